@@ -15,8 +15,10 @@ from datetime import timedelta
 from pathlib import Path
 
 from app.errors import ConflictError
-from app.services import health, history, jobs, models
+from app.services import history, jobs
 from app.services.context import Context
+from app.services.operations import health
+from app.services.registry import models
 from app.services.startup import prepare
 from app.settings import Settings
 from app.store.ids import id_at, now

@@ -18,8 +18,8 @@ from app.api import document, routes
 from app.api.observe import Observe
 from app.api.problems import problem_for
 from app.logs import configure_logs
-from app.services import access
 from app.services.context import Context
+from app.services.operations import access
 from app.settings import Settings
 
 _TIDY_EVERY_S = 10

@@ -11,9 +11,9 @@ from starlette.types import Message
 
 from app.api.problems import problem_for
 from app.errors import ForbiddenError, UnauthenticatedError, UnavailableError
-from app.services import access
-from app.services.access import Caller
 from app.services.context import Context
+from app.services.operations import access
+from app.services.operations.access import Caller
 from app.settings import MB
 from app.store import receipts
 from emigauge.schemas.keys import Scope

@@ -15,8 +15,8 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.errors import UnavailableError
-from app.services import link_intake, links
 from app.services.context import Context
+from app.services.monitor import link_intake, links
 from emigauge.schemas.links import Link, LinkState
 from ml.errors import DomainError
 

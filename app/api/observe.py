@@ -11,8 +11,8 @@ from prometheus_client import CollectorRegistry, Histogram, generate_latest, mul
 from prometheus_client.core import GaugeMetricFamily
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.services import health
 from app.services.context import Context
+from app.services.operations import health
 
 _OWN_ID = re.compile(rb"[\w.-]{1,64}")
 _SECONDS = Histogram(

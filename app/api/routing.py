@@ -9,8 +9,8 @@ from fastapi.responses import FileResponse
 
 from app.api.guard import GuardedRoute
 from app.api.guard import needs as needs
-from app.services.access import Caller
 from app.services.context import Context
+from app.services.operations.access import Caller
 from emigauge.schemas.jobs import Job
 
 Responses = dict[int | str, dict[str, Any]]

@@ -8,8 +8,8 @@ from uvicorn import Config
 from uvicorn.supervisors import Multiprocess
 
 from app.errors import SetupError
-from app.services import access
 from app.services.context import Context
+from app.services.operations import access
 from app.store.scratch import Scratch
 from emigauge.home import URL_FILE
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, Select, func, select
 
-from app.services import models
 from app.services.context import Context
+from app.services.registry import models
 from app.store import rows
 from app.store.tables.models import versions
 from app.store.tables.predictions import prediction_groups as groups

@@ -17,6 +17,7 @@ from emigauge.schemas.jobs import Job
 from ml.family import Json, Progress
 
 MAX_FAILURES = 5
+RESULTS_FILE = "results.csv"  # where a bulk prediction leaves its rows
 
 
 @dataclass(frozen=True)

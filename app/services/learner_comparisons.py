@@ -1,8 +1,9 @@
 """Comparing the paper's learners on one dataset."""
 
-from app.services import datasets, jobs
+from app.services import jobs
 from app.services.context import Context
 from app.services.job_kinds import Work, job_kind
+from app.services.registry import datasets
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.records import ComparisonRequest
 from ml.errors import InputError

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from app.services import jobs, predictions, serving
-from app.services.batches import RESULTS_FILE
 from app.services.context import Context
-from app.services.job_kinds import Finish, Work, job_kind
+from app.services.job_kinds import RESULTS_FILE, Finish, Work, job_kind
 from app.services.predictions import Draft
 from app.services.serving import Served
 from app.services.uploads import Upload

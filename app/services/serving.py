@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from app.services import models
 from app.services.context import Context
 from app.services.recent import Recent
+from app.services.registry import models
 from app.store import rows
 from app.store.tables.models import versions
 from emigauge.schemas.common import parse_reference

@@ -9,8 +9,8 @@ from sqlalchemy.exc import DBAPIError
 
 import ml
 from app.errors import SetupError
-from app.services import models
 from app.services.context import Context
+from app.services.registry import models
 from app.store import files
 from app.store.blobs import digest_of
 from app.store.database import lock

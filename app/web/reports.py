@@ -8,8 +8,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from app.services import datasets, flights, models, susceptibility
 from app.services.context import Context
+from app.services.link import susceptibility
+from app.services.monitor import flights
+from app.services.registry import datasets, models
 from app.store.ids import now
 from app.web import STATIC_FOLDER
 

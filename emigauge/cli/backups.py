@@ -15,7 +15,7 @@ def backup(target: Path, data_dir: DataDir = None) -> None:
 
     Give it the service's settings.
     """
-    from app.services.backups import back_up
+    from app.services.operations.backups import back_up
 
     back_up(open_context(data_dir, prepared=False), target)
     print(f"Saved {target}")
@@ -28,7 +28,7 @@ def restore(
     replace: Annotated[bool, typer.Option("--replace", help="Discard the data there.")] = False,
 ) -> None:
     """Load a backup into a service, running or not."""
-    from app.services import backups
+    from app.services.operations import backups
 
     backups.restore(open_context(data_dir, prepared=True), source, replace=replace)
     print(f"Restored {source}")

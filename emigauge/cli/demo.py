@@ -34,8 +34,8 @@ def demo(
 
 
 def _tour(ctx: "Context", url: str) -> None:
-    from app.services.access import admin_key
-    from app.services.link_demo import fly_forever
+    from app.services.monitor.demo import fly_forever
+    from app.services.operations.access import admin_key
     from emigauge.client import Client
 
     _say("Everything below is simulated.")

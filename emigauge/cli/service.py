@@ -72,7 +72,7 @@ def open_context(data_dir: Path | None, *, prepared: bool) -> "Context":
 
 
 def announce(ctx: "Context", url: str, *, sign_in: bool = True) -> None:
-    from app.services import access
+    from app.services.operations import access
     from emigauge.home import KEY_FILE
 
     dashboard = f"{url}/"

@@ -8,10 +8,11 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
-from app.services import health, jobs
+from app.services import jobs
 from app.services.broker import Broker
 from app.services.context import Context
 from app.services.job_kinds import every_kind
+from app.services.operations import health
 from app.services.startup import prepare
 from app.settings import Settings
 from app.store.database import Database

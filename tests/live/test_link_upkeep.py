@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-from app.services import link_intake, links
 from app.services.context import Context
-from app.services.link_demo import fly_forever
+from app.services.monitor import link_intake, links
+from app.services.monitor.demo import fly_forever
 from app.settings import Settings
 from app.store.schema import migrate
 from emigauge.schemas.common import Paging

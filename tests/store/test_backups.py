@@ -4,8 +4,8 @@ import pytest
 from sqlalchemy import JSON, Boolean, Float, Integer, LargeBinary, select
 
 from app.errors import DamagedFileError, DiskFullError
-from app.services import backups
 from app.services.context import Context
+from app.services.operations import backups
 from app.services.startup import prepare
 from app.settings import Settings
 from app.store.ids import now

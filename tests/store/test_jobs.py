@@ -7,8 +7,10 @@ import pytest
 from sqlalchemy import func, select
 
 from app.errors import TooManyError
-from app.services import health, jobs, models
+from app.services import jobs
 from app.services.job_kinds import every_kind
+from app.services.operations import health
+from app.services.registry import models
 from app.store import receipts
 from app.store.ids import new_id, now
 from app.store.tables.jobs import jobs as job_table

@@ -1,7 +1,8 @@
 import pytest
 
 from app.errors import ConflictError
-from app.services import jobs, models, promotions
+from app.services import jobs
+from app.services.registry import models, promotions
 from emigauge.schemas.lifecycle import NewPromotion
 from ml.family import Trained
 from tests.store.test_files import put

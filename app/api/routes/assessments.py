@@ -10,7 +10,8 @@ from pydantic_core import to_json
 from app.api.guard import GuardedRoute, Handler
 from app.api.routing import OR_JOB, Ctx, PrefersJob, accepted, needs, new_router, prefers_job
 from app.api.uploads import MaybeUploaded, received
-from app.services import assessments, batches
+from app.services import assessments
+from app.services.link import batches
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.link import Assessment, AssessmentQuery, BatchQuery
 

@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 
 from app.api.routing import Ctx, accepted, download, media, needs, new_router
 from app.api.uploads import Uploaded
-from app.services import captures, scans
+from app.services.link import captures, scans
 from emigauge.schemas.captures import Capture, ScanQuery
 from emigauge.schemas.common import CaptureQuery, Page, Paging
 from emigauge.schemas.jobs import Job, JobSummary

@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from app.api.guard import SAME_SITE_HEADER, admit, session_cookie
 from app.api.routing import Ctx, WhoCalls, needs, new_router
 from app.errors import ForbiddenError, UnauthenticatedError
-from app.services import access
+from app.services.operations import access
 from app.web import STATIC_FOLDER
 
 router = new_router("", "Dashboard")

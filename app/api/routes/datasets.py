@@ -4,7 +4,7 @@ from fastapi import Query, Response
 
 from app.api.routing import Ctx, accepted, needs, new_router
 from app.api.uploads import Uploaded
-from app.services import datasets
+from app.services.registry import datasets
 from emigauge.schemas.common import Page
 from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport
 from emigauge.schemas.jobs import Job

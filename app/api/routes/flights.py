@@ -5,7 +5,7 @@ from fastapi.responses import FileResponse
 
 from app.api.routing import Ctx, accepted, download, media, needs, new_router
 from app.api.uploads import Uploaded
-from app.services import flights
+from app.services.monitor import flights
 from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.flights import Flight, FlightSummary, FlightUpload, Timeline
 from emigauge.schemas.jobs import Job

@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from app.api.observe import render_metrics
 from app.api.routing import Ctx, media, needs, new_router
-from app.services import health
+from app.services.operations import health
 from emigauge.schemas.health import Health, Readiness
 
 router = new_router("", "Operations")

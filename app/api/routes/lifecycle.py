@@ -7,7 +7,7 @@ from fastapi import Depends, Query, Response
 from app.api.routes.models import Name, Version
 from app.api.routing import Ctx, WhoCalls, accepted, download, media, needs, new_router
 from app.api.uploads import Uploaded
-from app.services import bundles, evaluations, promotions
+from app.services.registry import bundles, evaluations, promotions
 from emigauge.schemas.common import FileQuery, Page, Paging
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.lifecycle import AliasChoice, NewEvaluation, NewPromotion, Promotion

@@ -11,7 +11,7 @@ from app.api import link_stream
 from app.api.guard import GuardedRoute, Handler, admit
 from app.api.routing import Ctx, needs, new_router
 from app.api.uploads import Uploaded
-from app.services import link_intake, links
+from app.services.monitor import link_intake, links
 from emigauge.schemas.common import NAME_PATTERN, CaptureQuery, Page, Paging
 from emigauge.schemas.link import Assessment
 from emigauge.schemas.links import (

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Path, Query, Response
 
 from app.api.routing import Ctx, accepted, download, media, needs, new_router
-from app.services import models, training
+from app.services.registry import models, training
 from emigauge.schemas.common import NAME_PATTERN, Page
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.models import Model, ModelFilter, ModelVersion, Training, VersionFilter

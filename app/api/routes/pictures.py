@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from app.api.routing import Ctx, media, needs, new_router
-from app.services import pictures
+from app.services.link import pictures
 from emigauge.schemas.pictures import PictureQuery, View
 
 router = new_router("/v1/predictions", "Predictions")

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Path
 
 from app.api.routing import Ctx, needs, new_router
-from app.services import radios
+from app.services.monitor import radios
 from emigauge.schemas.common import NAME_PATTERN
 from ml.monitor.radios import Radio
 

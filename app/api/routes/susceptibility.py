@@ -1,7 +1,7 @@
 from fastapi import Response
 
 from app.api.routing import Ctx, media, needs, new_router
-from app.services import susceptibility
+from app.services.link import susceptibility
 from emigauge.schemas.susceptibility import Susceptibility
 
 router = new_router("/v1/datasets/{dataset_id}", "Datasets")

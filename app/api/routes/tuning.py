@@ -2,7 +2,7 @@ from fastapi import Response
 
 from app.api.routes.models import Name
 from app.api.routing import Ctx, accepted, needs, new_router
-from app.services import tuning
+from app.services.registry import tuning
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.tuning import Search
 

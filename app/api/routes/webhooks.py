@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query
 
 from app.api.routing import Ctx, needs, new_router
-from app.services import webhooks
+from app.services.operations import webhooks
 from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.webhooks import CreatedWebhook, Delivery, NewWebhook, Webhook
 

@@ -1,8 +1,9 @@
 """Searching MIMT-CNN's hyperparameters, and keeping the best as a new version."""
 
-from app.services import datasets, jobs, training
+from app.services import jobs
 from app.services.context import Context
 from app.services.job_kinds import Finish, Work, job_kind
+from app.services.registry import datasets, training
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.models import Training
 from emigauge.schemas.tuning import Search

@@ -6,9 +6,10 @@ from typing import Any
 from sqlalchemy import Connection, RowMapping, String, bindparam, cast, func, select
 
 from app.errors import ConflictError, NotFoundError
-from app.services import radios, serving
+from app.services import serving
 from app.services.context import Context
 from app.services.housekeeping import chore
+from app.services.monitor import radios
 from app.store import rows
 from app.store.database import lock
 from app.store.ids import new_id

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, select
 
-from app.services import radios
-from app.services.links import stale_state
+from app.services.monitor import radios
+from app.services.monitor.links import stale_state
 from app.store.tables.links import link_samples
 from emigauge.schemas.links import LinkSample, LinkSettings
 from emigauge.schemas.links import RadioStatus as PostedStatus

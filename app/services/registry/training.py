@@ -1,8 +1,9 @@
 """Training a new version of a model."""
 
-from app.services import datasets, jobs, models
+from app.services import jobs
 from app.services.context import Context
 from app.services.job_kinds import Finish, Work, job_kind
+from app.services.registry import datasets, models
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.models import Training
 from ml.family import Progress, family

@@ -7,9 +7,10 @@ from pydantic_core import to_json
 from sqlalchemy import Connection, select
 
 from app.errors import NotFoundError
-from app.services import jobs, radios
+from app.services import jobs
 from app.services.context import Context
 from app.services.job_kinds import Finish, Work, job_kind
+from app.services.monitor import radios
 from app.services.uploads import Upload
 from app.store import files, rows
 from app.store.ids import new_id

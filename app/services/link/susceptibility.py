@@ -1,7 +1,7 @@
 """The level at which a campaign's link lost lock, against the interferer's offset and bandwidth."""
 
-from app.services import datasets
 from app.services.context import Context
+from app.services.registry import datasets
 from emigauge.schemas.susceptibility import Susceptibility
 from ml.link.susceptibility import susceptibility
 

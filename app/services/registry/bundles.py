@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from app.services import jobs, models
+from app.services import jobs
 from app.services.context import Context
 from app.services.job_kinds import Finish, Work, job_kind
+from app.services.registry import models
 from app.services.uploads import Upload
 from app.settings import MB
 from app.store.blobs import digest_of

@@ -9,10 +9,12 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from app.services import assessments, jobs, links, serving, webhooks
+from app.services import assessments, jobs, serving
 from app.services.context import Context
 from app.services.housekeeping import chore
-from app.services.live_link import LiveLink
+from app.services.monitor import links
+from app.services.monitor.live_link import LiveLink
+from app.services.operations import webhooks
 from app.services.uploads import Upload
 from app.store import receipts
 from app.store.batcher import Batcher

@@ -14,9 +14,10 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Table, event, select, text
 
 from app.errors import ConflictError, DamagedFileError
-from app.services import models, startup
+from app.services import startup
 from app.services.context import Context
 from app.services.recent import settle
+from app.services.registry import models
 from app.store import files as owned
 from app.store.blobs import sync
 from app.store.database import Database

@@ -3,8 +3,8 @@
 import time
 from itertools import count
 
-from app.services import link_intake, links
 from app.services.context import Context
+from app.services.monitor import link_intake, links
 from emigauge.schemas.links import LinkSample, LinkSettings
 from ml.simulate.flight import simulate_flight
 

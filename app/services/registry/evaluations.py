@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from app.services import datasets, jobs, models, serving
+from app.services import jobs, serving
 from app.services.context import Context
 from app.services.job_kinds import Work, job_kind
+from app.services.registry import datasets, models
 from emigauge.schemas.common import parse_reference
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.lifecycle import Evaluation, NewEvaluation, Score

@@ -9,12 +9,13 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection
 
-from app.services import datasets, jobs, predictions, serving
+from app.services import jobs, predictions, serving
 from app.services.assessments import Question, draft_all
 from app.services.capture_store import NewCapture
 from app.services.context import Context
-from app.services.job_kinds import Finish, Work, job_kind
+from app.services.job_kinds import RESULTS_FILE, Finish, Work, job_kind
 from app.services.predictions import Draft
+from app.services.registry import datasets
 from app.services.serving import Served
 from app.services.uploads import Upload
 from app.store.files import Stored
@@ -27,8 +28,6 @@ from ml.family import Json
 from ml.link.campaign import load_campaign
 from ml.link.types import Telemetry
 from ml.readers.export import write_csv
-
-RESULTS_FILE = "results.csv"
 
 _CHUNK_ROWS = 256
 _CHUNK_SAMPLES = 2**18

@@ -3,10 +3,11 @@
 from sqlalchemy import Connection, select
 
 from app.errors import ConflictError
-from app.services import datasets, evaluations, jobs, models
+from app.services import jobs
 from app.services.context import Context
 from app.services.job_kinds import Finish, Work, job_kind
 from app.services.recent import settle
+from app.services.registry import datasets, evaluations, models
 from app.store import receipts, rows
 from app.store.database import lock
 from app.store.ids import new_id

@@ -1,0 +1,1 @@
+"""The data link, from telemetry: live links, flight logs and the radio profiles of both."""

@@ -1,0 +1,1 @@
+"""Running the service: keys, readiness, backups and webhooks."""

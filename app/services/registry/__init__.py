@@ -1,0 +1,1 @@
+"""Datasets and the models made from them: importing, training, comparing and promoting."""
