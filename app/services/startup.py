@@ -15,6 +15,7 @@ from app.store import files
 from app.store.blobs import digest_of
 from app.store.database import lock
 from app.store.tables.models import versions
+from emigauge.schemas.names import STARTER
 from ml.family import Trained
 
 _STARTER_FOLDER = Path(ml.__file__).parent / "link" / "starter"
@@ -45,17 +46,17 @@ def _register_starter(ctx: Context) -> None:
         stored = ctx.files.put_folder(Path(folder))
     trained = Trained(**json.loads((_STARTER_FOLDER / _RECORD_FILE).read_bytes()))
     with ctx.db.write() as connection:
-        lock(connection, f"model {models.STARTER}")
+        lock(connection, f"model {STARTER}")
         if _is_registered(connection, shipped):
             files.abandon(connection, stored.values())
         else:
             models.add_version(
-                connection, models.STARTER, "link", trained, stored, dataset_id=None, seed=None
+                connection, STARTER, "link", trained, stored, dataset_id=None, seed=None
             )
 
 
 def _is_registered(connection: Connection, shipped: dict[str, str]) -> bool:
     return any(
         shipped == {name: file.digest for name, file in files.owned_by(connection, id).items()}
-        for id in connection.scalars(select(versions.c.id).filter_by(model=models.STARTER)).all()
+        for id in connection.scalars(select(versions.c.id).filter_by(model=STARTER)).all()
     )

@@ -6,6 +6,7 @@ import typer
 from emigauge.cli import options
 from emigauge.cli.groups import root
 from emigauge.cli.session import Session, given, pairs, remote, require_apart
+from emigauge.schemas.names import STARTER
 
 if TYPE_CHECKING:
     from emigauge.schemas.link import Assessment
@@ -18,7 +19,7 @@ Source = Annotated[Path | None, typer.Argument(exists=True, show_default=False)]
 def assess(
     session: Session,
     capture: Source = None,
-    model: options.Model = "starter",
+    model: options.Model = STARTER,
     capture_id: Annotated[str | None, typer.Option(help="Assess a stored capture.")] = None,
     datatype: options.Datatype = None,
     sample_rate_hz: options.SampleRate = None,
@@ -63,7 +64,7 @@ def batch(
     session: Session,
     source: Source = None,
     out: options.OutFile = Path("results.csv"),
-    model: options.Model = "starter",
+    model: options.Model = STARTER,
     dataset_id: Annotated[str | None, typer.Option(help="Assess a stored dataset.")] = None,
     columns: options.Columns = None,
     datatype: options.Datatype = None,

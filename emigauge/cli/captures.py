@@ -6,6 +6,7 @@ import typer
 from emigauge.cli import options
 from emigauge.cli.groups import delete, listing, root, show
 from emigauge.cli.session import Limit, Session, given, remote
+from emigauge.schemas.names import STARTER
 
 if TYPE_CHECKING:
     from emigauge.schemas.captures import Capture, ScanEvent
@@ -42,7 +43,7 @@ def scan(
     with_samples: Annotated[
         bool, typer.Option("--with-samples", help="Also save the SigMF data for the annotations.")
     ] = False,
-    model: options.Model = "starter",
+    model: options.Model = STARTER,
     lock_loss_snr_db: options.LockLossSnr = None,
     baseline_snr_db: options.Baseline = None,
     merge_gap_s: Annotated[

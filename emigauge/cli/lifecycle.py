@@ -6,6 +6,7 @@ from emigauge.cli import options
 from emigauge.cli.groups import listing, root
 from emigauge.cli.models import headline
 from emigauge.cli.session import Limit, Session, remote
+from emigauge.schemas.names import PRODUCTION
 
 if TYPE_CHECKING:
     from emigauge.schemas.lifecycle import Promotion
@@ -34,7 +35,7 @@ def promote(
     session: Session,
     name: str,
     version: int,
-    alias: options.Alias = "production",
+    alias: options.Alias = PRODUCTION,
     dataset_id: Annotated[str | None, typer.Option(help="What to compare on.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Do not compare.")] = False,
 ) -> None:
@@ -49,7 +50,7 @@ def promote(
 
 @root.command()
 @remote
-def rollback(session: Session, name: str, alias: options.Alias = "production") -> None:
+def rollback(session: Session, name: str, alias: options.Alias = PRODUCTION) -> None:
     """Move an alias back to the version that it had before."""
     _show(session, session.client.models.roll_back(name, alias=alias))
 

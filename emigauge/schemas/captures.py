@@ -5,6 +5,7 @@ from pydantic import Field
 
 from emigauge.schemas.common import Input, ModelReference, Schema
 from emigauge.schemas.link import Threat
+from emigauge.schemas.names import STARTER
 
 
 class Capture(Schema):
@@ -45,7 +46,7 @@ class Capture(Schema):
 
 
 class ScanQuery(Input):
-    model: ModelReference = "starter"
+    model: ModelReference = STARTER
     lock_loss_snr_db: float | None = Field(None, ge=-300, le=300)
     """The SNR at which this link loses lock, in dB. `starter` needs it to give a margin."""
     baseline_snr_db: float | None = Field(None, ge=-300, le=300)

@@ -3,10 +3,11 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from emigauge.schemas.names import PRODUCTION
+
 Item = TypeVar("Item")
 
 Kind = Literal["link", "lidar", "table"]
-PRODUCTION = "production"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 # No database holds a NUL character.
 Text = Annotated[str, Field(max_length=255, pattern=r"^[^\x00]*$")]

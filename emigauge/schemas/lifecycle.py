@@ -3,14 +3,15 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from emigauge.schemas.common import PRODUCTION, Id, Input, ModelReference, Schema
+from emigauge.schemas.common import Id, Input, ModelReference, Schema
+from emigauge.schemas.names import PRODUCTION, STARTER
 
 ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9._-]{0,63}$"
 
 
 class NewEvaluation(Input):
     dataset_id: Id
-    models: list[ModelReference] = Field(min_length=1, max_length=8, examples=[["starter"]])
+    models: list[ModelReference] = Field(min_length=1, max_length=8, examples=[[STARTER]])
     """One version to evaluate, or several to compare on the same rows."""
 
 

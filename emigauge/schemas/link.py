@@ -4,12 +4,13 @@ from pydantic import Field
 
 from emigauge.schemas.common import CaptureQuery, Id, ModelReference, Schema
 from emigauge.schemas.datasets import TableOptions
+from emigauge.schemas.names import STARTER
 
 Threat = Literal["stable", "minor", "risky", "losing_lock", "unknown"]
 
 
 class AssessmentQuery(CaptureQuery):
-    model: ModelReference = "starter"
+    model: ModelReference = STARTER
     capture_id: Id | None = None
     """A stored capture to assess, in place of an upload."""
     agc: float | None = Field(None, ge=-1e9, le=1e9)
@@ -29,7 +30,7 @@ class AssessmentQuery(CaptureQuery):
 
 
 class BatchQuery(TableOptions):
-    model: ModelReference = "starter"
+    model: ModelReference = STARTER
     dataset_id: Id | None = None
     """A stored link dataset to assess, in place of an upload."""
 

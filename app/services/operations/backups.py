@@ -17,7 +17,6 @@ from app.errors import ConflictError, DamagedFileError
 from app.services import startup
 from app.services.context import Context
 from app.services.recent import settle
-from app.services.registry import models
 from app.store import files as owned
 from app.store.blobs import sync
 from app.store.database import Database
@@ -26,6 +25,7 @@ from app.store.schema import migrate, require_current
 from app.store.tables import every_table
 from app.store.tables.files import files
 from app.store.tables.models import versions
+from emigauge.schemas.names import STARTER
 from ml.errors import InputError
 from ml.family import Json
 
@@ -174,7 +174,7 @@ def _require_sound(path: Path) -> None:
 
 def _require_unused(connection: Connection, replace: bool) -> None:
     used = [select(table) for table in _tables() if table.name not in _STARTER_TABLES]
-    used.append(select(versions).where(versions.c.model != models.STARTER))
+    used.append(select(versions).where(versions.c.model != STARTER))
     if not replace and any(connection.scalar(select(query.exists())) for query in used):
         raise ConflictError(
             "This service holds data, which a restore would discard. Restore into a new data "

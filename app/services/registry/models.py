@@ -14,12 +14,11 @@ from app.store.files import Stored
 from app.store.ids import new_id
 from app.store.tables.models import aliases, models, promotions, versions
 from app.store.tables.predictions import predictions
-from emigauge.schemas.common import PRODUCTION, Page
+from emigauge.schemas.common import Page
 from emigauge.schemas.models import Model, ModelFilter, ModelVersion, VersionFilter
+from emigauge.schemas.names import PRODUCTION, STARTER
 from ml.errors import InputError
 from ml.family import Json, Kind, Trained
-
-STARTER = "starter"
 
 
 def require_own_name(name: str) -> None:
