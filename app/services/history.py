@@ -13,7 +13,7 @@ from app.store.tables.predictions import prediction_groups as groups
 from app.store.tables.predictions import predictions
 from emigauge.schemas.common import Page, parse_reference
 from emigauge.schemas.predictions import PredictionFilter, PredictionSummary
-from ml.readers.export import csv_chunks
+from ml.csv_export import csv_chunks
 
 _EXPORT_PAGE = 1000
 _BUSY_GROUPS = 4

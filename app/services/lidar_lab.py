@@ -13,10 +13,10 @@ from app.services import serving
 from app.services.context import Context
 from app.services.serving import Served
 from emigauge.schemas.lidar import Format, MapQuery, SafeFieldQuery, ScanQuery
+from ml.csv_export import csv_bytes
 from ml.family import Json
 from ml.lidar.effects import INPUTS
 from ml.lidar.maps import SusceptibilityMap, susceptibility
-from ml.readers.export import csv_bytes
 
 
 def _render(
@@ -70,7 +70,7 @@ def records_from_scans(
     ctx: Context, query: ScanQuery, reference: IO[bytes], exposed: IO[bytes]
 ) -> bytes:
     from ml.lidar.scans import match_scans
-    from ml.readers.scan import read_scan
+    from ml.readers.lidar_scan import read_scan
 
     scans = []
     with ctx.scratch.folder() as folder:

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ml.csv_export import as_text, write_csv
 from ml.family import Json, Progress
 from ml.lidar.effects import Floats
 from ml.lidar.models import Answers, LidarModel, TableModel
 from ml.lidar.records import INPUT_COLUMNS
-from ml.readers.export import as_text, write_csv
 from ml.readers.table import Column, Records, read_table
 from ml.readers.table.units import key
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ml.csv_export import write_csv
 from ml.errors import InputError
 from ml.family import Files, Json, Progress
 from ml.lidar.cleaning import prepare
@@ -22,7 +23,6 @@ from ml.lidar.training import label_campaign, one_thread, score
 from ml.plots.effects import balance_figure, comparison_figure, predicted_figure
 from ml.plots.style import to_png
 from ml.progress import part
-from ml.readers.export import write_csv
 
 Predict = Callable[[Floats], Floats]
 

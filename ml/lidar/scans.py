@@ -6,7 +6,7 @@ import numpy as np
 
 from ml.errors import InputError
 from ml.lidar.effects import PAPER_EDGES_M, Floats
-from ml.readers.scan import Scan
+from ml.readers.lidar_scan import Scan
 
 _SAME_ANGLE_DEG = 0.005
 _WIDEST_GAP_STEPS = 2.5

@@ -12,7 +12,7 @@ from ml.lidar.effects import EFFECTS
 from ml.lidar.maps import UNTESTED, SusceptibilityMap
 from ml.lidar.scans import Matched
 from ml.plots.style import COLOURS, GRID, THREAT_COLOURS, new_figure
-from ml.readers.scan import Scan
+from ml.readers.lidar_scan import Scan
 
 _EFFECT_COLOURS = [THREAT_COLOURS[name] for name in ("stable", "minor", "risky", "losing_lock")]
 _AXES = {"xlabel": "Frequency (GHz)", "ylabel": "Field strength (V/m)"}

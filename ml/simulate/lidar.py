@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.readers.export import write_csv
+from ml.csv_export import write_csv
 
 Floats = NDArray[np.float64]
 

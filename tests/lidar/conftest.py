@@ -2,8 +2,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from ml.csv_export import write_csv
 from ml.family import ReadOptions, Trained, family, no_progress
-from ml.readers.export import write_csv
 from ml.simulate.lidar import HEADER, simulate_records
 
 QUICK = {"networks": 1, "steps": 1500, "score_unseen_exposures": False}

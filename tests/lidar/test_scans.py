@@ -3,7 +3,7 @@ import pytest
 
 from ml.errors import InputError
 from ml.lidar.scans import match_scans
-from ml.readers.scan import Scan, read_scan
+from ml.readers.lidar_scan import Scan, read_scan
 
 
 def room(start_deg, turn_deg=0.0):

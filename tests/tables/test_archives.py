@@ -7,10 +7,10 @@ import zipfile
 import numpy as np
 import pytest
 
+from ml.csv_export import csv_bytes
 from ml.errors import InputError, LimitError
 from ml.readers import archive
 from ml.readers.archive import is_archive, unpack
-from ml.readers.export import csv_bytes
 
 
 @pytest.fixture(params=["zip", "tar", "tar.gz"])

@@ -23,11 +23,11 @@ from emigauge.schemas.jobs import Job
 from emigauge.schemas.link import BatchQuery
 from ml import disk
 from ml.capture import Capture, CaptureOptions
+from ml.csv_export import write_csv
 from ml.errors import InputError
 from ml.family import Json
 from ml.link.campaign import load_campaign
 from ml.link.types import Telemetry
-from ml.readers.export import write_csv
 
 _CHUNK_ROWS = 256
 _CHUNK_SAMPLES = 2**18

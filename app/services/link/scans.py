@@ -11,9 +11,9 @@ from app.store.tables.predictions import captures
 from emigauge.schemas.captures import Scan, ScanEvent, ScanQuery
 from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.jobs import Job, JobSummary
+from ml.csv_export import write_csv
 from ml.family import Json
 from ml.link.types import Telemetry
-from ml.readers.export import write_csv
 from ml.readers.iq.export import sigmf_metadata
 
 

@@ -18,11 +18,11 @@ from app.store.tables.links import flights
 from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.flights import Flight, FlightSummary, FlightUpload, Timeline
 from emigauge.schemas.jobs import Job
+from ml.csv_export import write_csv
 from ml.family import Json
 from ml.monitor.geojson import events_geojson
 from ml.monitor.review import Review, review, seconds_by_threat
 from ml.monitor.types import Verdict
-from ml.readers.export import write_csv
 
 PLOT, GEOJSON = "plot.png", "events.geojson"
 TIMELINE_JSON, TIMELINE_CSV = "timeline.json", "timeline.csv"

@@ -14,9 +14,9 @@ from app.store.tables.models import datasets
 from emigauge.schemas.common import Page
 from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport, TableOptions
 from emigauge.schemas.jobs import Job
+from ml.csv_export import write_csv
 from ml.errors import InputError
 from ml.family import Files, Findings, Json, Kind, ReadOptions, family
-from ml.readers.export import write_csv
 
 _ROWS_NAMED = 10
 _ROWS_LISTED = 1000
