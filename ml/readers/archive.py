@@ -22,6 +22,7 @@ MAX_MEMBERS = 200_000
 MAX_DEPTH = 32
 _MAX_INDEX_BYTES = 64 << 20
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "paxheader"}
+_ROOT_OR_DRIVE = re.compile(r"^[/\\]|(^|[/\\])[A-Za-z]:")
 
 
 def is_zip(path: Path) -> bool:
@@ -35,20 +36,19 @@ def is_archive(path: Path) -> bool:
     if is_zip(path):
         return True
     try:
-        with tarfile.open(path, tarinfo=_BoundedTarInfo) as archive:
+        with tarfile.open(path, tarinfo=_CheckedTarInfo) as archive:
             return archive.next() is not None  # a run of zeros opens as an empty tar
     except (tarfile.TarError, EOFError, zlib.error):
         return False
 
 
 def path_of(name: str) -> PurePosixPath:
-    """Windows tools write a member's folders with backslashes."""
-    return PurePosixPath(name.replace("\\", "/"))
+    return PurePosixPath(*_parts(name))
 
 
 def is_clutter(name: str) -> bool:
     """Hidden files, lock files and thumbnails, which systems add without being asked."""
-    parts = path_of(name.lower()).parts
+    parts = _parts(name.lower())
     return any(p in _CLUTTER or (p.startswith((".", "~$")) and p != "..") for p in parts)
 
 
@@ -68,6 +68,7 @@ def unpack(
                 targets.append(_target(entry.name, into))
                 disk.require_room(entry.size)
                 _write(tar.extractfile(entry) or io.BytesIO(), targets[-1], entry.name)
+            tar.fileobj.read(1 << 20)  # `tarfile` stops short of a compressed tar's checksum
             return targets
     with open_zip(archive, max_bytes=max_bytes, max_members=max_members) as zipped:
         members = zip_files(zipped)
@@ -82,13 +83,13 @@ def unpack(
 
 @contextmanager
 def open_zip(
-    source: Path | io.BufferedReader,
+    source: Path | io.BufferedIOBase,
     *,
     max_bytes: int = MAX_UNPACKED_BYTES,
     max_members: int = MAX_MEMBERS,
 ) -> Iterator[zipfile.ZipFile]:
     """Declared sizes can be trusted: `zipfile` never yields more than a member declares."""
-    raw = io.FileIO(source) if isinstance(source, Path) else source.detach()
+    raw: Any = io.FileIO(source) if isinstance(source, Path) else source
     with damage_reported(), _BoundedFile(raw) as file, zipfile.ZipFile(file) as zipped:
         file.bounded = False
         members = zipped.infolist()
@@ -114,11 +115,16 @@ def zip_files(zipped: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return members
 
 
+def read_member(zipped: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    with zipped.open(member) as file:
+        return file.read(member.file_size)  # with no size, it would unpack past a false one
+
+
 @contextmanager
 def open_tar(file: IO[bytes], mode: Literal["r:*", "r:"] = "r:*") -> Iterator[tarfile.TarFile]:
     with (
         damage_reported(),
-        tarfile.open(fileobj=file, mode=mode, tarinfo=_BoundedTarInfo, errors="replace") as tar,
+        tarfile.open(fileobj=file, mode=mode, tarinfo=_CheckedTarInfo, errors="replace") as tar,
     ):
         yield tar
 
@@ -145,23 +151,30 @@ def _check_limits(count: int, size: int, max_members: int, max_bytes: int) -> No
         )
 
 
+def _parts(name: str) -> list[str]:
+    """Windows tools write a member's folders with backslashes."""
+    return [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
+
+
 def _target(name: str, into: Path) -> Path:
-    path = path_of(name)
-    if path.is_absolute() or ".." in path.parts or re.search(r"(^|/)[A-Za-z]:", str(path)):
+    parts = _parts(name)
+    if ".." in parts or _ROOT_OR_DRIVE.search(name):
         raise InputError(
             f"The archive member {name!r} points outside the archive. "
             "Pack the files again from inside their folder."
         )
-    if len(path.parts) > MAX_DEPTH or len(bytes(into / path)) > 1000:
+    target = into / "/".join(parts)
+    if len(parts) > MAX_DEPTH or len(bytes(target)) > 1000:
         raise LimitError(f"The path {name[:80]!r} is too long or nested too deeply. Shorten it.")
-    if not path.parts or any(len(part.encode(errors="replace")) > 255 for part in path.parts):
+    if not parts or any(len(part.encode(errors="replace")) > 255 for part in parts):
         raise InputError(f"The archive member {name[:80]!r} has no usable name. Rename it.")
-    return into / path
+    return target
 
 
 def _write(source: IO[bytes], target: Path, name: str) -> None:
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if not (folder := target.parent).is_dir():
+            folder.mkdir(parents=True)
         with target.open("xb") as file:
             disk.copy(source, file)
     except (FileExistsError, NotADirectoryError):
@@ -209,12 +222,17 @@ class _BoundedFile(io.BufferedReader):
         return super().read(size)
 
 
-class _BoundedTarInfo(tarfile.TarInfo):
-    """`tarfile` loads a long name or an extended header whole, whatever size it claims."""
+class _CheckedTarInfo(tarfile.TarInfo):
+    """`tarfile` takes a damaged header for the archive's end, and loads a long one whole."""
 
     @classmethod
-    def frombuf(cls, *args: Any, **kwargs: Any) -> Self:
-        member = super().frombuf(*args, **kwargs)
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        try:
+            member = super().frombuf(buf, encoding, errors)
+        except tarfile.HeaderError as error:
+            if any(buf):
+                raise tarfile.ReadError(error) from None
+            raise
         if member.size < 0 or (not member.isreg() and member.size > 1 << 20):
             raise LimitError("A header of the tar is over 1 MiB. Pack the files again.")
         return member

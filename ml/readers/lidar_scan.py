@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ml.errors import InputError, LimitError
 from ml.readers.table import Column, read_table
+from ml.readers.text import decode
 
 MAX_SCAN_BYTES = 16 << 20
 
@@ -47,7 +48,7 @@ def _rplidar(text: str) -> Scan:
 
 
 def _read(path: Path) -> Scan:
-    text = path.read_text("utf-8-sig", errors="replace")
+    text = decode(path.read_bytes()).text
     if text.lstrip().upper().startswith("#RPLIDAR"):
         return _rplidar(text)
     records = read_table(path, _COLUMNS)

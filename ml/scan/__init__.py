@@ -13,6 +13,7 @@ import numpy as np
 from ml.capture import Recording
 from ml.family import Progress, no_progress
 from ml.link.types import LinkModel, Telemetry
+from ml.progress import part
 from ml.scan.events import Event, Examiner, merged, runs, split_by_kind
 from ml.scan.floor import raised_floor, with_noise
 from ml.scan.spectra import FRAME, Powers
@@ -44,17 +45,13 @@ def scan(
     `link` holds what is true of the link throughout, such as the SNR at which it loses lock.
     `one_sided` marks the analytic signal of a real one.
     """
-
-    def between(low: float, high: float) -> Progress:
-        return lambda fraction, stage="", **_: progress(low + (high - low) * fraction, stage)
-
     # A model that cannot judge this recording should say so at once.
     next(ask(model, recording, link, np.inf, [0]))
-    surveyed = survey(recording, between(0, 0.8))
+    surveyed = survey(recording, part(progress, 0, 0.8))
     usual_dc_power = float(np.percentile(surveyed.dc_powers, 90))
     answers: Ask = partial(ask, model, recording, link, usual_dc_power)
     band_hz = recording.sample_rate_hz / (2 if one_sided else 1)
-    verdicts = judge_states(answers, surveyed, band_hz, between(0.8, 0.9))
+    verdicts = judge_states(answers, surveyed, band_hz, part(progress, 0.8, 0.9))
     verdicts, answers = with_noise(verdicts, answers, raised_floor(surveyed, verdicts.surely_clean))
     suspects, clean = np.flatnonzero(verdicts.kinds), np.flatnonzero(verdicts.surely_clean)
 
@@ -72,8 +69,8 @@ def scan(
     examiner = Examiner(answers, recording, verdicts.kinds, surveyed.powers, clean)
     found = []
     for run in runs(suspects, gap_samples // FRAME):
-        for part in split_by_kind(recording, run, verdicts.kinds):
-            between(0.9, 1)(part[0] / len(surveyed.states), "timing events")
-            if event := examiner.examine(part):
+        for frames in split_by_kind(recording, run, verdicts.kinds):
+            part(progress, 0.9, 1)(frames[0] / len(surveyed.states), "timing events")
+            if event := examiner.examine(frames):
                 found.append(event)
     return Timeline(list(merged(found, gap_samples)), surveyed.overview, tuple(notes))

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from ml.capture import CaptureOptions
 from ml.errors import DomainError, InputError, LimitError
-from ml.readers.iq import container, find_captures, open_recording
+from ml.readers.iq import container, metadata_of, open_recording
 from tests.captures import writers as write
 from tests.captures.writers import FORMATS, RATE_HZ, noise_counts, pairs, raw
 
@@ -225,14 +225,13 @@ def test_sigmf_pairs_in_a_folder(tmp_path):
         "c.sigmf-meta": write.sigmf_meta(dataset="c.dat"),
         "c.dat": CI16,
         "d.wav": WAV,
-        "._d.wav": b"litter",
-        "notes.txt": b"roof",
     }
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
 
-    assert [p.name for p in find_captures(tmp_path)] == ["a.b.sigmf-meta", "c.sigmf-meta", "d.wav"]
-    for name in list(files)[:5]:
+    first, second = tmp_path / "a.b.sigmf-meta", tmp_path / "c.sigmf-meta"
+    assert [metadata_of(tmp_path / name) for name in files] == [first, first, second, second, None]
+    for name in files:
         np.testing.assert_array_equal(read(tmp_path / name) * 32768, X)
 
 
@@ -249,6 +248,8 @@ def test_sigmf_metadata_cannot_name_a_file_outside_the_upload(tmp_path):
 def test_a_recording_is_chosen_from_an_archive_by_name():
     data = write.zipped({"x/a.wav": WAV, "x/b.wav": write.wav(pairs(X[:9])), "__MACOSX/._a": b""})
     assert opened(data, variable="b").sample_count == 9
+    data = write.zipped({"a.mat": write.mat5(iq=X), "b.mat": write.mat5(iq=X[:20])})
+    assert opened(data, variable="b.mat", **RATE).sample_count == 20
 
 
 def test_archives_are_limited(monkeypatch):

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import stat
 import tarfile
@@ -11,6 +12,7 @@ from ml.csv_export import csv_bytes
 from ml.errors import InputError, LimitError
 from ml.readers import archive
 from ml.readers.archive import is_archive, unpack
+from tests.captures.writers import tarred
 
 
 @pytest.fixture(params=["zip", "tar", "tar.gz"])
@@ -93,6 +95,20 @@ def test_a_cut_archive_is_named_as_such(pack, into):
     path.write_bytes(path.read_bytes()[:10_000])
     with pytest.raises(InputError, match="cut short"):
         unpack(path, into)
+
+
+@pytest.mark.parametrize("damage", ["cut header", "wrong header", "wrong checksum"])
+def test_a_damaged_tar_never_loses_or_changes_a_file_unseen(tmp_path, into, damage):
+    whole = tarred({"a": b"first", "b": b"second"})
+    (tmp_path / "upload").write_bytes(
+        {
+            "cut header": whole[:1200],
+            "wrong header": whole[:1024] + b"c" + whole[1025:],
+            "wrong checksum": gzip.compress(whole, 0).replace(b"first", b"wrong"),
+        }[damage]
+    )
+    with pytest.raises(InputError, match="damaged or cut short"):
+        unpack(tmp_path / "upload", into)
 
 
 def test_exported_text_stays_text():

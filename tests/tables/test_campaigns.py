@@ -376,6 +376,14 @@ def test_a_batch_reports_each_item_on_its_own(upload, tmp_path):
     assert "HTML" in page.error
 
 
+def test_either_file_of_a_pair_names_one_capture_whatever_the_data_is_called(upload, tmp_path):
+    files = sigmf("a", **{"core:dataset": "a.dat"})
+    files["a.dat"] = files.pop("a.sigmf-data")
+    files |= {"t.csv": "file,snr_db\na.dat,5", "._b.wav": "litter", "notes.txt": "roof"}
+    (item,) = read_batch(upload(files), ReadOptions(), tmp_path)
+    np.testing.assert_equal(item.capture.samples, samples("a"))
+
+
 def test_a_batch_of_captures_or_of_telemetry_alone(upload, tmp_path):
     batch = read_batch(upload(sigmf("x/b", "x/a")), ReadOptions(), tmp_path)
     assert [(item.name, len(item.capture.samples)) for item in batch] == [

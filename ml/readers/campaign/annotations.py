@@ -26,7 +26,7 @@ def read_annotations(folder: Folder, mapping: Mapping[str, str]) -> Records | No
     failures: dict[int, str] = {}
     unlabelled = 0
     label = mapping.get("interference", "interference")
-    for path in sorted(path for path in folder.files if path.suffix.lower() == META):
+    for path in sorted(path for path in folder.files.values() if path.suffix.lower() == META):
         name = folder.name_of(path)
         try:
             found = list(_rows(read_metadata(on_disk(path))))

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from math import isnan
 from pathlib import Path
 
 import numpy as np
@@ -35,24 +36,22 @@ class RowCaptures:
             if paths
             else folder.find_all([name for name in names if name])
         )
+        datatypes, rates_hz = records.texts("datatype"), records.numbers("sample_rate_hz").tolist()
         self.sources: list[Source | None] = []
-        for index, (name, datatype, rate_hz) in enumerate(
-            zip(names, records.texts("datatype"), records.numbers("sample_rate_hz"), strict=True)
-        ):
+        for index, name in enumerate(names):
             path = found.get(name)
             if isinstance(path, str):
                 records.causes[index].append(path)
-            stated = capture_options(options, datatype, None if np.isnan(rate_hz) else rate_hz)
+            stated = _options(options, datatypes[index], rates_hz[index])
             self.sources.append((path, stated) if isinstance(path, Path) else None)
 
     def unlisted(self) -> list[Path]:
         """Captures of the upload that no row names."""
-        listed = {source[0] for source in self.sources if source}
-        return [path for path in self._folder.captures() if path not in listed]
+        return self._folder.captures(without=[source[0] for source in self.sources if source])
 
     def __iter__(self) -> Iterator[Capture | None]:
-        starts = np.nan_to_num(self._records.numbers("sample_start"))
-        counts = self._records.numbers("sample_count")
+        starts = np.nan_to_num(self._records.numbers("sample_start")).tolist()
+        counts = self._records.numbers("sample_count").tolist()
         rows_of: dict[Source | None, list[int]] = defaultdict(list)
         for index, source in enumerate(self.sources):
             rows_of[source].append(index)
@@ -64,42 +63,50 @@ class RowCaptures:
                 yield None
                 continue
             rows = rows_of[source]
+            recording = opened.pop(source) if index > rows[0] else _open(*source)
+            if index < rows[-1]:
+                opened[source] = recording
+            if isinstance(recording, DomainError):
+                self._reject(index, source[0], recording)
+                yield None
+                continue
             if index == rows[0]:
-                opened[source] = first = _open(*source)
-                if isinstance(first, Recording):
-                    self.notes.update(first.notes)
-                    self.centres_hz[rows] = first.centre_frequency_hz or np.nan
-                    sizes = np.fmin(counts[rows], first.sample_count - starts[rows])
-                    total += sizes[(sizes > 0) & (sizes <= MAX_CAPTURE_SAMPLES)].sum()
-                    _check_total(total)
-            recording = opened.pop(source) if index == rows[-1] else opened[source]
+                self.notes.update(recording.notes)
+                total += sum(_size(recording, starts[row], counts[row]) for row in rows)
+                _check_total(total)
+            self.centres_hz[index] = recording.centre_frequency_hz or np.nan
             try:
-                if isinstance(recording, DomainError):
-                    raise InputError(recording.detail)
-                capture = read_part(recording, starts[index], counts[index])
+                capture = _read_part(recording, starts[index], counts[index])
             except DomainError as error:
-                self._records.causes[index].append(
-                    f"{self._folder.name_of(source[0])}: {error.detail}"
-                )
+                self._reject(index, source[0], error)
                 capture = None
             yield capture
 
+    def _reject(self, index: int, path: Path, error: DomainError) -> None:
+        self._records.causes[index].append(f"{self._folder.name_of(path)}: {error.detail}")
 
-def capture_options(
-    options: ReadOptions, datatype: str = "", rate_hz: float | None = None
-) -> CaptureOptions:
+
+def _options(request: ReadOptions, datatype: str, rate_hz: float) -> CaptureOptions:
     """The request overrides the table, which overrides the file."""
+    stated_hz = None if isnan(rate_hz) else rate_hz
     return CaptureOptions(
-        datatype=options.datatype or datatype.lower() or None,
-        sample_rate_hz=rate_hz if options.sample_rate_hz is None else options.sample_rate_hz,
-        swap_iq=options.swap_iq,
+        datatype=request.datatype or datatype.lower() or None,
+        sample_rate_hz=stated_hz if request.sample_rate_hz is None else request.sample_rate_hz,
+        swap_iq=request.swap_iq,
     )
 
 
-def read_part(recording: Recording, start: float = 0, count: float = np.nan) -> Capture:
+def _size(recording: Recording, start: float, count: float) -> float:
+    """The samples that a row will take, or 0 where it is going to be refused for its size."""
+    rest = recording.sample_count - start
+    size = rest if isnan(count) else min(count, rest)
+    return size if 0 < size <= MAX_CAPTURE_SAMPLES else 0
+
+
+def _read_part(recording: Recording, start: float, count: float) -> Capture:
     """From `start`, `count` samples or all the rest."""
     rest = recording.sample_count - start
-    count = rest if np.isnan(count) else count
+    count = rest if isnan(count) else count
     if not 0 < count <= rest or start % 1 or count % 1:
         raise InputError(
             f"It has {recording.sample_count:,} samples, so no part of it starts at {start:,.15g} "

@@ -2,19 +2,19 @@
 
 import os
 import posixpath
-import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from ml.errors import InputError
 from ml.family import Progress
 from ml.readers.archive import is_archive, unpack
-from ml.readers.iq import find_captures
+from ml.readers.iq import ENDINGS, metadata_of
 from ml.readers.iq.sigmf import DATA, META
 from ml.readers.table import Records
-from ml.readers.table.grid import TABLE_ENDINGS, is_workbook
+from ml.readers.table.formats import TABLE_ENDINGS, is_workbook, may_be_table
 
 _MOST_TABLES_TRIED = 20
 _TAIL_PARTS = 6  # of a path, that are compared where the whole of it is not found
@@ -23,23 +23,19 @@ _TAIL_PARTS = 6  # of a path, that are compared where the whole of it is not fou
 class Folder:
     """Names are looked up among the unpacked files, never on disk, so none can lead outside."""
 
-    def __init__(self, root: Path, files: Sequence[Path]) -> None:
-        self.root, self.files = root, files
+    def __init__(self, root: Path, paths: Sequence[Path]) -> None:
+        self._root = root
+        self.files = {self.name_of(path): path for path in paths}
         self.table: Path | None = None
         self.refusals: list[InputError] = []
-        self._members = {self.name_of(path) for path in files}
-        self._by_tail: dict[str, set[str]] = defaultdict(set)
-        for member in self._members:
-            for spelling in _spellings(member):
-                parts = spelling.split("/")
-                for start in {0, *range(len(parts))[-_TAIL_PARTS:]}:
-                    self._by_tail["/".join(parts[start:])].add(self._metadata_or(member))
 
     def name_of(self, path: Path) -> str:
-        return str(path)[len(str(self.root)) + 1 :].replace(os.sep, "/")
+        return str(path)[len(str(self._root)) + 1 :].replace(os.sep, "/")
 
-    def captures(self) -> list[Path]:
-        return [path for path in find_captures(self.root) if path != self.table]
+    def captures(self, without: Collection[Path] = ()) -> list[Path]:
+        """By their endings. A SigMF pair is listed as its metadata."""
+        found = {self._leader(member) for member in self.files if member.lower().endswith(ENDINGS)}
+        return sorted(found.difference(without, [self.table]))
 
     def read_table(
         self, read: Callable[[Path], Records], is_header: Callable[[str], bool]
@@ -47,8 +43,8 @@ class Folder:
         """The one table that `read` accepts, passing over CSV captures, notes and other tables."""
         tables = [
             path
-            for path in self.files
-            if path.suffix.lower() in TABLE_ENDINGS and _may_be_table(path, is_header)
+            for member, path in self.files.items()
+            if member.lower().endswith(TABLE_ENDINGS) and may_be_table(path, is_header)
         ]
         if len(tables) > _MOST_TABLES_TRIED:
             raise self._several(tables)
@@ -73,39 +69,50 @@ class Folder:
     def find_all(self, names: Sequence[str]) -> dict[str, Path | str]:
         """The file that each cell names, or why there is none."""
         here = posixpath.dirname(self.name_of(self.table)) if self.table else ""
+        plain = {name: _plain(name) for name in names}
         folders: dict[str, set[str]] = defaultdict(set)
-        for name in names:
-            folder, base = posixpath.split(_plain(name))
+        for folder, base in map(posixpath.split, plain.values()):
             folders[base].add(folder)
         return {
-            name: self._find(name, here, len(folders[posixpath.basename(_plain(name))]) == 1)
-            for name in dict.fromkeys(names)
+            name: self._find(name, here, len(folders[posixpath.basename(spelled)]) == 1)
+            for name, spelled in plain.items()
         }
 
     def _find(self, name: str, here: str, named_once: bool) -> Path | str:
         exact = posixpath.normpath(posixpath.join(here, name.replace("\\", "/")))
-        if exact in self._members:
-            return self.root / self._metadata_or(exact)
+        if exact in self.files:
+            return self._leader(exact)
         if exact.split("/")[0] == "..":
             return f"{name[:200]!r} lies outside the upload"
         parts = _plain(name).split("/")[-_TAIL_PARTS:]
         tails = [_plain(exact), *("/".join(parts[start:]) for start in range(len(parts)))]
         for tail in tails:
-            members = self._by_tail.get(tail, set())
-            # Folders get renamed, but day2/a.bin is not day1/a.bin where the table names both.
-            if tail not in tails[:2] and not named_once and len(members) == 1:
-                members = {
-                    m for m in members if "/" in tail or "/" not in m.removeprefix(here + "/")
-                }
-            if len(members) == 1:
-                return self.root / next(iter(members))
-            if members:
-                return f"{name[:200]!r} fits {len(members)} files: give its folder and ending"
+            paths = {self._leader(member) for member in self._by_tail.get(tail, ())}
+            if len(paths) > 1:
+                return f"{name[:200]!r} fits {len(paths)} files: give its folder and ending"
+            for path in paths:
+                # Folders get renamed, but day2/a.bin is not day1/a.bin where the table names both.
+                beside_table = "/" not in self.name_of(path).removeprefix(here + "/")
+                if named_once or tail in tails[:2] or "/" in tail or beside_table:
+                    return path
         return f"{name[:200]!r} is not in the upload"
 
-    def _metadata_or(self, member: str) -> str:
-        metadata = member.removesuffix(DATA) + META
-        return metadata if member.endswith(DATA) and metadata in self._members else member
+    @cached_property
+    def _by_tail(self) -> dict[str, list[str]]:
+        members = defaultdict(list)
+        for member in self.files:
+            for spelling in _spellings(member):
+                parts = spelling.split("/")
+                for start in {0, *range(len(parts))[-_TAIL_PARTS:]}:
+                    members["/".join(parts[start:])].append(member)
+        return members
+
+    def _leader(self, member: str) -> Path:
+        """The file that stands for a member: for either file of a SigMF pair, the metadata."""
+        path, metadata = self.files[member], self.files.get(member.rpartition(".")[0] + META)
+        if metadata is None:
+            return path
+        return metadata if member.endswith((META, DATA)) else metadata_of(path) or path
 
     def _several(self, tables: Sequence[Path]) -> InputError:
         names = ", ".join(self.name_of(path) for path in tables[:5])
@@ -132,14 +139,3 @@ def _spellings(member: str) -> set[str]:
     if not member.isascii():
         names.add(_plain(member.encode("cp437", "replace").decode(errors="replace")))
     return names | {posixpath.splitext(name)[0].removesuffix(".iq") for name in names}
-
-
-def _may_be_table(path: Path, is_header: Callable[[str], bool]) -> bool:
-    """A glance at the start of the file, since thousands of captures may be CSV too."""
-    with path.open("rb") as file:
-        start = file.read(1 << 14)
-    if start.startswith(b"PK"):
-        return True
-    cells = set(re.split(r'[\t;,|\r\n"]', start.decode(errors="ignore").replace("\0", "")))
-    words = [cell.strip() for cell in cells if re.search(r"[^\W\d_]{2}", cell)]
-    return sum(map(is_header, words)) > 1

@@ -16,6 +16,7 @@ from ml.family import Findings, Progress, ReadOptions, no_progress
 from ml.link.campaign import Labels, write_labels, write_samples
 from ml.link.susceptibility import POWERS_FILE
 from ml.link.types import CLEAN
+from ml.progress import part
 from ml.readers.campaign.annotations import read_annotations
 from ml.readers.campaign.captures import RowCaptures
 from ml.readers.campaign.classes import read_classes
@@ -44,18 +45,13 @@ def read_campaign(
     upload: Path, options: ReadOptions, into: Path, progress: Progress = no_progress
 ) -> Findings:
     """Write the dataset `into` an empty folder, which stays empty if the upload has any fault."""
-
-    def unpacking(fraction: float, stage: str = "", **curves: float) -> None:
-        progress(fraction * _UNPACKING_SHARE, stage)
-
     # Inside `into`, which is on the data disk and is cleared away even if this process is killed.
     with TemporaryDirectory(dir=into) as scratch:
         unpacked, dataset = Path(scratch, "upload"), Path(scratch, "dataset")
         unpacked.mkdir()
         dataset.mkdir()
-        findings = _read(
-            upload, open_folder(upload, unpacked, unpacking), options, dataset, progress
-        )
+        folder = open_folder(upload, unpacked, part(progress, 0, _UNPACKING_SHARE))
+        findings = _read(upload, folder, options, dataset, part(progress, _UNPACKING_SHARE, 1))
         if not findings.bad_rows:
             for path in dataset.iterdir():
                 path.rename(into / path.name)
@@ -164,8 +160,7 @@ def _store_captures(
 
     def hashed() -> Iterator[Capture | None]:
         for index, capture in enumerate(captures):
-            done = index / len(records)
-            progress(_UNPACKING_SHARE + done * (1 - _UNPACKING_SHARE), "reading captures")
+            progress(index / len(records), "reading captures")
             if capture is not None:
                 digest = hashlib.sha256(np.ascontiguousarray(capture.samples).data).digest()
                 originals[index] = first_with.setdefault(digest, index)

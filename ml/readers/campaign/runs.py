@@ -46,7 +46,7 @@ def read_runs(records: Records, kinds: NDArray[np.str_]) -> Runs:
             jammed & (records["run"] == ""),
             f"{records.headers['run']} is empty: give every row of a sweep its run",
         )
-        names = np.where(named == "", _row_names(records, alone), named)
+        names = np.where(named == "", _row_names(alone), named)
         basis = f"whole runs, as the column {records.headers['run']!r} names them"
         return Runs(names, first_alike(names, kinds, *settings), basis)
 
@@ -60,7 +60,7 @@ def read_runs(records: Records, kinds: NDArray[np.str_]) -> Runs:
     if (~jammed).any():
         basis += f"; rows without interference: {quiet_basis or 'each on its own'}"
     groups = np.where(jammed, groups, quiet_groups)
-    return Runs(_row_names(records, groups), groups, basis)
+    return Runs(_row_names(groups), groups, basis)
 
 
 def join_runs(names: NDArray[np.str_], originals: Groups) -> NDArray[np.str_]:
@@ -96,5 +96,5 @@ def _group(
     return np.arange(len(records)), ""
 
 
-def _row_names(records: Records, groups: Groups) -> NDArray[np.str_]:
+def _row_names(groups: Groups) -> NDArray[np.str_]:
     return np.array([f"group {group + 1}" for group in groups.tolist()])

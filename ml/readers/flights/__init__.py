@@ -1,13 +1,15 @@
 """Link telemetry out of flight logs. The content decides the format, never the name."""
 
 import mmap
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Mapping
 from pathlib import Path
 
 from ml.errors import InputError
 from ml.monitor.radios import Radio, built_in_radios
+from ml.readers.flights import dataflash, tlog
 from ml.readers.flights.log import FlightLog, RawLog, finish
+from ml.readers.flights.ulog import read_ulog
+from ml.readers.text import decode
 
 __all__ = ["FlightLog", "RawLog", "read_flight", "read_raw_log"]
 
@@ -22,27 +24,23 @@ def read_flight(
 
 
 def read_raw_log(path: Path) -> RawLog:
-    from ml.readers.flights import dataflash, tlog
-
     if not path.stat().st_size:
         raise InputError("The log is empty. Copy it from the aircraft or ground station again.")
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         head = data[:_HEAD_BYTES]
         if head.startswith(b"ULog"):
-            from ml.readers.flights.ulog import read_ulog
-
             return read_ulog(path)
         # In this order, since a tlog holds any DataFlash log that was downloaded through it.
         if tlog.is_tlog(head):
             return tlog.read_tlog(data)
         if dataflash.is_dataflash(head):
             return dataflash.read_dataflash(data)
-    if b"\0" in head[:512] and not head.startswith((b"PK", BOM_UTF16_LE, BOM_UTF16_BE)):
+    if "\0" in decode(head[:512]).text and not head.startswith(b"PK"):
         raise InputError(
             "The file is no flight log that can be read. Send a MAVLink tlog, a PX4 ULog, an "
             "ArduPilot DataFlash log, an EdgeTX CSV or a table of telemetry, uncompressed."
         )
 
-    from ml.readers.flights.table import read_telemetry_table
+    from ml.readers.flights.table import read_telemetry_table  # Polars is slow to import
 
     return read_telemetry_table(path)

@@ -2,6 +2,7 @@
 
 Frames are found by their header and proved by their checksum, instead of by walking from record
 to record. So noise, a marker inside a timestamp and a cut record cost nothing but themselves.
+pymavlink gives the checksums, but its reader would build an object for every frame of the log.
 """
 
 import re
@@ -11,7 +12,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from itertools import islice
 from mmap import mmap
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
@@ -29,49 +30,63 @@ _SAME_LOG_S = 7 * 86400
 _LAST_UNIX_S = 2**32
 _MAX_CANDIDATES = 4_000_000
 
-_PAYLOAD = struct.Struct("<H2xBBxBB")  # rxerrors, rssi, remrssi, noise and remnoise
-_CRC_EXTRA = {kind: bytes([mavlink.mavlink_map[kind].crc_extra]) for kind in _RADIO}
-_decoder = mavlink.MAVLink(None)
+_STATUS = struct.Struct("<H2xBBxBB")  # rxerrors, rssi, remrssi, noise and remnoise
+_LATITUDE_LONGITUDE = {_POSITION: struct.Struct("<4xii"), _GPS: struct.Struct("<8xii")}
+_CRC_EXTRA = {kind: bytes([message.crc_extra]) for kind, message in mavlink.mavlink_map.items()}
+
+
+class _Frame(NamedTuple):
+    at: int
+    sender: tuple[int, int]  # system and component
+    kind: int
+    payload: bytes
+
+    def unpack(self, layout: struct.Struct) -> tuple[int, ...]:
+        return layout.unpack_from(self.payload.ljust(layout.size, b"\0"))  # MAVLink 2 trims zeros
 
 
 def is_tlog(head: bytes) -> bool:
     """One frame somewhere is no proof, since a 16-bit checksum can match by chance."""
     starts = (marker.start() for marker in re.finditer(rb"[\xfd\xfe]", head))
-    frames = list(islice((at for at in starts if _decode(head, at)), 3))
+    frames = list(islice((at for at in starts if _frame(head, at)), 3))
     return len(frames) == 3 or frames[:1] == [8]
 
 
 def read_tlog(data: bytes | mmap) -> RawLog:
     found = _find(data, (*_RADIO, _GPS, _POSITION))
-    check_count(sum(len(found[kind]) for kind in _RADIO) // 2)
-    offsets = sorted(offset for kind in _RADIO for offset in found[kind])
-    reports = [report for at in offsets if (report := _report(data, at))]
-    if not reports:
+    offsets = sorted(at for kind in _RADIO for at in found[kind])
+    check_count(len(offsets) // 2)
+    frames = [frame for at in offsets if (frame := _frame(data, at))]
+    if not frames:
         raise InputError(
             "The MAVLink log holds no RADIO_STATUS or RADIO message, so it says nothing of the "
             "link. Record it through the telemetry radio, with the radio in MAVLink mode.",
             code="no_link_samples",
         )
-    senders = Counter(sender for _, sender, _, _ in reports)
-    (sender, _), *others = senders.most_common()
-    notes = [
-        f"Reports from {len(senders)} radios were found, and only those from system {sender[0]}, "
-        f"component {sender[1]} were read."
-    ] * bool(others)
-    reports = [report for report in reports if report[1] == sender]
+    senders = Counter(frame.sender for frame in frames)
+    ((sender, _),) = senders.most_common(1)
+    notes = []
+    if len(senders) > 1:
+        frames = [frame for frame in frames if frame.sender == sender]
+        notes.append(
+            f"Reports from {len(senders)} radios were found, and only those from system "
+            f"{sender[0]}, component {sender[1]} were read."
+        )
 
-    times_s = _times(data, [report[0] for report in reports])
-    kept: list[int] = []
-    for i, (_, _, kind, status) in enumerate(reports):
+    times_s = _times(data, [frame.at for frame in frames])
+    statuses = [_status(frame) for frame in frames]
+    kept = [0]
+    for i in range(1, len(frames)):
         # SiK sends each sample as RADIO and again as RADIO_STATUS.
-        twin = kept and kept[-1] == i - 1 and reports[i - 1][2] != kind
-        if not (twin and reports[i - 1][3] == status and times_s[i] - times_s[i - 1] < _PAIR_S):
+        twin = kept[-1] == i - 1 and frames[i - 1].kind != frames[i].kind
+        if not (twin and statuses[i - 1] == statuses[i] and times_s[i] - times_s[i - 1] < _PAIR_S):
             kept.append(i)
-    moments = [(reports[i][0], times_s[i]) for i in kept]
+    check_count(len(kept))
+    moments = [(frames[i].at, times_s[i]) for i in kept]
     return RawLog(
         "tlog",
         [times_s[i] for i in kept],
-        [reports[i][3] for i in kept],
+        [statuses[i] for i in kept],
         positions=_positions(data, moments, found[_POSITION] or found[_GPS]),
         system_id=sender[0],
         started_at=datetime.fromtimestamp(times_s[0], UTC) if times_s[0] > 1e9 else None,
@@ -94,29 +109,25 @@ def _find(data: bytes | mmap, kinds: tuple[int, ...]) -> dict[int, list[int]]:
     return {kind: sorted(offsets) for kind, offsets in found.items()}
 
 
-def _decode(data: bytes | mmap, at: int) -> Any:
-    header = data[at : at + 3]
-    if len(header) < 3:
-        return None
-    size = header[1] + (8 if header[0] == 0xFE else 12 + 13 * (header[2] & 1))
-    try:
-        message = _decoder.decode(bytearray(data[at : at + size]))
-    except mavlink.MAVError:
-        return None
-    return None if isinstance(message, mavlink.MAVLink_unknown) else message
-
-
-def _report(data: bytes | mmap, at: int) -> tuple[int, tuple[int, int], int, RadioStatus] | None:
-    """pymavlink's message objects would take most of the time of reading a log."""
+def _frame(data: bytes | mmap, at: int) -> _Frame | None:
+    """The frame of MAVLink 1 or 2 that starts here, if its checksum is right."""
     header_size, sender_at = (6, 3) if data[at] == 0xFE else (10, 5)
-    end = at + header_size + data[at + 1]
-    system, component, kind = data[at + sender_at : at + sender_at + 3]
+    header = data[at : at + header_size]
+    kind = int.from_bytes(header[sender_at + 2 :], "little")
+    if len(header) < header_size or kind not in _CRC_EXTRA:
+        return None
+    end = at + header_size + header[1]
     checksum = mavlink.x25crc(data[at + 1 : end] + _CRC_EXTRA[kind]).crc
     if data[end : end + 2] != checksum.to_bytes(2, "little"):
         return None
-    payload = data[at + header_size : end].ljust(_PAYLOAD.size, b"\0")  # MAVLink 2 trims zeros
-    errors, *levels = _PAYLOAD.unpack_from(payload)
-    return at, (system, component), kind, RadioStatus._make((*levels, errors))
+    return _Frame(
+        at, (header[sender_at], header[sender_at + 1]), kind, data[at + header_size : end]
+    )
+
+
+def _status(frame: _Frame) -> RadioStatus:
+    errors, rssi, remrssi, noise, remnoise = frame.unpack(_STATUS)
+    return RadioStatus(rssi, remrssi, noise, remnoise, errors)
 
 
 def _times(data: bytes | mmap, offsets: list[int]) -> list[float]:
@@ -147,7 +158,8 @@ def _positions(
         index = bisect(fixes, at)
         if index > seen and abs(time_s - decoded_s) >= _POSITION_EVERY_S:
             seen, decoded_s = index, time_s
-            if message := _decode(data, fixes[index - 1]):
-                last = position_at(message.lat / 1e7, message.lon / 1e7) or last
+            if frame := _frame(data, fixes[index - 1]):
+                latitude, longitude = frame.unpack(_LATITUDE_LONGITUDE[frame.kind])
+                last = position_at(latitude / 1e7, longitude / 1e7) or last
         positions.append(last)
     return positions

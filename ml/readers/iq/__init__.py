@@ -1,36 +1,48 @@
 """Open an I/Q capture of any supported format. The content decides, then the name."""
 
 import re
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from ml.capture import CaptureOptions
 from ml.errors import DomainError, InputError
-from ml.readers.archive import is_clutter
 from ml.readers.iq import container, sigmf
+from ml.readers.iq.delimited import open_delimited
+from ml.readers.iq.iqtar import open_iqtar
+from ml.readers.iq.mat import open_mat
+from ml.readers.iq.npy import open_npy
 from ml.readers.iq.raw import DATATYPE_BY_ENDING, open_raw
 from ml.readers.iq.recording import CaptureFile, as_recording
 from ml.readers.iq.span import Span, in_memory, on_disk
 from ml.readers.iq.stream import Stream
+from ml.readers.iq.wav import open_wav
 
-__all__ = ["CaptureFile", "find_captures", "open_recording"]
+__all__ = ["ENDINGS", "SIGNATURES", "CaptureFile", "metadata_of", "open_recording"]
 
 ENDINGS = (
     *DATATYPE_BY_ENDING,
     *(sigmf.META, sigmf.DATA, ".sigmf", ".sigmf.gz", ".sigmf.zip", ".iq.tar"),
     *(".wav", ".rf64", ".mat", ".npy", ".csv", ".tsv", ".bin", ".raw", ".dat", ".iq"),
 )
+_STARTS = {
+    "wav": rb"(?:RIFF|RF64).{4}WAVE",
+    "npy": rb"\x93NUMPY",
+    "mat": rb"MATLAB \d\.\d MAT-file",
+    "zip": rb"PK\x03\x04|PK\x05\x06\0\0",
+    "gzip": rb"\x1f\x8b\x08[\0-\x1f]",
+    "tar": rb".{257}ustar",
+    "lfs": rb"version https://git-lfs",
+    "html": rb"(?:\xef\xbb\xbf)?\s*<(?i:!doctype |html|\?xml |head>|!-- )",
+    "json": rb'(?:\xef\xbb\xbf)?\s*\{\s*"[\w:]+"\s*:',
+    "other": rb"\x89PNG\r\n|%PDF-1|\xfd7zXZ\0|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07|\x89HDF\r\n|fLaC\0"
+    rb"|OggS\0|BZh\d1AY&|\x28\xb5\x2f\xfd|RIFX.{4}WAVE|riff\x2e\x91|BLUE(?:EEEI|IEEE)",
+    # A line end, a digit, and no control code.
+    "text": rb"(?=[^\n\r]*[\n\r])[^\0-\x08\x0b-\x0c\x0e-\x1f\x7f]*\d[^\0-\x08\x0e-\x1f\x7f]*\Z",
+}
 SIGNATURES = re.compile(
-    rb"(?P<wav>(?:RIFF|RF64).{4}WAVE)|(?P<npy>\x93NUMPY)|(?P<mat>MATLAB \d\.\d MAT-file)"
-    rb"|(?P<zip>PK\x03\x04|PK\x05\x06\0\0)|(?P<gzip>\x1f\x8b\x08[\0-\x1f])|(?P<tar>.{257}ustar)"
-    rb"|(?P<lfs>version https://git-lfs)"
-    rb"|(?:\xef\xbb\xbf)?\s*(?:(?P<html><(?i:!doctype |html|\?xml |head>|!-- ))"
-    rb'|(?P<json>\{\s*"[\w:]+"\s*:))'
-    rb"|(?P<other>\x89PNG\r\n|%PDF-1|\xfd7zXZ\0|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07|\x89HDF\r\n|fLaC\0"
-    rb"|OggS\0|BZh\d1AY&|\x28\xb5\x2f\xfd|RIFX.{4}WAVE|riff\x2e\x91|BLUE(?:EEEI|IEEE))"
-    rb"|(?P<text>(?=[^\n\r]*[\n\r])[^\0-\x08\x0b-\x0c\x0e-\x1f\x7f]*\d[^\0-\x08\x0e-\x1f\x7f]*\Z)",
-    re.DOTALL,
+    b"|".join(b"(?P<%b>%b)" % (kind.encode(), start) for kind, start in _STARTS.items()), re.DOTALL
 )
+READERS = {"wav": open_wav, "npy": open_npy, "mat": open_mat, "text": open_delimited}
 REFUSALS = {
     "lfs": "This is a Git LFS pointer, not the capture. Fetch the real file with `git lfs pull`.",
     "html": "This is an HTML or XML page, not a capture: the download saved a web page under the "
@@ -39,8 +51,6 @@ REFUSALS = {
     "supported. Send SigMF, raw samples, WAV, .iq.tar, .mat, .npy or CSV, plain or in a zip.",
 }
 MAX_NESTING = 3
-
-Beside = Callable[[str], Span | None]
 
 
 def open_recording(source: Path | bytes, options: CaptureOptions) -> CaptureFile:
@@ -53,7 +63,7 @@ def open_recording(source: Path | bytes, options: CaptureOptions) -> CaptureFile
         return as_recording(_open(in_memory(source), name, _alone, options), options)
     if not source.is_file():
         raise InputError(f"There is no file {name or source.name!r}. Check the name.")
-    meta = _metadata_of(source)
+    meta = metadata_of(source)
     if meta is None:
         return as_recording(_open(on_disk(source), name or source.name, _alone, options), options)
 
@@ -63,30 +73,8 @@ def open_recording(source: Path | bytes, options: CaptureOptions) -> CaptureFile
     return as_recording(sigmf.open_sigmf(on_disk(meta), meta.name, beside, options), options)
 
 
-def find_captures(folder: Path) -> list[Path]:
-    """Every capture under a folder, by its ending. A SigMF pair is listed as its metadata."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.name.lower().endswith(ENDINGS)
-        and path.is_file()
-        and not is_clutter(path.relative_to(folder).as_posix())
-        and _metadata_of(path) in (None, path)
-    )
-
-
-def _alone(name: str) -> None:
-    return None
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a name from metadata can be too long for the file system
-        return False
-
-
-def _metadata_of(path: Path) -> Path | None:
+def metadata_of(path: Path) -> Path | None:
+    """The SigMF metadata, where `path` is either file of a pair."""
     if path.suffix.lower() == sigmf.META:
         return path
     if not path.suffix or not _is_file(meta := path.with_suffix(sigmf.META)):
@@ -100,7 +88,20 @@ def _metadata_of(path: Path) -> Path | None:
     return meta if path.name in names else None
 
 
-def _open(span: Span, name: str, beside: Beside, options: CaptureOptions, depth: int = 0) -> Stream:
+def _alone(name: str) -> None:
+    return None
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # a name from metadata can be too long for the file system
+        return False
+
+
+def _open(
+    span: Span, name: str, beside: sigmf.Beside, options: CaptureOptions, depth: int = 0
+) -> Stream:
     if span.size == 0:
         raise InputError("The file is empty. Record or copy it again.", code="empty")
     kind = _kind(span.read(0, 512), name.lower())
@@ -110,8 +111,8 @@ def _open(span: Span, name: str, beside: Beside, options: CaptureOptions, depth:
         raise InputError(REFUSALS[kind], code="not_a_capture")
     if kind == "json":
         return sigmf.open_sigmf(span, name, beside, options)
-    if kind not in ("zip", "tar", "gzip"):
-        return _open_format(kind, span, options)
+    if kind in READERS:
+        return READERS[kind](span, options)
     if depth == MAX_NESTING:
         raise InputError("The capture lies in too many nested archives. Unpack it first.")
     if kind == "gzip":
@@ -125,7 +126,7 @@ def _kind(head: bytes, name: str) -> str:
     match = SIGNATURES.match(head)
     kind = match.lastgroup if match else None
     # 8-bit samples can lack control codes, but are never nearly all ASCII with line ends.
-    if kind == "text" and len(head.decode("ascii", "ignore")) < 0.9 * len(head):
+    if kind == "text" and sum(byte < 128 for byte in head) < 0.9 * len(head):
         kind = None
     if kind is not None:
         return kind
@@ -144,30 +145,9 @@ def _kind(head: bytes, name: str) -> str:
     return "raw"
 
 
-def _open_format(kind: str, span: Span, options: CaptureOptions) -> Stream:
-    """Each of these loads a library that raw samples and SigMF have no need of."""
-    if kind == "wav":
-        from ml.readers.iq.wav import open_wav
-
-        return open_wav(span, options)
-    if kind == "npy":
-        from ml.readers.iq.npy import open_npy
-
-        return open_npy(span, options)
-    if kind == "mat":
-        from ml.readers.iq.mat import open_mat
-
-        return open_mat(span, options)
-    from ml.readers.iq.text import open_text
-
-    return open_text(span, options)
-
-
 def _open_member(members: container.Members, options: CaptureOptions, depth: int) -> Stream:
     for path in members:
         if path.suffix.lower() == ".xml" and b"RS_IQ_TAR" in (xml := members[path]()).read(0, 4096):
-            from ml.readers.iq.iqtar import open_iqtar
-
             return open_iqtar(xml, members, options)
 
     found = (
@@ -178,6 +158,7 @@ def _open_member(members: container.Members, options: CaptureOptions, depth: int
     chosen = found
     if len(found) > 1:
         chosen = [path for path in found if options.variable in (str(path), path.name, path.stem)]
+        options = replace(options, variable=None)  # or a MATLAB file would take it for its own
     if len(chosen) != 1:
         names = ", ".join(repr(path.name) for path in found[:10])
         raise InputError(

@@ -4,7 +4,7 @@ import re
 
 from ml.capture import CaptureOptions
 from ml.errors import InputError
-from ml.readers.iq import mat5
+from ml.readers.iq import mat5, mat73
 from ml.readers.iq.array import Array, Variable, as_stream
 from ml.readers.iq.settings import apply_settings
 from ml.readers.iq.span import Span
@@ -15,12 +15,8 @@ ANALYSER_CHANNEL = re.compile(r"(Ch\d+_)Data")  # Rohde & Schwarz
 
 
 def open_mat(span: Span, options: CaptureOptions) -> Stream:
-    if span.read(124, 4) in (b"\0\2IM", b"\2\0MI"):
-        from ml.readers.iq import mat73
-
-        variables = mat73.variables(span)
-    else:
-        variables = mat5.variables(span)
+    is_hdf5 = span.read(124, 4) in (b"\0\2IM", b"\2\0MI")
+    variables = (mat73 if is_hdf5 else mat5).variables(span)
     names = _choose(variables, options.variable)
     arrays = [variables[name].load() for name in names]
     array = arrays[0] if len(arrays) == 1 else _paired(*arrays)

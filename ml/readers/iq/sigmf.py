@@ -1,14 +1,14 @@
 """SigMF recordings.
 
-The metadata is read as plain JSON, since the `sigmf` library's validator refuses files that real
-recorders write. The library writes and validates what we export.
+The `sigmf` library writes what we export, but does not read for us: it takes the headers of later
+captures for samples, and centres unsigned samples on a code, which makes a false tone.
 """
 
 import hashlib
 import json
+import ntpath
 from collections.abc import Callable
 from itertools import pairwise
-from pathlib import PureWindowsPath
 from typing import Any
 
 from ml.capture import CaptureOptions
@@ -21,6 +21,7 @@ META, DATA = ".sigmf-meta", ".sigmf-data"
 MAX_METADATA_BYTES = 32 << 20
 
 Metadata = dict[str, Any]
+Beside = Callable[[str], Span | None]  # a file in the same folder, by its name
 
 
 def read_metadata(span: Span) -> Metadata:
@@ -42,13 +43,11 @@ def read_metadata(span: Span) -> Metadata:
 
 def data_names(metadata: Metadata, meta_name: str) -> list[str]:
     """What the data file may be called, best first. It always lies beside the metadata."""
-    named = PureWindowsPath(str(metadata["global"].get("core:dataset") or "")).name
+    named = ntpath.basename(str(metadata["global"].get("core:dataset") or ""))
     return [name for name in (named, meta_name[: -len(META)] + DATA) if name]
 
 
-def open_sigmf(
-    meta: Span, meta_name: str, beside: Callable[[str], Span | None], options: CaptureOptions
-) -> Stream:
+def open_sigmf(meta: Span, meta_name: str, beside: Beside, options: CaptureOptions) -> Stream:
     metadata = read_metadata(meta)
     header, captures = metadata["global"], metadata["captures"]
     data = next((s for n in data_names(metadata, meta_name) if (s := beside(n)) is not None), None)
@@ -130,10 +129,7 @@ def _without_headers(
 
 
 def _verify(data: Span, checksum: str) -> None:
-    digest = hashlib.sha512()
-    for block in data.blocks():
-        digest.update(block)
-    if digest.hexdigest() != checksum.strip().lower():
+    if hashlib.file_digest(data.file(), "sha512").hexdigest() != checksum.strip().lower():
         raise InputError(
             "The data file does not match the `core:sha512` checksum in its metadata: it is "
             "damaged, cut short or from another recording. Copy it again, or remove the checksum "

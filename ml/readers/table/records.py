@@ -21,7 +21,7 @@ from ml.readers.table.columns import (
     split_unit,
     unit_refusal,
 )
-from ml.readers.table.grid import read_grids
+from ml.readers.table.formats import read_grids
 from ml.readers.table.layout import Table, find_table
 from ml.readers.table.numbers import BLANKS, decimal_marks, parse_numbers
 from ml.readers.table.units import find_unit

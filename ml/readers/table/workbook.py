@@ -17,7 +17,7 @@ import polars as pl
 from defusedxml import ElementTree
 
 from ml.errors import InputError, LimitError
-from ml.readers.archive import damage_reported
+from ml.readers.archive import open_zip, read_member
 from ml.readers.table.columns import letter
 from ml.readers.table.grid import Grid, check_size, stripped
 from ml.readers.table.numbers import ambiguous
@@ -31,7 +31,7 @@ _PERCENT_FORMATS = {"9", "10"}
 
 def read_sheets(data: bytes) -> list[Grid]:
     try:
-        with damage_reported(), zipfile.ZipFile(io.BytesIO(data)) as zipped:
+        with open_zip(io.BytesIO(data)) as zipped:
             if sum(member.file_size for member in zipped.infolist()) > MAX_WORKBOOK_BYTES:
                 raise LimitError(
                     f"The workbook unpacks to over {MAX_WORKBOOK_BYTES >> 20} MiB. Save it as CSV."
@@ -48,10 +48,11 @@ def read_sheets(data: bytes) -> list[Grid]:
 
 def _survey(zipped: zipfile.ZipFile) -> Iterator[tuple[str, pl.DataFrame, pl.DataFrame]]:
     """Each visible sheet's name, its cells that are no plain numbers, and its merged cells."""
-    parts = {name.lower(): name for name in zipped.namelist()}
+    parts = {member.filename.lower(): member for member in zipped.infolist()}
 
     def read(name: str) -> bytes:
-        return zipped.read(parts[name.lower()]) if name.lower() in parts else b"<none/>"
+        member = parts.get(name.lower())
+        return read_member(zipped, member) if member else b"<none/>"
 
     def tree(name: str) -> Element:
         return ElementTree.fromstring(read(name))

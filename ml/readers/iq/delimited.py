@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
-from bs4.dammit import EncodingDetector
 
 from ml.capture import CaptureOptions
 from ml.errors import InputError, LimitError
@@ -15,6 +14,7 @@ from ml.readers.iq.raw import interleaved
 from ml.readers.iq.settings import apply_settings
 from ml.readers.iq.span import Span, spooled
 from ml.readers.iq.stream import Stream, parse_datatype, to_float
+from ml.readers.text import decode_start
 
 MAX_TEXT_BYTES = 256 << 20
 MAX_LINE_CHARACTERS = 10_000
@@ -38,7 +38,7 @@ SETTING_LINE = re.compile(
 Row = tuple[int, list[str]]  # a line's number and its cells
 
 
-def open_text(span: Span, options: CaptureOptions) -> Stream:
+def open_delimited(span: Span, options: CaptureOptions) -> Stream:
     if span.size > MAX_TEXT_BYTES:
         raise LimitError(f"The CSV is over {MAX_TEXT_BYTES >> 20} MiB. Save it in a binary format.")
     lines = _lines(span)
@@ -67,8 +67,7 @@ def open_text(span: Span, options: CaptureOptions) -> Stream:
 
 
 def _lines(span: Span) -> Iterator[str]:
-    _, marked = EncodingDetector.strip_byte_order_mark(span.read(0, 4))
-    text = io.TextIOWrapper(span.file(), marked or "utf-8", "replace")
+    text = io.TextIOWrapper(span.file(), decode_start(span.file()).encoding, "replace")
     while line := text.readline(MAX_LINE_CHARACTERS):
         if len(line) == MAX_LINE_CHARACTERS:
             raise InputError("The CSV has very long lines. Save one sample in each row: I, then Q.")
