@@ -18,12 +18,12 @@ from pathlib import Path
 import numpy as np
 
 from ml.capture import CaptureOptions
-from ml.family import Json, ReadOptions, no_progress
+from ml.family import Json, ReadOptions, files_in, no_progress
 from ml.link.architecture import LinkSettings
 from ml.link.assess import assess_many
 from ml.link.campaign import Campaign, load_campaign
 from ml.link.evaluation import evaluate, score
-from ml.link.family import LINK, files_in
+from ml.link.family import LINK
 from ml.link.fusion.fit import fit
 from ml.link.fusion.layout import STARTER_FOLDER
 from ml.link.split import Rows, split_campaign

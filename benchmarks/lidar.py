@@ -18,22 +18,22 @@ from typing import Any
 
 import numpy as np
 
-from ml.family import Files, ReadOptions, family, no_progress
-from ml.lidar.bulk import predict_table
-from ml.lidar.comparison import compare
+from ml.family import Files, Kind, ReadOptions, family, files_in, no_progress
+from ml.lidar.campaign import RECORDS_FILE, load_campaign
 from ml.lidar.effects import INPUTS
-from ml.lidar.records import RECORDS_FILE, load_campaign
-from ml.lidar.settings import LidarSettings, StackSettings
+from ml.lidar.settings import LidarSettings
 from ml.lidar.training import label_campaign
+from ml.records.bulk import predict_table
+from ml.records.family import record_family
 
 DATA = Path(os.environ["EMIGAUGE_REFERENCE_DATA"])
 SCRATCH = tempfile.TemporaryDirectory()
-LIDAR = family("lidar")
+LIDAR = record_family("lidar")
 
 
 def written(write: Callable[[Path], Any]) -> tuple[Any, Files]:
     folder = Path(tempfile.mkdtemp(dir=SCRATCH.name))
-    return write(folder), {path.name: path for path in folder.iterdir()}
+    return write(folder), files_in(folder)
 
 
 def timed(call: Callable[[], Any]) -> tuple[Any, float]:
@@ -94,7 +94,9 @@ def speed(options: argparse.Namespace) -> None:
     print(f"{len(examples):,} records; peak {peak >> (20 if sys.platform == 'darwin' else 10)} MiB")
     print(line.format("whole training job", trained.metrics["accuracy"], *ours))
     table, results = DATA / "bench" / "lidar-campaign.zip", Path(SCRATCH.name, "results.csv")
-    summary, cpu_s = timed(lambda: predict_table(model, table, {}, results, no_progress))
+    summary, cpu_s = timed(
+        lambda: predict_table(model, LIDAR.read_inputs(model, table, {}), results, no_progress)
+    )
     print(f"bulk job, from the zip to results.csv: {summary['row_count'] / cpu_s:,.0f} records/s")
     if options.stock:
         fitting, held = examples[~test], examples[test]
@@ -123,15 +125,17 @@ def accuracy(options: argparse.Namespace) -> None:
             print(f"  {name}:", ", ".join(f"{k} {metrics[k]:.4f}" for k in keys if k in metrics))
 
 
-def show_comparison(dataset: Files, settings: StackSettings, seed: int) -> None:
-    report, _ = written(lambda into: compare(dataset, settings, "random", seed, into, no_progress))
+def show_comparison(kind: Kind, dataset: Files, seed: int) -> None:
+    report, _ = written(
+        lambda into: record_family(kind).compare(dataset, "random", {}, seed, into, no_progress)
+    )
     for row in report["learners"]:
         line = "  {learner:14} {accuracy:.4f}  kappa {kappa:.4f}  {fit_cpu_s:5.1f} CPU s  {note}"
         print(line.format(**row))
 
 
 def learners(options: argparse.Namespace) -> None:
-    show_comparison(read("lidar-campaign.zip"), LidarSettings(), options.seed)
+    show_comparison("lidar", read("lidar-campaign.zip"), options.seed)
 
 
 def tables(options: argparse.Namespace) -> None:
@@ -143,7 +147,7 @@ def tables(options: argparse.Namespace) -> None:
                 upload, how, into, no_progress
             )
         )
-        show_comparison(dataset, StackSettings(), options.seed)
+        show_comparison("table", dataset, options.seed)
 
 
 if __name__ == "__main__":

@@ -2,18 +2,31 @@
 
 Datasets and models are folders of plain files. A family writes them `into` an empty folder and is
 later handed them back by name, read-only, from wherever the service keeps them.
+
+Each family is the package `ml.KIND`, in which `family.py` implements this interface, `training.py`
+runs a training job and `evaluation.py` scores a model. `family.py` imports readers and trainers
+only when it calls them, so a process that only serves never pays for them.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeVar, cast
+from typing import Any, Literal, Protocol, TypeVar
 
 Kind = Literal["link", "lidar", "table"]
 Json = dict[str, Any]
 Files = Mapping[str, Path]
 Model = TypeVar("Model")
+Inputs = TypeVar("Inputs", contravariant=True)
+Outputs = TypeVar("Outputs", covariant=True)
+
+# Every model folder holds this JSON object, whose "architecture" says who can open the rest.
+MODEL_FILE = "model.json"
+
+
+def files_in(folder: Path) -> Files:
+    return {path.name: path for path in folder.iterdir()}
 
 
 class Progress(Protocol):
@@ -73,7 +86,7 @@ class Trained:
     beats_constant: bool
 
 
-class Family(Protocol[Model]):
+class Family(Protocol[Model, Inputs, Outputs]):
     def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
         """Check an upload and write it as a dataset."""
 
@@ -94,6 +107,9 @@ class Family(Protocol[Model]):
     def load(self, model: Files) -> Model:
         """Open a model for serving from many threads. Runs no code from it, imports no torch."""
 
+    def predict(self, model: Model, inputs: Inputs) -> Outputs:
+        """An answer for each row of the inputs: captures with telemetry, or records."""
+
     def evaluate(self, model: Model, dataset: Files, progress: Progress) -> Json:
         """Score a model on every row of a dataset.
 
@@ -102,14 +118,6 @@ class Family(Protocol[Model]):
         """
 
 
-_HOMES = {
-    "link": "ml.link.family:LINK",
-    "lidar": "ml.lidar.family:LIDAR",
-    "table": "ml.lidar.family:TABLE",
-}
-
-
-def family(kind: Kind) -> Family[Any]:
+def family(kind: Kind) -> Family[Any, Any, Any]:
     """Imported on first use, so that a process pays only for the families that it serves."""
-    module, name = _HOMES[kind].split(":")
-    return cast(Family[Any], getattr(import_module(module), name))
+    return getattr(import_module(f"ml.{kind}.family"), kind.upper())

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.lidar.effects import ANGLE, DISTANCE, EFFECTS, FIELD, FREQUENCY, Floats, Ints
+from ml.lidar.effects import ANGLE, DISTANCE, EFFECTS, FIELD, FREQUENCY
+from ml.records.types import Floats, Ints
 
 FIELD_STEPS = 36
 _ROUNDING = 1e-6

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
-Ints = NDArray[np.integer]
+from ml.records.types import Floats, Ints
 
 EFFECTS = ("negligible", "slight", "moderate", "severe")
 PAPER_EDGES_M = (0.03, 0.06, 0.09)

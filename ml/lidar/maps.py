@@ -7,8 +7,9 @@ import numpy as np
 from ml.errors import InputError
 from ml.family import Json
 from ml.lidar.coverage import FIELD_STEPS, Coverage
-from ml.lidar.effects import DISTANCE, EFFECTS, Floats, Ints
-from ml.lidar.models import LidarModel
+from ml.lidar.effects import DISTANCE, EFFECTS
+from ml.lidar.model import LidarModel
+from ml.records.types import Floats, Ints
 
 _FREQUENCY_STEPS = 60
 _ANGLE_STEP_DEG = 10
@@ -25,7 +26,7 @@ class SusceptibilityMap:
     distances_m: Floats
     effects: Ints  # or UNTESTED
     reach: Floats  # (..., 4): the highest probability of each class or a worse one
-    error_m: Floats | None
+    error_m: Floats  # the highest median; NaN where there is none
 
     def cells(self) -> list[Json]:
         return [
@@ -34,7 +35,7 @@ class SusceptibilityMap:
                 "field_v_per_m": float(self.fields_v_per_m[j]),
                 "effect": None if effect == UNTESTED else EFFECTS[effect],
                 "error_m": None
-                if effect == UNTESTED or self.error_m is None
+                if np.isnan(self.error_m[i, j])
                 else round(float(self.error_m[i, j]), 5),
             }
             for (i, j), effect in np.ndenumerate(self.effects)
@@ -105,12 +106,9 @@ def susceptibility(model: LidarModel, distance_m: float | None = None) -> Suscep
         effects[row] = np.where(untested, UNTESTED, answers.labels.reshape(len(fields), -1).max(1))
         or_worse = answers.probabilities[:, ::-1].cumsum(1)[:, ::-1]
         reach[row] = or_worse.reshape(len(fields), -1, len(EFFECTS)).max(1)
-        if answers.error_m is not None:
-            error_m[row] = answers.error_m[:, 0].reshape(len(fields), -1).max(1)
-    has_errors = not np.isnan(error_m).all()
-    return SusceptibilityMap(
-        frequencies, fields, distances, effects, reach, error_m if has_errors else None
-    )
+        assert answers.error_m is not None
+        error_m[row] = answers.error_m[:, 0].reshape(len(fields), -1).max(1)
+    return SusceptibilityMap(frequencies, fields, distances, effects, reach, error_m)
 
 
 def worst_case_inputs(model: LidarModel, partial: Floats) -> Floats:
@@ -128,7 +126,7 @@ def worst_case_inputs(model: LidarModel, partial: Floats) -> Floats:
             trials[..., :2] = np.where(pattern, choices, trials[..., :2])
             answers = model.predict(trials.reshape(-1, 4))
             tiebreak = answers.probabilities @ np.arange(len(EFFECTS))
-            if answers.error_m is not None:
+            if model.is_smooth and answers.error_m is not None:
                 tiebreak = np.nan_to_num(answers.error_m[:, 0])
             harm = answers.labels + tiebreak / (1 + tiebreak)
             inputs[some] = trials[np.arange(len(some)), harm.reshape(len(some), -1).argmax(1)]

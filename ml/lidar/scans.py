@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml.errors import InputError
-from ml.lidar.effects import PAPER_EDGES_M, Floats
+from ml.lidar.effects import PAPER_EDGES_M
 from ml.readers.lidar_scan import Scan
+from ml.records.types import Floats
 
 _SAME_ANGLE_DEG = 0.005
 _WIDEST_GAP_STEPS = 2.5

@@ -1,30 +1,15 @@
-"""What a user may set when training a LiDAR or table model."""
+"""What a user may set when training a LiDAR model."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
-from ml.errors import InputError
-from ml.family import Json
 from ml.lidar.effects import PAPER_EDGES_M
+from ml.records.settings import StackSettings
 
 ARCHITECTURES = ("smooth", "stacking")  # the first wins a tie
 
 Edge = Annotated[float, Field(gt=0, le=1000)]
-
-
-class StackSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    remove_outliers: bool = True
-    smote: bool = True
-    grid_search: bool = False
-    folds: int = Field(3, ge=2, le=10)
-    meta_learner: Literal["knn", "decision_tree"] = "knn"
-
-    @property
-    def learns_error(self) -> bool:
-        return False
 
 
 class LidarSettings(StackSettings):
@@ -39,24 +24,13 @@ class LidarSettings(StackSettings):
     def learns_error(self) -> bool:
         return self.boosters_learn == "error"
 
+    @property
+    def folds_by_exposure(self) -> bool:
+        return self.fold_by == "exposure"
+
     @field_validator("edges_m")
     @classmethod
     def _rising(cls, edges_m: tuple[float, ...] | str) -> tuple[float, ...] | str:
         if not isinstance(edges_m, str) and sorted(set(edges_m)) != list(edges_m):
             raise ValueError("the three edges must rise, such as [0.03, 0.06, 0.09]")
         return edges_m
-
-
-Settings = TypeVar("Settings", bound=StackSettings)
-
-
-def parse(model: type[Settings], settings: Json) -> Settings:
-    try:
-        return model.model_validate(settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(
-            f"The setting '{first['loc'][0]}' is not valid: {first['msg']}. "
-            f"The settings are {', '.join(model.model_fields)}.",
-            code="invalid_settings",
-        ) from None

@@ -7,11 +7,12 @@ from time import perf_counter
 import numpy as np
 
 from ml.errors import InputError
-from ml.family import Files, Json, Progress, ReadOptions
+from ml.family import Files, Json, Progress, ReadOptions, files_in
 from ml.link.architecture import LinkSettings
 from ml.link.assess import assess_many
 from ml.link.campaign import Campaign, load_campaign
-from ml.link.family import LINK, files_in, recording
+from ml.link.family import LINK
+from ml.link.training import recording
 from ml.link.types import LinkModel
 from ml.progress import part
 

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ml.family import Json
-from ml.lidar.effects import Ints
 from ml.plots.style import COLOURS, INK, MUTED, new_figure
 from ml.plots.training import confusion_figure
+from ml.records.types import Ints
 
 _SHOWN_ROWS = 120
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import pytest
 
 from ml.csv_export import write_csv
-from ml.family import ReadOptions, Trained, family, no_progress
+from ml.family import ReadOptions, Trained, family, files_in, no_progress
 from ml.simulate.lidar import HEADER, simulate_records
 
 QUICK = {"networks": 1, "steps": 1500, "score_unseen_exposures": False}
@@ -30,7 +30,7 @@ class Lab:
     def read(self, kind, upload, **options):
         into = self.folder()
         findings = family(kind).read(upload, ReadOptions(**options), into, no_progress)
-        return findings, {path.name: path for path in into.iterdir()}
+        return findings, files_in(into)
 
     def campaign(self, records):
         return self.read("lidar", self.csv(HEADER, records.tolist()))[1]
@@ -39,7 +39,7 @@ class Lab:
         into = self.folder()
         settings = QUICK | settings if kind == "lidar" else settings
         trained = family(kind).train(dataset, architecture, settings, 0, into, no_progress)
-        files = {path.name: path for path in into.iterdir()}
+        files = files_in(into)
         return Version(trained, files, family(kind).load(files))
 
 

@@ -3,9 +3,9 @@ import pytest
 
 from ml.errors import InputError
 from ml.family import no_progress
-from ml.lidar.family import TABLE
-from ml.lidar.records import load_campaign
+from ml.lidar.campaign import load_campaign
 from ml.simulate.lidar import HEADER, simulate_records
+from ml.table.family import TABLE
 
 
 def test_a_labs_spelling_and_units_give_the_same_records(lab):

@@ -9,17 +9,16 @@ import numpy as np
 import pytest
 
 from ml.errors import InputError
-from ml.family import no_progress
-from ml.lidar import bulk
-from ml.lidar.comparison import compare
+from ml.family import files_in, no_progress
+from ml.lidar.campaign import load_campaign
 from ml.lidar.coverage import measure_coverage
 from ml.lidar.effects import INPUTS, PAPER_EDGES_M, effect_of
 from ml.lidar.family import LIDAR
 from ml.lidar.maps import susceptibility, worst_case_inputs
-from ml.lidar.records import load_campaign
 from ml.lidar.settings import LidarSettings
-from ml.lidar.stack import Stack
-from ml.lidar.stack_training import fit_stack
+from ml.records import bulk
+from ml.records.stack.runtime import Stack
+from ml.records.stack.training import fit_stack
 from ml.simulate.lidar import Device, simulate_records
 
 
@@ -46,7 +45,7 @@ def test_the_served_stack_agrees_with_the_trained_one(lab, settings):
     examples = load_campaign(lab.campaign(simulate_records(800))).examples(PAPER_EDGES_M)
     trained = fit_stack(examples, LidarSettings(folds=2, **settings), 0, no_progress)
     trained.save(folder := lab.folder())
-    served = Stack({path.name: path for path in folder.iterdir()})
+    served = Stack(files_in(folder))
     fresh = load_campaign(lab.campaign(simulate_records(2000, 1, between=True)))
     features = np.vstack([examples.features, fresh.examples(PAPER_EDGES_M).features])
     gaps = np.abs(served.predict_proba(features) - trained.predict_proba(features)).max(1)
@@ -85,7 +84,7 @@ print(*{"torch", "sklearn", "xgboost", "polars", "matplotlib"} & set(sys.modules
     ],
 )
 def test_outside_the_tested_range_nothing_is_negligible(default_lidar, record, column, effect):
-    (answer,) = default_lidar.model.predict(np.array([record], float)).as_json("effect")
+    (answer,) = default_lidar.model.predict(np.array([record], float)).as_json()
     assert answer["outside_tested_range"] == [column]
     assert not answer["in_tested_range"]
     assert answer["effect"] == effect
@@ -155,7 +154,7 @@ def test_an_immune_device_trains_smooth_and_tells_why_the_stack_cannot(lab):
     [
         ("fusion", {}, "smooth or stacking"),
         (None, {"edges_m": [0.09, 0.06, 0.03]}, "must rise"),
-        (None, {"smoet": True}, "'smoet'"),
+        (None, {"smoet": True}, "smoet: Extra inputs"),
     ],
 )
 def test_wrong_settings_are_named(architecture, settings, message):
@@ -164,10 +163,10 @@ def test_wrong_settings_are_named(architecture, settings, message):
 
 
 def test_the_comparison_says_which_learner_got_a_subsample(lab, monkeypatch):
-    monkeypatch.setattr("ml.lidar.comparison._SVC_ROWS", 300)
-    settings = LidarSettings(folds=2, networks=1, steps=500)
+    monkeypatch.setattr("ml.records.comparison._SVC_ROWS", 300)
+    settings = {"folds": 2, "networks": 1, "steps": 500}
     dataset, into = lab.campaign(simulate_records(800)), lab.folder()
-    report = compare(dataset, settings, "exposure", 0, into, no_progress)
+    report = LIDAR.compare(dataset, "exposure", settings, 0, into, no_progress)
     rows = {row["learner"]: row for row in report["learners"]}
     assert len(rows) == 9
     assert [name for name, row in rows.items() if "subsample" in row["note"]] == ["svc"]
@@ -180,7 +179,8 @@ def test_a_bulk_table_keeps_its_rows_in_place_across_chunks(lab, default_lidar, 
     monkeypatch.setattr(bulk, "_CHUNK_ROWS", 2)
     fields = ["x", "y", "z", 30, 190, "=A1"]
     table = lab.csv(INPUTS, [[40, 40, 1.55, field] for field in fields])
-    bulk.predict_table(default_lidar.model, table, {}, out := lab.folder() / "out.csv", no_progress)
+    records = LIDAR.read_inputs(default_lidar.model, table, {})
+    bulk.predict_table(default_lidar.model, records, out := lab.folder() / "out.csv", no_progress)
     rows = list(csv.DictReader(out.read_text("utf-8-sig").splitlines()))
     assert [row["row"] for row in rows] == list("234567")
     assert [row["field_v_per_m"] for row in rows] == ["", "", "", "30.0", "190.0", ""]

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from ml.lidar import stack_training
-from ml.lidar.cleaning import elbow, find_outliers, oversample
+from ml.lidar.campaign import Campaign
 from ml.lidar.effects import PAPER_EDGES_M, effect_of, features_of
-from ml.lidar.examples import Examples, deal_folds, hold_out, hold_out_exposures
-from ml.lidar.learners import Metric
-from ml.lidar.neighbours import CellNeighbours
-from ml.lidar.records import Campaign
 from ml.lidar.settings import LidarSettings
+from ml.records.cleaning import elbow, find_outliers, oversample
+from ml.records.examples import Examples, deal_folds, hold_out, hold_out_exposures
+from ml.records.stack import training as stack_training
+from ml.records.stack.learners import Metric
+from ml.records.stack.neighbours import CellNeighbours
 from ml.simulate.lidar import Device, simulate_records
 
 
@@ -83,19 +83,19 @@ def test_no_fold_is_prepared_with_the_rows_that_it_is_scored_on(monkeypatch):
 def test_splits_keep_rare_classes_in_training_and_exposures_whole():
     rng = np.random.default_rng(0)
     labels = np.repeat([0, 1, 2], [100, 5, 1])
-    assert np.bincount(labels[hold_out(labels, 0.2, rng)], minlength=3).tolist() == [20, 1, 0]
+    assert np.bincount(labels[hold_out(labels, rng)], minlength=3).tolist() == [20, 1, 0]
 
     examples = examples_of(simulate_records(2000))
-    held = hold_out_exposures(examples.exposure, 0.2, rng)
+    held = hold_out_exposures(examples.exposure, rng)
     assert len(set(examples.exposure[held])) == 43
     assert not set(examples.exposure[held]) & set(examples.exposure[~held])
-    folds = deal_folds(examples, 3, "exposure", rng)
+    folds = deal_folds(examples, 3, True, rng)
     assert len(set(zip(examples.exposure, folds, strict=True))) == 216
 
 
 def test_folds_of_rows_in_recorded_order_each_span_the_whole_range():
     examples = Examples(np.arange(300.0)[:, None], np.zeros(300, int), ("a",))
-    folds = deal_folds(examples, 3, "row", np.random.default_rng(0))
+    folds = deal_folds(examples, 3, False, np.random.default_rng(0))
     assert all(np.ptp(np.flatnonzero(folds == fold)) > 270 for fold in range(3))
 
 

@@ -6,12 +6,12 @@ import pytest
 
 from ml.capture import Capture
 from ml.errors import InputError
-from ml.family import ReadOptions, no_progress
+from ml.family import ReadOptions, files_in, no_progress
 from ml.link.architecture import LinkSettings
 from ml.link.assess import assess, assess_many
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import evaluate, score
-from ml.link.family import LINK, files_in
+from ml.link.family import LINK
 from ml.link.fusion.classes import Neighbours
 from ml.link.fusion.fit import fit
 from ml.link.types import Telemetry

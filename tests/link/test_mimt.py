@@ -9,10 +9,10 @@ import torch
 
 from ml.capture import Capture
 from ml.errors import InputError
-from ml.family import ReadOptions, no_progress
+from ml.family import ReadOptions, files_in, no_progress
 from ml.link.assess import assess
 from ml.link.campaign import load_campaign
-from ml.link.family import LINK, files_in
+from ml.link.family import LINK
 from ml.link.mimt.bars import Bar
 from ml.link.mimt.examples import fit_painter, gather
 from ml.link.mimt.network import MimtCnn, balanced_loss
@@ -60,7 +60,7 @@ def test_it_learns_types_and_margins_and_reports_them(training):
 
 def test_serving_imports_neither_torch_nor_matplotlib(training):
     script = (
-        "import sys, pathlib; from ml.link.family import LINK, files_in;"
+        "import sys, pathlib; from ml.family import files_in; from ml.link.family import LINK;"
         "LINK.check('mimt-cnn', {}); LINK.load(files_in(pathlib.Path(sys.argv[1])));"
         "sys.exit(bool({'torch', 'matplotlib'} & set(sys.modules)))"
     )

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from ml.capture import CaptureOptions
-from ml.link.family import LINK, files_in
+from ml.family import files_in
+from ml.link.family import LINK
 from ml.link.fusion.layout import STARTER_FOLDER
 from ml.link.types import Telemetry
 from ml.readers.iq import open_recording

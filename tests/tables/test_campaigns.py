@@ -10,9 +10,8 @@ import pytest
 from PIL import Image
 
 from ml.errors import InputError, LimitError
-from ml.family import ReadOptions
+from ml.family import ReadOptions, files_in
 from ml.link.campaign import load_campaign
-from ml.link.family import files_in
 from ml.link.susceptibility import susceptibility
 from ml.link.types import Telemetry
 from ml.plots.style import to_png

@@ -5,7 +5,7 @@ from fastapi import File, Query, Response, UploadFile
 from app.api.lanes import HeavyRoute
 from app.api.routes.records import Asked, answer_or_job
 from app.api.routing import OR_JOB, Ctx, PrefersJob, media, needs, new_router
-from app.services import lidar_lab, lidar_routes
+from app.services.records import lidar_lab, lidar_routes
 from emigauge.schemas.lidar import (
     AssessedRoute,
     MapQuery,

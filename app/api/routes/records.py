@@ -6,7 +6,7 @@ from pydantic_core import to_json
 from app.api.lanes import HeavyIfLargeRoute
 from app.api.routing import OR_JOB, Ctx, PrefersJob, accepted, needs, new_router
 from app.api.uploads import Uploaded
-from app.services import learner_comparisons, records
+from app.services.records import comparisons, predicting
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.records import (
     BulkQuery,
@@ -44,7 +44,7 @@ def predict_lidar(ctx: Ctx, query: Asked, body: LidarRecords, later: PrefersJob)
     Over 5,000 records become a job, whose result is the same answer.
     """
     rows = [vars(record) for record in body.records]
-    return answer_or_job(records.predict(ctx, "lidar", query.model, rows, later=later))
+    return answer_or_job(predicting.predict(ctx, "lidar", query.model, rows, later=later))
 
 
 @router.post(
@@ -55,7 +55,7 @@ def predict_table(ctx: Ctx, query: Asked, body: TableRecords, later: PrefersJob)
 
     Over 5,000 records become a job, whose result is the same answer.
     """
-    return answer_or_job(records.predict(ctx, "table", query.model, body.records, later=later))
+    return answer_or_job(predicting.predict(ctx, "table", query.model, body.records, later=later))
 
 
 @router.post("/lidar/batches", status_code=202, response_model=Job, openapi_extra=_PREDICT_UPLOAD)
@@ -64,7 +64,7 @@ def predict_lidar_batch(ctx: Ctx, query: Bulk, upload: Uploaded) -> Response:
 
     The job's result counts the effects, and its file `results.csv` has a row for each record.
     """
-    return accepted(records.start_bulk(ctx, "lidar", query, upload))
+    return accepted(predicting.start_bulk(ctx, "lidar", query, upload))
 
 
 @router.post("/table/batches", status_code=202, response_model=Job, openapi_extra=_PREDICT_UPLOAD)
@@ -73,7 +73,7 @@ def predict_table_batch(ctx: Ctx, query: Bulk, upload: Uploaded) -> Response:
 
     The job's result counts the labels, and its file `results.csv` has a row for each row.
     """
-    return accepted(records.start_bulk(ctx, "table", query, upload))
+    return accepted(predicting.start_bulk(ctx, "table", query, upload))
 
 
 @router.post(
@@ -84,7 +84,7 @@ def compare_lidar_learners(ctx: Ctx, wanted: ComparisonRequest) -> Response:
 
     The job's result holds the scores, and its files hold them as a table and as figures.
     """
-    return accepted(learner_comparisons.start(ctx, "lidar", wanted))
+    return accepted(comparisons.start(ctx, "lidar", wanted))
 
 
 @router.post(
@@ -95,4 +95,4 @@ def compare_table_learners(ctx: Ctx, wanted: ComparisonRequest) -> Response:
 
     The job's result holds the scores, and its files hold them as a table and as figures.
     """
-    return accepted(learner_comparisons.start(ctx, "table", wanted))
+    return accepted(comparisons.start(ctx, "table", wanted))

@@ -11,10 +11,9 @@ from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
 from ml.errors import InputError
-from ml.family import Json, Progress
+from ml.family import Json, Progress, files_in
 from ml.link.campaign import Campaign
 from ml.link.evaluation import evaluate
-from ml.link.family import files_in
 from ml.link.mimt.architecture import ARCHITECTURE
 from ml.link.mimt.settings import MimtSettings
 from ml.link.split import Split, split_campaign

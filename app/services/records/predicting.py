@@ -17,9 +17,10 @@ from app.services.serving import Served
 from app.services.uploads import Upload
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.records import BulkQuery
-from ml.family import Json, Kind
-from ml.lidar.effects import Floats
-from ml.lidar.models import Answers, inputs_of
+from ml.errors import InputError
+from ml.family import Json, Kind, family
+from ml.records.family import record_family
+from ml.records.types import Answers, Floats
 
 LIVE_RECORDS = 5000
 
@@ -29,25 +30,36 @@ def held_upload(content: bytes) -> Upload:
     return Upload(content, hashlib.sha256(content).hexdigest(), len(content), None)
 
 
-def label_of(served: Served, counts: Mapping[str, int]) -> str:
-    """What the history lists: the worst effect, or a table's most common label."""
-    present = [name for name, count in counts.items() if count]
-    if served.kind == "lidar" and present:
-        return present[-1]
-    return max(present, key=counts.__getitem__, default="")
+def _inputs_of(records: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Floats:
+    """The named numbers of each record. Other keys, such as ids, are passed over."""
+    inputs = np.empty((len(records), len(columns)))
+    for row, record in enumerate(records):
+        for place, column in enumerate(columns):
+            value = record.get(column)
+            try:
+                inputs[row, place] = np.nan if value is None else float(value)
+            except (TypeError, ValueError, OverflowError):
+                inputs[row, place] = np.nan
+    for row, place in np.argwhere(~np.isfinite(inputs))[:1]:
+        fault = "is not a finite number" if columns[place] in records[row] else "is missing"
+        raise InputError(
+            f"In record {row} (counted from 0), {columns[place]!r} {fault}. Give each record a "
+            f"number for: {', '.join(columns[:50])}."
+        )
+    return inputs
 
 
 def _draft(served: Served, inputs: Floats, answers: Answers, job_id: str | None = None) -> Draft:
     records = [dict(zip(served.model.columns, row, strict=True)) for row in inputs.tolist()]
-    output = {"predictions": list(answers.as_json(served.model.key))}
-    label = label_of(served, answers.counts())
+    output = {"predictions": list(answers.as_json())}
+    label = served.model.headline(answers.counts())
     return Draft(served, {"records": records}, output, label, job_id=job_id)
 
 
 def _draft_with_file(work: Work, served: Served, inputs: Json, summary: Json) -> Draft:
     """For what is too large for a row: the prediction keeps the job's results file."""
     copy = Path(shutil.copy(work.outputs / RESULTS_FILE, work.scratch))
-    label = label_of(served, summary["class_counts"])
+    label = served.model.headline(summary["class_counts"])
     files = {RESULTS_FILE: work.ctx.files.put(copy)}
     return Draft(served, inputs, summary, label, files=files, job_id=work.job_id)
 
@@ -57,27 +69,29 @@ def predict(
 ) -> Json | Job:
     """The stored answer, or a job where the records are many or the caller prefers that."""
     served = serving.resolve(ctx, reference, kind)
-    inputs = inputs_of(records, served.model.columns)
+    inputs = _inputs_of(records, served.model.columns)
     if later or len(inputs) > LIVE_RECORDS:
         np.save(content := BytesIO(), inputs)
         upload = held_upload(content.getvalue())
         return jobs.submit(ctx, _predict_later, {"version_id": served.version_id}, upload=upload)
-    return predictions.record(ctx, _draft(served, inputs, served.model.predict(inputs)))
+    return predictions.record(
+        ctx, _draft(served, inputs, family(served.kind).predict(served.model, inputs))
+    )
 
 
 @job_kind("records.predict", queue="inference")
 def _predict_later(work: Work) -> Finish:
-    from ml.lidar.bulk import write_answers
+    from ml.records.bulk import write_answers
 
     served, inputs = serving.load(work.ctx, work.params["version_id"]), np.load(work.upload)
-    answers = served.model.predict(inputs)
-    write_answers(work.outputs / RESULTS_FILE, served.model, inputs, answers)
+    answers = family(served.kind).predict(served.model, inputs)
+    write_answers(work.outputs / RESULTS_FILE, inputs, answers)
     if len(inputs) <= LIVE_RECORDS:
         draft = _draft(served, inputs, answers, work.job_id)
     else:
         summary = {"row_count": len(inputs), "class_counts": answers.counts()}
         draft = _draft_with_file(work, served, {"row_count": len(inputs)}, summary)
-    listed = {"predictions": list(answers.as_json(served.model.key))}
+    listed = {"predictions": list(answers.as_json())}
     return lambda connection: predictions.store(connection, [draft])[0] | listed
 
 
@@ -92,13 +106,14 @@ def start_bulk(ctx: Context, kind: Kind, query: BulkQuery, upload: Upload) -> Jo
 
 @job_kind("records.batch", queue="inference")
 def _predict_bulk(work: Work) -> Finish:
-    from ml.lidar.bulk import predict_table
+    from ml.records.bulk import predict_table
 
     served = serving.load(work.ctx, work.params["version_id"])
     target, upload = work.outputs / RESULTS_FILE, work.as_upload(work.params["filename"])
-    summary = predict_table(
-        served.model, work.upload, work.params["columns"], target, work.progress
+    table = record_family(served.kind).read_inputs(
+        served.model, work.upload, work.params["columns"]
     )
+    summary = predict_table(served.model, table, target, work.progress)
     inputs = {"filename": upload.filename, "sha256": upload.digest}
     draft = _draft_with_file(work, served, inputs, summary)
     return lambda connection: predictions.store(connection, [draft])[0]

@@ -9,8 +9,8 @@ from onnx import TensorProto, helper, numpy_helper
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBModel
 
-from ml.lidar.effects import Floats, Ints
-from ml.lidar.learners import Fitted, Graded
+from ml.records.stack.learners import Fitted, Graded
+from ml.records.types import Floats, Ints
 
 
 class _Tree(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from ml.lidar.effects import Floats, Ints
+from ml.records.types import Floats, Ints
 
 _LEAF_ROWS = 64  # scanning a leaf is cheaper than walking to several
 _STEPS = 16  # the meta-learner sees probabilities to the nearest 1/16

@@ -1,29 +1,18 @@
 """The stack in service: trees in ONNX Runtime, neighbours in k-d trees. Imports no trainer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from ml.family import Files
-from ml.lidar.effects import Floats
+from ml.records.scaling import Scaler
+from ml.records.types import Floats
 
 ARRAYS_FILE = "stack.npz"
 TREES_FILE = "trees.onnx"
 META_TREE_FILE = "meta-tree.onnx"
 _FEW_ROWS = 500
 _CHUNK_VALUES = 1 << 18  # rows times classes at once, which bounds the memory of a vote
-
-
-@dataclass(frozen=True)
-class Scaler:
-    mean: Floats
-    gain: Floats
-
-    def apply(self, features: Floats) -> Floats:
-        # Clipped so that absurd input stays a finite float32, whose square is finite too.
-        with np.errstate(over="ignore"):
-            return np.clip((features - self.mean) * self.gain, -1e9, 1e9).astype(np.float32)
 
 
 def _open_trees(model: Files, name: str) -> Callable[[Floats], Floats]:
@@ -37,7 +26,7 @@ class Stack:
     """Decision tree, XGBoost, GBDT and KNN, whose probabilities feed the meta-learner."""
 
     def __init__(self, model: Files) -> None:
-        from ml.lidar.neighbours import CellNeighbours, Neighbours
+        from ml.records.stack.neighbours import CellNeighbours, Neighbours
 
         with np.load(model[ARRAYS_FILE]) as stored:
             self._scaler = Scaler(stored["mean"], stored["gain"])
@@ -59,14 +48,15 @@ class Stack:
         self._trees = _open_trees(model, TREES_FILE)
 
     def predict_proba(self, features: Floats) -> Floats:
-        from ml.lidar.neighbours import by_nearness
+        from ml.records.stack.neighbours import by_nearness
 
         scaled = self._scaler.apply(features)
         # Consecutive rows that take the same branches nearly halve the time in the trees.
         order = by_nearness(scaled) if len(scaled) > _FEW_ROWS else np.arange(len(scaled))
         probabilities = np.empty((len(scaled), self._class_count))
         size = _CHUNK_VALUES // self._class_count
-        for rows in np.split(order, range(size, len(order), size)):
+        for start in range(0, len(order), size):
+            rows = order[start : start + size]
             probabilities[rows] = self._predict(scaled[rows])
         return probabilities
 

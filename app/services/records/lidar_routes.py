@@ -7,7 +7,7 @@ from app.services import jobs, predictions, serving
 from app.services.context import Context
 from app.services.job_kinds import Finish, Work, job_kind
 from app.services.predictions import Draft
-from app.services.records import held_upload, label_of
+from app.services.records.predicting import held_upload
 from app.services.serving import Served
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.lidar import Route
@@ -56,10 +56,10 @@ def _draft(served: Served, route: Json, job_id: str | None = None) -> Draft:
             | {"assessed_at": dict(zip(INPUTS[:2], place, strict=True))}
         }
         for point, answer, place in zip(
-            points, answers.as_json("effect"), inputs[:, :2].tolist(), strict=True
+            points, answers.as_json(), inputs[:, :2].tolist(), strict=True
         )
     ]
-    worst = label_of(served, answers.counts())
+    worst = served.model.headline(answers.counts())
     output = {
         "worst_effect": worst,
         "outside_count": int(answers.outside.any(1).sum()),

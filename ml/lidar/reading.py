@@ -1,28 +1,17 @@
-"""LiDAR immunity records: reading a lab's table, and the dataset that it becomes."""
+"""Reads a lab's table of LiDAR immunity records."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ml.errors import InputError
-from ml.family import Files, Findings, Json
-from ml.lidar.effects import (
-    EFFECTS,
-    FIELD,
-    FREQUENCY,
-    INPUTS,
-    PAPER_EDGES_M,
-    Floats,
-    Ints,
-    effect_of,
-    features_of,
-)
-from ml.lidar.examples import Examples, repeated_rows
+from ml.family import Findings, ReadOptions
+from ml.lidar.campaign import Campaign
+from ml.lidar.effects import EFFECTS, FIELD, FREQUENCY, INPUTS, PAPER_EDGES_M, effect_of
 from ml.readers.table import Column, Records, read_table
-
-RECORDS_FILE = "records.npz"
+from ml.records.examples import repeated_rows
+from ml.records.types import Floats, Ints
 
 ANGLE_COLUMN = Column(
     "angle_deg", ("azimuth", "bearing", "theta", "scan angle"), "deg", low=-720, high=720
@@ -52,22 +41,8 @@ _EXPOSURE = Column(
 )
 
 
-@dataclass(frozen=True)
-class Campaign:
-    inputs: Floats  # (n, 4) INPUTS
-    error_m: Floats
-    exposure: Ints  # from 0
-
-    def examples(self, edges_m: tuple[float, ...]) -> Examples:
-        labels = effect_of(self.error_m, edges_m)
-        error_m = np.abs(self.error_m)
-        return Examples(features_of(self.inputs), labels, EFFECTS, error_m, self.exposure, edges_m)
-
-
-def load_campaign(dataset: Files) -> Campaign:
-    with np.load(dataset[RECORDS_FILE]) as stored:
-        inputs = np.column_stack([stored[name] for name in INPUTS])
-        return Campaign(inputs, stored["error_m"], stored["exposure"])
+def read_inputs(upload: Path, mapping: Mapping[str, str]) -> Records:
+    return read_table(upload, INPUT_COLUMNS, mapping)
 
 
 def _exposures(inputs: Floats, records: Records) -> Ints:
@@ -86,8 +61,8 @@ def _exposures(inputs: Floats, records: Records) -> Ints:
     return np.unique(settings[:, 0] + 1j * settings[:, 1], return_inverse=True)[1]
 
 
-def read_campaign(upload: Path, mapping: Mapping[str, str], into: Path) -> Findings:
-    records = read_table(upload, [*INPUT_COLUMNS, _ERROR, _EXPOSURE], mapping)
+def read_campaign(upload: Path, options: ReadOptions, into: Path) -> Findings:
+    records = read_table(upload, [*INPUT_COLUMNS, _ERROR, _EXPOSURE], options.columns)
     inputs = np.column_stack([records[name] for name in INPUTS])
     error_m, header = records["error_m"], records.headers["error_m"]
     if records.causes:
@@ -99,13 +74,12 @@ def read_campaign(upload: Path, mapping: Mapping[str, str], into: Path) -> Findi
             code="unknown_unit",
         )
     exposure = _exposures(inputs, records)
-    columns: Json = {name: records[name] for name in INPUTS}
-    np.savez(into / RECORDS_FILE, error_m=error_m, exposure=exposure, **columns)
-    examples = Campaign(inputs, error_m, exposure).examples(PAPER_EDGES_M)
+    Campaign(inputs, error_m, exposure).save(into)
+    counts = np.bincount(effect_of(error_m, PAPER_EDGES_M), minlength=len(EFFECTS))
     return Findings(
         row_count=len(records),
         columns=records.columns,
-        class_counts=examples.named(examples.counts()),
+        class_counts=dict(zip(EFFECTS, counts.tolist(), strict=True)),
         split_basis=f"random rows, and whole exposures out of {exposure.max() + 1:,}",
         duplicate_rows=records.rows[repeated_rows(np.column_stack([inputs, error_m]))].tolist(),
         notes=records.notes,

@@ -7,13 +7,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
 from ml.family import Json, Progress
-from ml.lidar.cleaning import find_outliers, z_score
-from ml.lidar.effects import Floats
-from ml.lidar.examples import Examples
 from ml.lidar.settings import LidarSettings
-from ml.lidar.smooth import Network, Smooth, centre_and_spread, forward
-from ml.lidar.stack import Scaler
+from ml.lidar.smooth.runtime import Network, Smooth, centre_and_spread, forward
 from ml.progress import part
+from ml.records.cleaning import find_outliers
+from ml.records.examples import Examples
+from ml.records.scaling import fit_scaler
+from ml.records.types import Floats
 
 # Of the z-scored FEATURES. Resonances are sharp in frequency, and distance acts gently.
 _STRETCH = np.array([0.3, 1, 1, 3, 1])
@@ -108,8 +108,7 @@ def fit_smooth(
         outliers, report["outliers"] = find_outliers(examples, seed)
         fitting = fitting[~outliers[fitting]]
 
-    plain = z_score(examples.features[fitting])
-    scaler = Scaler(plain.mean, plain.gain * _STRETCH)
+    scaler = fit_scaler(examples.features[fitting], _STRETCH)
     scaled = scaler.apply(examples.features[fitting])
     count = settings.networks
     steps = settings.steps or int(np.clip(len(fitting) // 3, 3000, 12_000))

@@ -10,22 +10,16 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from ml.family import Json
-from ml.lidar.effects import Floats, Ints
-from ml.lidar.examples import Examples, Mask
-from ml.lidar.settings import StackSettings
-from ml.lidar.stack import Scaler
+from ml.records.examples import Examples
+from ml.records.scaling import Scaler, fit_scaler, z_scores
+from ml.records.settings import StackSettings
+from ml.records.types import Floats, Ints, Mask
 
 _CLUSTERED_ROWS = 5000
 _MOST_CLUSTERS = 10
 _WITNESSES = 8
 _SHRINK = 2.0**-30
 _OTHER_EXPOSURE = 1e6  # a distance that no two rows of one exposure reach
-
-
-def z_score(features: Floats) -> Scaler:
-    spread = features.std(0)
-    varies = np.ptp(features, axis=0) > 0
-    return Scaler(features.mean(0), np.divide(1, spread, np.zeros_like(spread), where=varies))
 
 
 def elbow(inertias: Floats) -> int:
@@ -67,11 +61,10 @@ def find_outliers(examples: Examples, seed: int) -> tuple[Mask, Json]:
     own exposure shares its class. A table has no exposures to check against, so there a class
     keeps all its rows unless fewer than 1 in 20 of them are suspect.
     """
-    points = z_score(examples.features).apply(examples.features)
+    points = z_scores(examples.features)
     measured = points
     if examples.error_m is not None:
-        error = examples.error_m[:, None]
-        measured = np.column_stack([points, z_score(error).apply(error)])
+        measured = np.column_stack([points, z_scores(examples.error_m[:, None])])
     far, search = _far_from_centres(measured, seed)
     outliers = far.copy()
     outliers[far] = ~_confirmed(examples, points, np.flatnonzero(far))
@@ -119,8 +112,7 @@ def prepare(examples: Examples, weights: Floats, settings: StackSettings, seed: 
     if settings.remove_outliers:
         outliers, report["outliers"] = find_outliers(examples, seed)
         examples = examples[~outliers]
-    plain = z_score(examples.features)
-    scaler = Scaler(plain.mean, plain.gain * weights)
+    scaler = fit_scaler(examples.features, weights)
     examples = replace(examples, features=scaler.apply(examples.features))
     report["before_smote"] = examples.named(examples.counts())
     if not settings.learns_error:

@@ -1,9 +1,7 @@
-"""Any labelled numeric table: which columns are fair features, and the dataset that they become."""
+"""Reads any labelled numeric table, and decides which of its columns are fair features."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ml.errors import InputError, LimitError
-from ml.family import Files, Findings, ReadOptions
-from ml.lidar.effects import Floats, Ints
-from ml.lidar.examples import Examples, repeated_rows
+from ml.family import Findings, ReadOptions
 from ml.readers.table import Column, Records, read_table
 from ml.readers.table.columns import split_unit
 from ml.readers.table.units import find_unit, key, words
+from ml.records.examples import Examples, repeated_rows
+from ml.records.types import Floats, Ints
+from ml.table.dataset import Dataset, class_key
 
-ROWS_FILE = "rows.npz"
-NAMES_FILE = "names.json"
 MAX_CLASSES = 64
 MAX_FEATURES = 500
 _LARGEST = 1e100  # whose square is still a number
@@ -34,19 +31,6 @@ _QUANTITIES = {
 }
 _SCREENED_ROWS = 4000
 _SUSPICIOUS_SKILL = 0.95
-
-
-@dataclass(frozen=True)
-class Labelled:
-    columns: list[str]
-    examples: Examples
-
-
-def load_labelled(dataset: Files) -> Labelled:
-    names = json.loads(dataset[NAMES_FILE].read_bytes())
-    with np.load(dataset[ROWS_FILE]) as stored:
-        examples = Examples(stored["features"], stored["labels"], tuple(names["classes"]))
-    return Labelled(names["columns"], examples)
 
 
 def _why_no_feature(header: str, values: NDArray[Any]) -> str | None:
@@ -93,11 +77,6 @@ def _skill_alone(values: Floats, labels: Ints) -> float:
     mistakes = (tree.fit(ranks[::2], truth[::2]).predict(ranks[1::2]) != truth[1::2]).sum()
     guessed = len(truth[1::2]) - np.bincount(truth[1::2]).max()
     return float(1 - mistakes / guessed) if guessed >= 10 else 0.0
-
-
-def class_key(name: str) -> str:
-    """`CW` and `cw` are one class, and so are `1` and `1.0`."""
-    return name.casefold().removesuffix(".0")
 
 
 def _classes(records: Records) -> tuple[list[str], Ints]:
@@ -173,7 +152,7 @@ def _choose_features(records: Records, reasons: Mapping[str, str | None]) -> lis
     return chosen
 
 
-def read_labelled(upload: Path, options: ReadOptions, into: Path) -> Findings:
+def read_dataset(upload: Path, options: ReadOptions, into: Path) -> Findings:
     if not options.label_column:
         raise InputError(
             "A table needs label_column: the header of the column that names each row's class."
@@ -201,8 +180,7 @@ def read_labelled(upload: Path, options: ReadOptions, into: Path) -> Findings:
                 f"{skill:.1%} of a constant guess's mistakes. If it was derived from the label, "
                 f"or is unknown when you predict, map it: {header}=ignore."
             )
-    np.savez(into / ROWS_FILE, features=features, labels=labels)
-    (into / NAMES_FILE).write_text(json.dumps({"columns": columns, "classes": classes}))
+    Dataset(columns, Examples(features, labels, tuple(classes))).save(into)
     return Findings(
         row_count=len(records),
         columns=records.columns,
@@ -212,3 +190,10 @@ def read_labelled(upload: Path, options: ReadOptions, into: Path) -> Findings:
         bad_rows=records.bad_rows,
         notes=records.notes,
     )
+
+
+def read_inputs(upload: Path, columns: Sequence[str], mapping: Mapping[str, str]) -> Records:
+    # Headers such as `I+` and `I-` differ only in punctuation, so they must match to the letter.
+    keys = Counter(map(key, columns))
+    exact = {name: name for name in columns if keys[key(name)] > 1}
+    return read_table(upload, [Column(name) for name in columns], exact | dict(mapping))

@@ -7,25 +7,25 @@ from app.services.registry import datasets
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.records import ComparisonRequest
 from ml.errors import InputError
-from ml.family import Json, Kind, family
-from ml.lidar.settings import LidarSettings, StackSettings, parse
+from ml.family import Json, Kind
+from ml.records.family import record_family
 
 
 def start(ctx: Context, kind: Kind, wanted: ComparisonRequest) -> Job:
     datasets.get(ctx, wanted.dataset_id, kind)
-    family(kind).check(None, wanted.settings)
-    if kind == "table" and wanted.split == "exposure":
+    family = record_family(kind)
+    family.check(None, wanted.settings)
+    if wanted.split == "exposure" and not family.has_exposures:
         raise InputError("A table has no exposures. Leave `split` out.")
     return jobs.submit(ctx, _compare, wanted.model_dump())
 
 
 @job_kind("learners.compare", queue="training", max_failures=3)
 def _compare(work: Work) -> Json:
-    from ml.lidar.comparison import compare
-
     wanted = ComparisonRequest(**work.params)
-    is_lidar = datasets.get(work.ctx, wanted.dataset_id).kind == "lidar"
-    settings = parse(LidarSettings if is_lidar else StackSettings, wanted.settings)
+    family = record_family(datasets.get(work.ctx, wanted.dataset_id).kind)
     dataset = datasets.files_of(work.ctx, wanted.dataset_id)
-    report = compare(dataset, settings, wanted.split, wanted.seed, work.outputs, work.progress)
-    return {"job_id": work.job_id, **report}
+    report = family.compare(
+        dataset, wanted.split, wanted.settings, wanted.seed, work.outputs, work.progress
+    )
+    return {"job_id": work.job_id, "split": wanted.split, **report}

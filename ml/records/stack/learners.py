@@ -18,10 +18,10 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
 from ml.family import Json
-from ml.lidar.cleaning import z_score
-from ml.lidar.effects import Floats, Ints
-from ml.lidar.examples import Examples
-from ml.lidar.neighbours import Neighbours, weigh_votes
+from ml.records.examples import Examples
+from ml.records.scaling import z_scores
+from ml.records.stack.neighbours import Neighbours, weigh_votes
+from ml.records.types import Floats, Ints
 
 BOOSTERS = ("xgboost", "gbdt")
 BASE_LEARNERS = ("decision_tree", *BOOSTERS, "knn")
@@ -153,8 +153,8 @@ def learn_metric(examples: Examples, seed: int) -> Metric:
     Under a plain z-score a metre of distance counts as much as a step past a resonance, and KNN
     is the worst of the learners. A tree's importances give the start of a coordinate search.
     """
-    examples = examples[np.random.default_rng(seed).permutation(len(examples))[:_METRIC_ROWS]]
-    points, labels = z_score(examples.features).apply(examples.features), examples.labels
+    examples = examples.sample(_METRIC_ROWS, seed)
+    points, labels = z_scores(examples.features), examples.labels
     tree = DecisionTreeClassifier(max_depth=12, min_samples_leaf=3, random_state=seed)
     importances = tree.fit(points, labels).feature_importances_
     weights = np.sqrt(importances + 1e-4)

@@ -8,24 +8,18 @@ residuals of calibration rows, in units of that spread, give the shape of the di
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ml.family import Files
-from ml.lidar.effects import Floats
-from ml.lidar.stack import Scaler
+from ml.records.scaling import Scaler
+from ml.records.types import Floats
 
 ARRAYS_FILE = "smooth.npz"
 _CHUNK_ROWS = 2048  # keeps the activations in cache
 
 Network = list[tuple[Floats, Floats]]  # weights and biases by layer; tanh between layers
-
-
-class Estimate(NamedTuple):
-    probabilities: Floats  # (n, 4)
-    error_m: Floats | None = None  # the median absolute error
-    interval_m: Floats | None = None  # (n, 2), 90%
 
 
 def forward(network: Network, scaled: Floats) -> Floats:
@@ -55,17 +49,18 @@ class Smooth:
     residuals: Floats  # rising
     levels: Floats  # the share of calibration rows at or below each of `residuals`
 
-    def estimate(self, features: Floats) -> Estimate:
+    def estimate(self, features: Floats) -> tuple[Floats, Floats]:
+        """Class probabilities, and (n, 3) absolute errors: the median and its 90% interval."""
         centre, spread = centre_and_spread(self.networks, self.noise, self.scaler.apply(features))
         centre, spread = centre[:, None], spread[:, None]
         edges = (np.log(self.edges_m + self.floor_m) - centre) / spread
         below = np.interp(edges, self.residuals, self.levels)
         quantiles = centre + spread * np.interp([0.5, 0.05, 0.95], self.levels, self.residuals)
         error_m = np.maximum(np.exp(quantiles) - self.floor_m, 0)
-        return Estimate(np.diff(below, prepend=0, append=1), error_m[:, 0], error_m[:, 1:])
+        return np.diff(below, prepend=0, append=1), error_m
 
     def predict_proba(self, features: Floats) -> Floats:
-        return self.estimate(features).probabilities
+        return self.estimate(features)[0]
 
     def save(self, into: Path) -> None:
         networks = [self.noise, *self.networks]

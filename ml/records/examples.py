@@ -3,15 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ml.errors import InputError
-from ml.lidar.effects import Floats, Ints
+from ml.records.types import Floats, Ints, Mask
 
-Mask = NDArray[np.bool_]
-
-TEST_SHARE = 0.2
-FEWEST_ROWS = 30
+_HELD_SHARE = 0.2
+_FEWEST_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -35,6 +32,10 @@ class Examples:
             exposure=None if self.exposure is None else self.exposure[rows],
         )
 
+    def sample(self, count: int, seed: int) -> "Examples":
+        """At most `count` of the rows, in random order."""
+        return self[np.random.default_rng(seed).permutation(len(self))[:count]]
+
     def counts(self) -> Ints:
         return np.bincount(self.labels, minlength=len(self.classes))
 
@@ -46,12 +47,12 @@ def _shuffled_by_class(labels: Ints, rng: np.random.Generator) -> Ints:
     return np.lexsort((rng.random(len(labels)), labels))
 
 
-def hold_out(labels: Ints, share: float, rng: np.random.Generator) -> Mask:
-    """A random `share` of each class, rounded down, so that every class stays in training."""
+def hold_out(labels: Ints, rng: np.random.Generator) -> Mask:
+    """A random fifth of each class, rounded down, so that every class stays in training."""
     order, counts = _shuffled_by_class(labels, rng), np.bincount(labels)
     place = np.arange(len(labels)) - np.repeat(counts.cumsum() - counts, counts)
     held = np.empty(len(labels), bool)
-    quotas = np.floor(counts * share)
+    quotas = np.floor(counts * _HELD_SHARE)
     held[order] = place < np.repeat(quotas if quotas.any() else counts >= 3, counts)
     if not held.any():
         raise InputError(
@@ -62,15 +63,15 @@ def hold_out(labels: Ints, share: float, rng: np.random.Generator) -> Mask:
     return held
 
 
-def hold_out_exposures(exposure: Ints, share: float, rng: np.random.Generator) -> Mask:
-    """All the rows of a random `share` of the exposures, rounded down."""
+def hold_out_exposures(exposure: Ints, rng: np.random.Generator) -> Mask:
+    """All the rows of a random fifth of the exposures, rounded down."""
     names = np.unique(exposure)
-    return np.isin(exposure, rng.choice(names, int(len(names) * share), replace=False))
+    return np.isin(exposure, rng.choice(names, int(len(names) * _HELD_SHARE), replace=False))
 
 
-def deal_folds(examples: Examples, count: int, by: str, rng: np.random.Generator) -> Ints:
+def deal_folds(examples: Examples, count: int, by_exposure: bool, rng: np.random.Generator) -> Ints:
     """Each row's fold. Always shuffled: in recorded order, a fold would be a band of frequency."""
-    if by == "exposure" and examples.exposure is not None:
+    if by_exposure and examples.exposure is not None:
         names, index = np.unique(examples.exposure, return_inverse=True)
         if len(names) < count:
             raise InputError(
@@ -85,10 +86,10 @@ def deal_folds(examples: Examples, count: int, by: str, rng: np.random.Generator
 
 
 def require_rows(count: int) -> None:
-    if count < FEWEST_ROWS:
+    if count < _FEWEST_ROWS:
         raise InputError(
             f"The dataset has {count} rows: too few to train a model and score it on others. "
-            f"It needs at least {FEWEST_ROWS}.",
+            f"It needs at least {_FEWEST_ROWS}.",
             code="too_few_rows",
         )
 

@@ -11,10 +11,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from ml.errors import InputError
 from ml.family import Json, Progress
-from ml.lidar.cleaning import Prepared, prepare
-from ml.lidar.effects import Floats
-from ml.lidar.examples import Examples, deal_folds
-from ml.lidar.learners import (
+from ml.progress import part
+from ml.records.cleaning import Prepared, prepare
+from ml.records.examples import Examples, deal_folds
+from ml.records.scaling import Scaler
+from ml.records.settings import StackSettings
+from ml.records.stack.learners import (
     BASE_LEARNERS,
     GRIDS,
     Fitted,
@@ -25,11 +27,10 @@ from ml.lidar.learners import (
     fit_learner,
     learn_metric,
 )
-from ml.lidar.neighbours import CellNeighbours, cells_of
-from ml.lidar.settings import StackSettings
-from ml.lidar.stack import ARRAYS_FILE, META_TREE_FILE, TREES_FILE, Scaler
-from ml.lidar.trees import trees_to_onnx
-from ml.progress import part
+from ml.records.stack.neighbours import CellNeighbours, cells_of
+from ml.records.stack.runtime import ARRAYS_FILE, META_TREE_FILE, TREES_FILE
+from ml.records.stack.trees import trees_to_onnx
+from ml.records.types import Floats
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,8 @@ def cross_validate(
     progress: Progress,
 ) -> tuple[dict[str, Json], dict[str, Floats]]:
     """Each learner's best parameters, and its out-of-fold probabilities with them."""
-    fold_by = getattr(settings, "fold_by", "row")
-    folds = deal_folds(examples, settings.folds, fold_by, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    folds = deal_folds(examples, settings.folds, settings.folds_by_exposure, rng)
     trials = [
         (name, parameters, np.zeros((len(examples), len(examples.classes)), np.float32))
         for name in names

@@ -1,0 +1,1 @@
+"""LiDAR records and table rows: predicting for them, comparing learners, and a lab's questions."""

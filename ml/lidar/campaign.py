@@ -1,0 +1,35 @@
+"""A LiDAR dataset as it is stored."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ml.family import Files, Json
+from ml.lidar.effects import EFFECTS, INPUTS, effect_of, features_of
+from ml.records.examples import Examples
+from ml.records.types import Floats, Ints
+
+RECORDS_FILE = "records.npz"
+
+
+@dataclass(frozen=True)
+class Campaign:
+    inputs: Floats  # (n, 4) INPUTS
+    error_m: Floats
+    exposure: Ints  # from 0
+
+    def examples(self, edges_m: tuple[float, ...]) -> Examples:
+        labels = effect_of(self.error_m, edges_m)
+        error_m = np.abs(self.error_m)
+        return Examples(features_of(self.inputs), labels, EFFECTS, error_m, self.exposure, edges_m)
+
+    def save(self, into: Path) -> None:
+        columns: Json = dict(zip(INPUTS, self.inputs.T, strict=True))
+        np.savez(into / RECORDS_FILE, error_m=self.error_m, exposure=self.exposure, **columns)
+
+
+def load_campaign(dataset: Files) -> Campaign:
+    with np.load(dataset[RECORDS_FILE]) as stored:
+        inputs = np.column_stack([stored[name] for name in INPUTS])
+        return Campaign(inputs, stored["error_m"], stored["exposure"])

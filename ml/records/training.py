@@ -1,0 +1,70 @@
+"""The steps that end every LiDAR and table training: store the model, check it, and report."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ml.family import MODEL_FILE, Files, Json, Trained, files_in
+from ml.plots.effects import report_figures
+from ml.plots.style import to_png
+from ml.records.evaluation import beats_constant
+from ml.records.examples import Examples
+from ml.records.settings import StackSettings
+from ml.records.types import Answers, Floats
+
+FITTING_SHARE = 0.95  # of a job's progress
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The matrices and trees are small, so more threads mostly spin, and take the API's cores."""
+    with threadpool_limits(1):
+        yield
+
+
+class Learner(Protocol):
+    def predict_proba(self, features: Floats) -> Floats: ...
+
+    def save(self, into: Path) -> None: ...
+
+
+def store(learner: Learner, about: Json, into: Path) -> Files:
+    learner.save(into)
+    (into / MODEL_FILE).write_text(json.dumps({"format": 1, **about}))
+    return files_in(into)
+
+
+def check_export(learner: Learner, test: Examples, served: Answers) -> None:
+    """The export reads library internals, so a new release must fail here and not in service."""
+    gap = np.abs(learner.predict_proba(test.features) - served.probabilities).max(1).mean()
+    if gap > 0.02:
+        raise RuntimeError(f"The stored model's probabilities are {gap:.3f} off the trained one's.")
+
+
+def draw_report(
+    test: Examples, answers: Answers, metrics: Json, preprocessing: Json, into: Path
+) -> None:
+    for name, figure in report_figures(test.labels, answers.labels, metrics, preprocessing):
+        (into / f"{name}.png").write_bytes(to_png(figure))
+
+
+def describe(
+    architecture: str, settings: StackSettings, train: Examples, preprocessing: Json, metrics: Json
+) -> Trained:
+    return Trained(
+        architecture=architecture,
+        settings=settings.model_dump(mode="json"),
+        split={
+            "basis": "random",
+            "train": {"row_count": len(train)},
+            "test": {"row_count": metrics["row_count"]},
+        },
+        preprocessing=preprocessing,
+        metrics=metrics,
+        beats_constant=beats_constant(metrics),
+    )

@@ -1,0 +1,1 @@
+"""Any labelled numeric table, since labs test more than LiDARs."""

@@ -1,0 +1,64 @@
+"""A table's training job, from dataset to model files: split, fit, score, draw."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ml.family import Files, Json, Progress, Trained
+from ml.progress import part
+from ml.records.comparison import compare_learners
+from ml.records.examples import Examples, hold_out, require_rows
+from ml.records.settings import StackSettings
+from ml.records.stack.training import fit_stack
+from ml.records.training import (
+    FITTING_SHARE,
+    check_export,
+    describe,
+    draw_report,
+    one_thread,
+    store,
+)
+from ml.table.dataset import load_dataset
+from ml.table.evaluation import score
+from ml.table.model import TableModel
+
+
+def _split(examples: Examples, seed: int) -> tuple[Examples, Examples]:
+    require_rows(len(examples))
+    held = hold_out(examples.labels, np.random.default_rng(seed))
+    return examples[~held], examples[held]
+
+
+@one_thread()
+def train(
+    dataset: Files, settings: StackSettings, seed: int, into: Path, progress: Progress
+) -> Trained:
+    table = load_dataset(dataset)
+    learning, test = _split(table.examples, seed)
+    stack = fit_stack(learning, settings, seed, part(progress, 0, FITTING_SHARE))
+
+    progress(FITTING_SHARE, "scoring")
+    about = {
+        "architecture": "stacking",
+        "columns": table.columns,
+        "classes": list(test.classes),
+        "lowest": table.examples.features.min(0).tolist(),
+        "highest": table.examples.features.max(0).tolist(),
+    }
+    answers = TableModel(store(stack, about, into)).predict(test.features)
+    check_export(stack, test, answers)
+    metrics = score(answers, test)
+    metrics["base_learner_accuracy"] = {
+        name: float((votes.argmax(1) == test.labels).mean())
+        for name, votes in stack.votes(test.features).items()
+    }
+    preprocessing = {"features": table.columns, **stack.report}
+    draw_report(test, answers, metrics, preprocessing, into)
+    return describe("stacking", settings, learning, preprocessing, metrics)
+
+
+def compare(
+    dataset: Files, settings: StackSettings, seed: int, into: Path, progress: Progress
+) -> Json:
+    learning, test = _split(load_dataset(dataset).examples, seed)
+    return compare_learners(learning, test, settings, seed, into, progress)
