@@ -29,9 +29,8 @@ def telemetry_threat(
     """
     if telemetry.lock_loss_snr_db is not None:
         lock_loss_snr_db = telemetry.lock_loss_snr_db
-    snr_db, baseline_db, ber = telemetry.snr_db, telemetry.baseline_snr_db, telemetry.ber
+    snr_db, drop_db, ber = telemetry.snr_db, telemetry.snr_drop_db, telemetry.ber
     signs: list[Threat] = []
-    drop_db = None if snr_db is None or baseline_db is None else baseline_db - snr_db
     if ber is not None and ber <= _STRAY_BER and drop_db is not None and drop_db <= _USUAL_DROP_DB:
         signs.append("stable")
     elif ber is not None:

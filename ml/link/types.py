@@ -1,8 +1,8 @@
 """What goes into a link assessment, what comes out, and what a served link model must offer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Protocol, Self
 
 from ml.capture import Samples
 
@@ -23,6 +23,12 @@ class Telemetry(NamedTuple):
     baseline_snr_db: float | None = None
     baseline_ber: float | None = None
     lock_loss_snr_db: float | None = None
+
+    @property
+    def snr_drop_db(self) -> float | None:
+        if self.snr_db is None or self.baseline_snr_db is None:
+            return None
+        return self.baseline_snr_db - self.snr_db
 
 
 @dataclass(frozen=True)
@@ -46,9 +52,12 @@ class Assessment:
     margin_interval_db: tuple[float, float] | None = None
     margin_is_lower_bound: bool = False
     interferer: Interferer | None = None
-    notes: tuple[str, ...] = field(default=())  # why something is unknown, or what was assumed
+    notes: tuple[str, ...] = ()  # why something is unknown, or what was assumed
     window_count: int = 0
     window_start_s: float | None = None  # of the worst window, which leads the answer
+
+    def noted(self, note: str) -> Self:
+        return replace(self, notes=(*self.notes, note))
 
 
 class LinkModel(Protocol):

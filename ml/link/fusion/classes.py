@@ -19,6 +19,7 @@ CLASS_WEIGHT = 2.0  # of a campaign's class, against a kind's simulated exemplar
 PULL = 3e-4  # towards the weights learned in simulation
 FOREIGN_RARITY = 3.0  # narrow noise and narrow OFDM can look alike, and the lab's own is likelier
 CLAIM_SHARE = 0.3
+_BIAS = EMBEDDING  # the column of `class_features` that is always 1
 _NEIGHBOURS = 15
 _STRAY_SHARE = 0.07  # so that a class which no neighbour has is not ruled out
 
@@ -41,48 +42,55 @@ def fit_classes(
     Those kinds are returned too. Their exemplars, and those of weak links and flawed receivers,
     join the campaign's rows, so that the classifier does not claim all that it has never seen.
     """
-    from scipy.optimize import minimize
-
     simulated = np.zeros((len(KINDS), features.shape[1]), np.float32)
-    simulated[:, :EMBEDDING], simulated[:, EMBEDDING] = exemplars["weights"], exemplars["biases"]
+    simulated[:, :EMBEDDING], simulated[:, _BIAS] = exemplars["weights"], exemplars["biases"]
     looks_like = (features @ simulated.T).argmax(1)
     claims = [_claim(name, looks_like[labels == name]) for name in classes]
     foreign = [kind for kind in range(len(KINDS)) if kind not in claims]
     start = simulated[[KINDS.index(UNKNOWN) if c is None else c for c in claims] + foreign]
 
     # A kind that two classes share has no exemplars: they would blur what tells the two apart.
-    owners = [*claims, *foreign]
-    owner = np.array([owners.index(k) if owners.count(k) == 1 else -1 for k in range(len(KINDS))])
-    taught = owner[exemplars["kind"]]
-    known = np.zeros(((taught >= 0).sum(), features.shape[1]), np.float32)
-    known[:, :EMBEDDING] = exemplars["embedding"][taught >= 0] / 127
-    known[:, EMBEDDING] = 1
+    outputs = [*claims, *foreign]
+    sole = [outputs.index(kind) if outputs.count(kind) == 1 else -1 for kind in range(len(KINDS))]
+    taught = np.array(sole)[exemplars["kind"]]
+    usable = taught >= 0
+    known = np.zeros((usable.sum(), features.shape[1]), np.float32)
+    known[:, :EMBEDDING], known[:, _BIAS] = exemplars["embedding"][usable] / 127, 1
     own = np.array([classes.index(label) for label in labels])
-    x, y = np.vstack([features, known]), np.r_[own, taught[taught >= 0]]
-    weight = np.r_[
+    row_weights = np.r_[
         CLASS_WEIGHT / np.bincount(own)[own], np.full(len(known), len(KINDS) / len(taught))
-    ].astype(np.float32)
+    ]
     # Exemplars carry no place or width, so only classes that share a kind may lean on those.
     free = np.ones_like(start)
-    free[
-        [claims.count(o) < 2 or i >= len(claims) for i, o in enumerate(owners)], EMBEDDING + 1 :
-    ] = 0
-    rows = np.arange(len(y))
+    free[[outputs.count(kind) == 1 for kind in outputs], _BIAS + 1 :] = 0
+
+    rows, targets = np.vstack([features, known]), np.r_[own, taught[usable]]
+    weights = _fit_softmax(start, free, rows, targets, row_weights.astype(np.float32))
+    weights[len(classes) :, _BIAS] -= np.log(FOREIGN_RARITY)
+    return weights, [KINDS[kind] for kind in foreign]
+
+
+def _fit_softmax(
+    start: Reals, free: Reals, rows: Reals, targets: NDArray[np.intp], row_weights: Reals
+) -> Reals:
+    """The least cross-entropy near `start`, moving only the weights where `free` is 1."""
+    from scipy.optimize import minimize
+
+    # With a column for each row, NumPy sums over the few classes many times as fast.
+    columns, truth = np.ascontiguousarray(rows.T), (targets, np.arange(len(targets)))
 
     def loss(change: Floats) -> tuple[float, Floats]:
         step = change.reshape(start.shape).astype(np.float32)
-        shares = softmax(x @ (start + step).T)
-        value = -weight @ np.log(shares[rows, y] + 1e-30) + PULL * change @ change
-        shares[rows, y] -= 1
-        slope = (shares * weight[:, None]).T @ x * free + 2 * PULL * step
+        shares = softmax(((start + step) @ columns).T).T
+        value = -row_weights @ np.log(shares[truth] + 1e-30) + PULL * change @ change
+        shares[truth] -= 1
+        slope = (shares * row_weights) @ rows * free + 2 * PULL * step
         return float(value), slope.ravel().astype(np.float64)
 
     best = minimize(
         loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options={"maxiter": 80}
     )
-    weights = start + best.x.reshape(start.shape).astype(np.float32)
-    weights[len(classes) :, EMBEDDING] -= np.log(FOREIGN_RARITY)
-    return weights, [KINDS[kind] for kind in foreign]
+    return start + best.x.reshape(start.shape).astype(np.float32)
 
 
 def _claim(name: str, looks_like: NDArray[np.intp]) -> int | None:

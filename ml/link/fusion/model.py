@@ -52,7 +52,7 @@ class FusionModel:
             return [self._from_telemetry(readings) for readings in telemetry]
         if self._listener is None:
             note = "This model was trained on telemetry alone, so the capture was not used."
-            return [_noted(self._from_telemetry(readings), note) for readings in telemetry]
+            return [self._from_telemetry(readings).noted(note) for readings in telemetry]
         answers = []
         for few, readings in in_fours(windows, telemetry):
             seen = self._listener.look(few)
@@ -84,7 +84,7 @@ class FusionModel:
                 return self._clean(probabilities, telemetry)
             kind = kind if kind in self._classes else UNKNOWN
             answer = Assessment(kind, physics.as_hidden(probabilities, kind), "unknown")
-            return self._with_margin(_noted(answer, physics.HIDDEN_NOTE), telemetry, None)
+            return self._with_margin(answer.noted(physics.HIDDEN_NOTE), telemetry, None)
 
         looks_like = KINDS[seen.kind_logits[row].argmax()]
         interferer = seen.interferer(row, looks_like, sample_rate_hz)
@@ -99,7 +99,7 @@ class FusionModel:
             note = f"The campaign had no interference of this kind.{likeness}"
             if known < LEAST_KNOWN_SHARE:
                 return self._without_margin(answer, telemetry, note)
-            answer = _noted(answer, note)
+            answer = answer.noted(note)
         drowned = sight.detector_snr_db < self._margins.scales.heard_lock_loss_db + self._cuts_db[1]
         if drowned and self._profile.quiet(telemetry):
             return self._without_margin(
@@ -129,7 +129,7 @@ class FusionModel:
             )
         unnamed = Assessment(UNKNOWN, {UNKNOWN: 1.0}, "unknown")
         if strange := self._profile.strange(telemetry):
-            return self._without_margin(unnamed, telemetry, strange)
+            return unnamed.noted(strange)
         if self._profile.quiet(telemetry) or self._profile.agc_trend(telemetry) < 0:
             return self._clean({CLEAN: 1.0}, telemetry)
         place = telemetry_place(telemetry, self._profile)
@@ -143,9 +143,8 @@ class FusionModel:
         return self._with_margin(answer, telemetry, None)
 
     def _clean(self, probabilities: dict[str, float], telemetry: Telemetry) -> Assessment:
-        answer = Assessment(CLEAN, probabilities, "unknown")
         if strange := self._profile.strange(telemetry):
-            return self._without_margin(answer, telemetry, strange)
+            return Assessment(CLEAN, probabilities, "unknown", notes=(strange,))
         threat = telemetry_threat(telemetry, self._profile.lock_loss_snr_db, self._cuts_db)
         return Assessment(CLEAN, probabilities, threat)
 
@@ -153,7 +152,7 @@ class FusionModel:
         self, answer: Assessment, telemetry: Telemetry, heard: Heard | None, widen: float = 1.0
     ) -> Assessment:
         if strange := self._profile.strange(telemetry):
-            return self._without_margin(answer, telemetry, strange)
+            return answer.noted(strange)
         margin = self._margins.estimate(telemetry, heard)
         if margin is None:
             reason = "These inputs support no margin on this model's link. Send more of them."
@@ -161,7 +160,7 @@ class FusionModel:
         margin_db, spread_db = round(margin.margin_db, 2), margin.spread_db * widen
         if margin_db >= self._cuts_db[1] and self._profile.lock_is_lost(telemetry):
             reason = "The BER shows that lock is lost, for no cause that the other inputs show."
-            return replace(_noted(answer, reason), threat="losing_lock")
+            return replace(answer.noted(reason), threat="losing_lock")
         return Assessment(
             answer.interference,
             answer.probabilities,
@@ -175,11 +174,7 @@ class FusionModel:
 
     def _without_margin(self, answer: Assessment, telemetry: Telemetry, reason: str) -> Assessment:
         if self._profile.strange(telemetry):
-            return _noted(answer, reason)
+            return answer.noted(reason)
         lock_db = self._profile.lock_loss_snr_db
         threat = physics.threat_without_margin(telemetry, lock_db, self._cuts_db)
-        return replace(answer, threat=threat, notes=(*answer.notes, reason))
-
-
-def _noted(answer: Assessment, note: str) -> Assessment:
-    return replace(answer, notes=(*answer.notes, note))
+        return replace(answer.noted(reason), threat=threat)

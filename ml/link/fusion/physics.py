@@ -50,10 +50,9 @@ def hidden_interferer(sight: Sight, telemetry: Telemetry, trend: int) -> str:
     A weak link looks as noisy as its telemetry says, and the receiver hears no more power than
     before. A signal that looks far better than the telemetry says is not the link alone.
     """
-    snr_db, baseline_db = telemetry.snr_db, telemetry.baseline_snr_db
+    snr_db, drop_db = telemetry.snr_db, telemetry.snr_drop_db
     degraded = telemetry_threat(telemetry) in ("minor", "risky", "losing_lock")
-    if snr_db is not None and baseline_db is not None:
-        drop_db = baseline_db - snr_db
+    if drop_db is not None:
         degraded = drop_db > (QUIET_DROP_DB if degraded else _DEGRADED_DROP_DB)
     elif snr_db is not None:
         degraded |= snr_db < _DEGRADED_SNR_DB
