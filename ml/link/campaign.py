@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ml.capture import Capture, Samples
+from ml.errors import InputError
 from ml.family import Files
 from ml.link.types import Telemetry
+from ml.link.windows import cut_windows
 
 LABELS_FILE = "labels.npz"
 SAMPLES_FILE = "samples.cf32"
@@ -47,6 +50,15 @@ class Campaign:
     def capture(self, row: int) -> Capture | None:
         samples = self.samples[self.starts[row] : self.starts[row + 1]]
         return Capture(samples, float(self.sample_rates_hz[row])) if len(samples) else None
+
+    def windows(self, row: int, length: int, rate_hz: float, most: int) -> list[Samples]:
+        """The first windows of a row. It has none where a served model would refuse its capture."""
+        if (capture := self.capture(row)) is None:
+            return []
+        try:
+            return [window for _, window in islice(cut_windows(capture, length, rate_hz), most)]
+        except InputError:
+            return []
 
     def telemetry(self, row: int) -> Telemetry:
         return Telemetry(*(None if np.isnan(v) else float(v) for v in self.labels.telemetry[row]))

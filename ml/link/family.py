@@ -23,7 +23,7 @@ class LinkFamily(Family[LinkModel, Sequence[Row], list[Assessment | InputError]]
         return read_campaign(upload, options, into, progress)
 
     def check(self, architecture: str | None, settings: Json) -> None:
-        find_architecture(architecture or DEFAULT_ARCHITECTURE).parse(settings)
+        find_architecture(architecture or DEFAULT_ARCHITECTURE).settings.parse(settings)
 
     def train(
         self,

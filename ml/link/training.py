@@ -31,7 +31,7 @@ def train(
     dataset: Files, name: str, settings: Json, seed: int, into: Path, progress: Progress
 ) -> Trained:
     chosen = find_architecture(name)
-    parsed = chosen.parse(settings)
+    parsed = chosen.settings.parse(settings)
     campaign = load_campaign(dataset)
     split = split_campaign(campaign.labels, seed, parsed.split)
     losses: dict[str, list[float]] = {}

@@ -3,9 +3,9 @@ import pytest
 from scipy import ndimage
 
 from ml.dsp.constellation import disc_density, point_counts, upright
-from ml.dsp.level import standardise
 from ml.dsp.resample import resample
 from ml.dsp.spectrogram import spectrogram
+from ml.dsp.standardise import standardise
 
 
 def tone(cycles_per_sample, count=4096):

@@ -18,11 +18,13 @@ from ml.link.mimt.examples import fit_painter, gather
 from ml.link.mimt.network import MimtCnn, balanced_loss
 from ml.link.mimt.search import search
 from ml.link.mimt.settings import MimtSettings
+from ml.link.mimt.training import fit
 from ml.link.reproduce import read_dataset
 from ml.link.types import Telemetry
 from ml.onnx import open_session
 from ml.onnx_export import export_onnx
 from ml.simulate.link import Plan, write_campaign
+from ml.simulate.receiver import Link
 
 
 @pytest.fixture(scope="module")
@@ -153,6 +155,17 @@ def test_healthy_telemetry_does_not_make_a_jammed_capture_clean(model, campaign)
     healthy = campaign.telemetry(len(campaign) - 1)
     named = [assess(model, campaign.capture(row), healthy) for row in range(len(campaign))]
     clean = campaign.labels.interference == "none"
+    assert [answer.interference == "none" for answer in named] == clean.tolist()
+
+
+def test_nor_on_a_slow_and_noisy_link_whose_spectrum_hides_the_interferer(tmp_path):
+    write_campaign(tmp_path / "slow.zip", Plan(24, 8, Link(2e6, "bpsk", 100e3, snr_db=15), seed=2))
+    dataset = read_dataset(tmp_path / "slow.zip", ReadOptions(), tmp_path, no_progress)
+    campaign, settings = load_campaign(dataset), MimtSettings(image_size=32, epochs=12)
+    rows, clean = np.arange(len(campaign)), campaign.labels.interference == "none"
+    fit(campaign, rows, rows, settings, 0, tmp_path, no_progress)
+    model, healthy = LINK.load(files_in(tmp_path)), campaign.telemetry(rows[-1])
+    named = [assess(model, campaign.capture(row), healthy) for row in rows]
     assert [answer.interference == "none" for answer in named] == clean.tolist()
 
 

@@ -2,8 +2,8 @@
 
 import json
 
-from ml.family import Files
-from ml.link.architecture import MODEL_FILE, Architecture, LinkSettings
+from ml.family import MODEL_FILE, Files
+from ml.link.architecture import Architecture, LinkSettings
 from ml.link.fusion.encoder import Encoder
 from ml.link.fusion.fit import fit
 from ml.link.fusion.layout import ENCODER_FILE

@@ -2,10 +2,9 @@
 
 import json
 import shutil
-from collections import Counter
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
+from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +13,8 @@ from ml.capture import Samples
 from ml.dsp import structure
 from ml.dsp.cancellation import Reals
 from ml.errors import InputError
-from ml.family import Json, Progress
-from ml.link.architecture import MODEL_FILE, LinkSettings
+from ml.family import MODEL_FILE, Json, Progress
+from ml.link.architecture import LinkSettings
 from ml.link.campaign import Campaign
 from ml.link.fusion import margin
 from ml.link.fusion.classes import class_features, fit_classes, telemetry_place
@@ -28,7 +27,7 @@ from ml.link.fusion.model import ARRAYS_FILE
 from ml.link.fusion.profile import learn_profile
 from ml.link.split import Rows
 from ml.link.types import CLEAN
-from ml.link.windows import cut_windows
+from ml.progress import part
 
 MOST_CAPTURES = 20_000
 MOST_NEIGHBOURS = 5000
@@ -75,7 +74,7 @@ def fit(
         [(campaign.telemetry(row), heard(row)) for row in measured],
         margins_db[measured],
         np.unique(labels.run[measured], return_inverse=True)[1],
-        lambda fraction, stage="", **_: progress(0.5 + fraction / 2, stage),
+        part(progress, 0.5, 1),
     )
     some = rows[:MOST_NEIGHBOURS]
     arrays |= margin.regression_arrays(margins) | {
@@ -106,38 +105,20 @@ def _by_shuffled_runs(campaign: Campaign, rows: Rows, seed: int) -> Rows:
 def _fit_captures(
     campaign: Campaign, rows: Rows, classes: list[str], seed: int, into: Path, progress: Progress
 ) -> tuple[Json, dict[str, Any], dict[int, _Hearing]]:
-    about: Json = {"window_samples": structure.WINDOW_SAMPLES, "sample_rate_hz": None}
-    about |= {"tuning": None, "foreign_kinds": []}
-    lengths, kinds = np.diff(campaign.starts), campaign.labels.interference
-    rows = rows[lengths[rows] > 0][:MOST_CAPTURES]
+    """What the model records of the captures, its arrays, and what was heard in each row."""
+    rows = rows[np.diff(campaign.starts)[rows] > 0][:MOST_CAPTURES]
     if not len(rows):
-        return about, {}, {}
-    rate_hz = Counter(campaign.sample_rates_hz[rows].tolist()).most_common(1)[0][0]
-    usual = np.quantile(
-        lengths[rows] * rate_hz / campaign.sample_rates_hz[rows], 0.05, method="lower"
-    )
-    length = min(int(usual), structure.WINDOW_SAMPLES)
-    if length < structure.LEAST_WINDOW_SAMPLES:
-        raise InputError(
-            f"The captures are too short: fusion needs {structure.LEAST_WINDOW_SAMPLES} samples in "
-            f"each, and some have {length}. Check their datatype, or record for longer.",
-            code="capture_too_short",
-        )
-
-    def windows(row: int) -> list[Samples]:
-        """None from a capture that the served model would refuse, whose telemetry still teaches."""
-        capture = campaign.capture(row)
-        assert capture is not None
-        try:
-            return [
-                w for _, w in islice(cut_windows(capture, length, rate_hz), WINDOWS_PER_CAPTURE)
-            ]
-        except InputError:
-            return []
-
+        about: Json = {"window_samples": structure.WINDOW_SAMPLES, "sample_rate_hz": None}
+        return about | {"tuning": None, "foreign_kinds": []}, {}, {}
+    length, rate_hz = _usual_window(campaign, rows)
+    kinds = campaign.labels.interference
     clean = rows[kinds[rows] == CLEAN]
     quietest = clean if len(clean) else rows[np.argsort(-campaign.labels.margin_db[rows])]
-    quiet = [window for row in quietest[:TUNING_CAPTURES] for window in windows(row)[:1]]
+    quiet = [
+        window
+        for row in quietest[:TUNING_CAPTURES]
+        for window in campaign.windows(row, length, rate_hz, 1)
+    ]
     if not quiet:
         raise InputError("The campaign's quietest captures are silent. Check their datatype.")
     encoder = Encoder(STARTER_FOLDER / ENCODER_FILE)
@@ -147,12 +128,8 @@ def _fit_captures(
     for done, row in enumerate(rows.tolist()):
         if done % 100 == 0:
             progress(0.4 * done / len(rows), "measuring captures")
-        if found := windows(row):
-            seen = listener.look(np.array(found))
-            # An interferer may come and go, and the label speaks of the window that shows it.
-            shown = softmax(seen.kind_logits)[:, KINDS.index(CLEAN)].argmin()
-            features, levels = class_features(seen)[shown], listener.levels(seen)[shown]
-            hearings[row] = _Hearing(features, seen.sights[shown], levels)
+        if windows := campaign.windows(row, length, rate_hz, WINDOWS_PER_CAPTURE):
+            hearings[row] = _hear(listener, np.array(windows))
 
     progress(0.4, "fitting classes")
     with np.load(STARTER_FOLDER / EXEMPLARS_FILE) as stored:
@@ -166,3 +143,25 @@ def _fit_captures(
     about = {"window_samples": length, "sample_rate_hz": rate_hz}
     about |= {"tuning": asdict(listener.tuning), "foreign_kinds": foreign}
     return about, {"class_weights": weights}, hearings
+
+
+def _usual_window(campaign: Campaign, rows: Rows) -> tuple[int, float]:
+    """A length that nearly every capture fills, at the commonest sample rate."""
+    rates_hz = campaign.sample_rates_hz[rows]
+    rate_hz = mode(rates_hz.tolist())
+    lengths = np.diff(campaign.starts)[rows] * rate_hz / rates_hz
+    length = min(int(np.quantile(lengths, 0.05, method="lower")), structure.WINDOW_SAMPLES)
+    if length < structure.LEAST_WINDOW_SAMPLES:
+        raise InputError(
+            f"The captures are too short: fusion needs {structure.LEAST_WINDOW_SAMPLES} samples in "
+            f"each, and some have {length}. Check their datatype, or record for longer.",
+            code="capture_too_short",
+        )
+    return length, rate_hz
+
+
+def _hear(listener: Listener, windows: Samples) -> _Hearing:
+    """An interferer may come and go, and a row's label speaks of the window that shows it."""
+    seen = listener.look(windows)
+    shown = softmax(seen.kind_logits)[:, KINDS.index(CLEAN)].argmin()
+    return _Hearing(class_features(seen)[shown], seen.sights[shown], listener.levels(seen)[shown])

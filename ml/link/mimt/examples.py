@@ -1,8 +1,7 @@
 """The rows of a campaign as the network learns from them."""
 
-from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from statistics import mode
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from ml.link.mimt.images import Images, Painter
 from ml.link.mimt.settings import MimtSettings
 from ml.link.split import Rows
 from ml.link.types import CLEAN, Telemetry
-from ml.link.windows import cut_windows
 
 _MOST_WINDOWS_PER_ROW = 16
 _SHORTEST_WINDOW = 512
@@ -48,7 +46,7 @@ def fit_painter(campaign: Campaign, rows: Rows, settings: MimtSettings) -> Paint
                 'setting inputs = ["vpp"].',
                 code="missing_input",
             )
-        rate_hz = Counter(rates_hz.tolist()).most_common(1)[0][0]
+        rate_hz = mode(rates_hz.tolist())
         usual = lengths[(campaign.sample_rates_hz[rows] == rate_hz) & (lengths >= _SHORTEST_WINDOW)]
         window = min(window, int(np.quantile(usual, 0.02, method="lower")))
     return Painter(
@@ -90,9 +88,11 @@ def gather(campaign: Campaign, rows: Rows, painter: Painter) -> Examples:
     needed = [Telemetry._fields.index(name) for name in painter.needed_telemetry]
     rows = rows[np.isfinite(campaign.labels.telemetry[rows][:, needed]).all(1)]
     windows = []
-    if painter.sample_rate_hz is not None:
-        windows = [_windows(campaign, row, painter) for row in rows]
-        rows, windows = rows[np.array([bool(w) for w in windows], bool)], [w for w in windows if w]
+    if (rate_hz := painter.sample_rate_hz) is not None:
+        length = painter.window_samples
+        windows = [campaign.windows(row, length, rate_hz, _MOST_WINDOWS_PER_ROW) for row in rows]
+        rows = rows[np.array([bool(own) for own in windows], bool)]
+        windows = [own for own in windows if own]
     if len(rows) < 2:
         raise InputError(
             f"Too few rows have all that the inputs {', '.join(painter.inputs)} need. Record more "
@@ -100,16 +100,6 @@ def gather(campaign: Campaign, rows: Rows, painter: Painter) -> Examples:
             code="missing_input",
         )
     return Examples(painter, rows, windows, [campaign.telemetry(row) for row in rows])
-
-
-def _windows(campaign: Campaign, row: int, painter: Painter) -> list[Samples]:
-    if (capture := campaign.capture(row)) is None:
-        return []
-    windows = cut_windows(capture, painter.window_samples, painter.sample_rate_hz)
-    try:
-        return [samples for _, samples in islice(windows, _MOST_WINDOWS_PER_ROW)]
-    except InputError:
-        return []
 
 
 def vary(window: Samples, rng: np.random.Generator) -> Samples:

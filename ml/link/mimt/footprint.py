@@ -4,7 +4,6 @@ The network gives a margin for any picture, even that of a jammer recorded alone
 healthy link's telemetry as proof of a clean one, since its campaign never showed the two at odds.
 """
 
-from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -20,10 +19,10 @@ _CLEAN_DEVIATIONS = 5.0
 _LEAST_DEVIATION_DB = (0.6, 0.06)  # of a frequency, and of the kurtosis
 
 
-def look_of(analysis: Analysis, row: int) -> Reals:
+def look_of(window: Analysis) -> Reals:
     """The window's level at each frequency, and last its kurtosis, all in dB."""
-    power = np.abs(analysis.samples[row]) ** 2
-    parts = np.append(analysis.power[row].sum(1), power @ power / len(power))
+    power = np.abs(window.samples) ** 2
+    parts = np.append(window.power.sum(1), power @ power / len(power))
     return 10 * np.log10(parts + 1e-12)
 
 
@@ -49,15 +48,14 @@ class Footprint(BaseModel):
     clean_ceiling_db: list[float] | None  # of each part of a look; None with no clean capture
 
     @classmethod
-    def fit(cls, looks: Iterable[Reals], clean: NDArray[np.bool_]) -> Self:
-        seen = np.array(list(looks))
+    def fit(cls, looks: Reals, clean: NDArray[np.bool_]) -> Self:
         ceiling_db = None
         if clean.any():
-            deviation_db = np.maximum(seen[clean].std(0), _LEAST_DEVIATION_DB[1])
+            deviation_db = np.maximum(looks[clean].std(0), _LEAST_DEVIATION_DB[1])
             deviation_db[:-1] = np.maximum(deviation_db[:-1], _LEAST_DEVIATION_DB[0])
-            ceiling_db = (seen[clean].mean(0) + _CLEAN_DEVIATIONS * deviation_db).tolist()
-        quiet = seen[clean] if clean.any() else seen
-        return cls(band=_band(seen, quiet), clean_ceiling_db=ceiling_db)
+            ceiling_db = (looks[clean].mean(0) + _CLEAN_DEVIATIONS * deviation_db).tolist()
+        quiet = looks[clean] if clean.any() else looks
+        return cls(band=_band(looks, quiet), clean_ceiling_db=ceiling_db)
 
     def shows_link(self, look: Reals) -> bool:
         return self.band is None or self.band.height_db(look) >= self.band.least_height_db

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from ml.capture import Samples
 from ml.dsp.constellation import disc_density, point_counts, upright
-from ml.dsp.level import standardise
 from ml.dsp.spectrogram import spectrogram
+from ml.dsp.standardise import standardise
 from ml.link.mimt.bars import READINGS, Bar
 from ml.link.mimt.settings import Input
 from ml.link.types import Telemetry
@@ -21,8 +21,10 @@ _JET_PEAKS = np.array([3, 2, 1], np.float32)[:, None, None]
 
 
 class Analysis(NamedTuple):
-    samples: Samples  # (rows, window), standardised
-    power: NDArray[np.float32]  # (rows, frequency, time)
+    """Of one window, or of rows of them."""
+
+    samples: Samples  # (..., window), standardised
+    power: NDArray[np.float32]  # (..., frequency, time)
 
 
 class Painter(BaseModel):

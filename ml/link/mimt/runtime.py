@@ -1,6 +1,7 @@
 """Serves a trained MIMT-CNN through ONNX Runtime."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Literal
 
 import numpy as np
@@ -8,11 +9,12 @@ from pydantic import BaseModel
 
 from ml.capture import Samples
 from ml.errors import InputError
-from ml.family import Files
-from ml.link.architecture import MODEL_FILE
+from ml.family import MODEL_FILE, Files
+from ml.link.fusion.layout import ENCODER_FILE
 from ml.link.health import SEVERITY, telemetry_threat
-from ml.link.mimt.footprint import Footprint, Reals, look_of
-from ml.link.mimt.images import Painter
+from ml.link.mimt.footprint import Footprint, look_of
+from ml.link.mimt.images import Analysis, Painter
+from ml.link.mimt.second_opinion import SecondOpinion
 from ml.link.types import CLEAN, UNKNOWN, Assessment, Telemetry, Threat, threat_at
 from ml.onnx import open_session
 
@@ -43,6 +45,7 @@ class MimtModel:
         self.window_samples = self.card.painter.window_samples
         self.sample_rate_hz = self.card.painter.sample_rate_hz
         self._session = open_session(files[NETWORK_FILE])
+        self._opinion = SecondOpinion(files[ENCODER_FILE]) if ENCODER_FILE in files else None
 
     def assess_windows(
         self, windows: Samples | None, sample_rate_hz: float | None, telemetry: Sequence[Telemetry]
@@ -72,11 +75,18 @@ class MimtModel:
         logits, margins_db = self._session.run(None, painter.paint(analysis, telemetry))
         odds = np.exp(logits - logits.max(1, keepdims=True), dtype=float)
         probabilities = (odds / odds.sum(1, keepdims=True)).tolist()
-        looks = [look_of(analysis, row) if analysis else None for row in range(len(telemetry))]
-        return list(map(self._answer, probabilities, margins_db.tolist(), looks, telemetry))
+        each = map(Analysis, *analysis) if analysis else repeat(None)
+        return list(map(self._answer, probabilities, margins_db.tolist(), each, telemetry))
+
+    def _could_be_clean(self, window: Analysis | None) -> bool:
+        if window is None or self.card.footprint is None:
+            return True
+        if not self.card.footprint.could_be_clean(look_of(window)):
+            return False
+        return self._opinion is None or self._opinion.is_clean(window.samples)
 
     def _answer(
-        self, shares: list[float], margin_db: float, look: Reals | None, telemetry: Telemetry
+        self, shares: list[float], margin_db: float, window: Analysis | None, telemetry: Telemetry
     ) -> Assessment:
         card, scale = self.card, self.card.margins
         if strange := [name for bar in card.painter.bars for name in bar.strange(telemetry)]:
@@ -90,7 +100,7 @@ class MimtModel:
         reported = telemetry_threat(telemetry, card.lock_loss_snr_db, card.threat_cuts_db)
         in_doubt: Threat = max("unknown", reported, key=SEVERITY.__getitem__)
         if kind == CLEAN:
-            if card.footprint and look is not None and not card.footprint.could_be_clean(look):
+            if not self._could_be_clean(window):
                 note = (
                     "The model finds no interference, but the capture is unlike any clean one of "
                     "its campaign. Check that the telemetry is from the moment of the capture."
@@ -103,7 +113,7 @@ class MimtModel:
 
         if scale is None:
             return without_margin("The model's campaign had too few measured margins to learn any.")
-        if card.footprint and look is not None and not card.footprint.shows_link(look):
+        if card.footprint and window and not card.footprint.shows_link(look_of(window)):
             return without_margin(
                 "The link that the model learned does not show in this capture, so there is no "
                 "margin, and the type is only the nearest that the model knows."

@@ -1,5 +1,6 @@
 """Trains MIMT-CNN in torch, on CUDA where there is one, and writes it for serving."""
 
+from itertools import compress
 from math import isfinite
 from pathlib import Path
 
@@ -10,13 +11,13 @@ from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, OneCycleLR
 
 from ml.errors import InputError
-from ml.family import Json, Progress
-from ml.link.architecture import MODEL_FILE
+from ml.family import MODEL_FILE, Json, Progress
 from ml.link.campaign import Campaign, Labels
 from ml.link.mimt.examples import Examples, fit_painter, gather
 from ml.link.mimt.footprint import Footprint, look_of
 from ml.link.mimt.network import MimtCnn, balanced_loss
 from ml.link.mimt.runtime import NETWORK_FILE, MarginScale, ModelCard
+from ml.link.mimt.second_opinion import add_second_opinion
 from ml.link.mimt.settings import MimtSettings
 from ml.link.split import Rows
 from ml.link.types import CLEAN
@@ -145,13 +146,11 @@ def fit(
     validation = gather(campaign, validation_rows, painter)
     trainer = Trainer(campaign.labels, train, settings, seed)
     trainer.fit(validation, progress)
-    clean = campaign.labels.interference[train.rows] == CLEAN
-    looks = (look_of(painter.analyse(own[0][None]), 0) for own in train.windows)
     card = ModelCard(
         classes=trainer.classes.tolist(),
         painter=painter,
         margins=trainer.margin_scale(validation),
-        footprint=Footprint.fit(looks, clean) if train.windows else None,
+        footprint=_fit_footprint(campaign.labels, train, into) if train.windows else None,
         lock_loss_snr_db=_lock_loss_snr_db(campaign, train.rows),
         threat_cuts_db=settings.threat_cuts_db,
     )
@@ -161,6 +160,17 @@ def fit(
     export_onnx(network, inputs, ["logits", "margin_db"], into / NETWORK_FILE)
     (into / MODEL_FILE).write_text(card.model_dump_json(), "utf-8")
     return painter.model_dump(mode="json") | {"rows_left_out": len(train_rows) - len(train.rows)}
+
+
+def _fit_footprint(labels: Labels, train: Examples, into: Path) -> Footprint:
+    """Where it lets a jammed capture pass for clean, the model gets a second opinion too."""
+    clean = labels.interference[train.rows] == CLEAN
+    windows = [own[0] for own in train.windows]
+    looks = np.array([look_of(train.painter.analyse(window)) for window in windows])
+    footprint = Footprint.fit(looks, clean)
+    if clean.any() and any(map(footprint.could_be_clean, looks[~clean])):
+        add_second_opinion(list(compress(windows, clean)), into)
+    return footprint
 
 
 def _lock_loss_snr_db(campaign: Campaign, rows: Rows) -> float | None:
