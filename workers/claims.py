@@ -55,10 +55,10 @@ def update(connection: Connection, held: Claim, **values: Any) -> bool:
     return bool(connection.execute(jobs.update().where(held.fence).values(**values)).rowcount)
 
 
-def fail(ctx: Context, connection: Connection, held: Claim, error: str, code: str) -> None:
+def fail(connection: Connection, held: Claim, error: str, code: str) -> None:
     # It may quote a user's file, and no database holds a NUL or half a surrogate pair.
     error = error.encode(errors="replace").decode().replace("\0", "?")
-    job_service.end(ctx, connection, held.fence, state="failed", error=error, error_code=code)
+    job_service.end(connection, held.fence, state="failed", error=error, error_code=code)
 
 
 def hand_back(connection: Connection, held: Claim, *, failures: int, after_s: float = 0) -> None:
@@ -75,10 +75,10 @@ def hand_back(connection: Connection, held: Claim, *, failures: int, after_s: fl
     )
 
 
-def retry(ctx: Context, connection: Connection, held: Claim, cause: str) -> None:
+def retry(connection: Connection, held: Claim, cause: str) -> None:
     failures, kind = held.failures + 1, every_kind().get(held.kind)
     if failures >= (kind.max_failures if kind else MAX_FAILURES):
-        fail(ctx, connection, held, f"Gave up after {failures} attempts. {cause}", "gave_up")
+        fail(connection, held, f"Gave up after {failures} attempts. {cause}", "gave_up")
     else:
         after_s = min(3**held.failures, _MAX_BACKOFF_S)
         hand_back(connection, held, failures=failures, after_s=after_s)

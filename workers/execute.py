@@ -67,9 +67,9 @@ def execute(ctx: Context, kind: JobKind, held: Claim) -> None:
             log.info("job failed", job_id=held.id, code=fault.code)
         with ctx.db.write() as connection:
             if isinstance(fault, UnavailableError):
-                claims.retry(ctx, connection, held, fault.detail)
+                claims.retry(connection, held, fault.detail)
             else:
-                claims.fail(ctx, connection, held, fault.detail, fault.code)
+                claims.fail(connection, held, fault.detail, fault.code)
 
 
 def _work(ctx: Context, kind: JobKind, held: Claim, scratch: Path, outputs: Path) -> None:
@@ -81,7 +81,7 @@ def _work(ctx: Context, kind: JobKind, held: Claim, scratch: Path, outputs: Path
             raise _Superseded
         result = outcome(connection) if callable(outcome) else outcome
         files.attach(connection, {held.id: produced})
-        jobs.end(ctx, connection, held.fence, state="succeeded", result=result)
+        jobs.end(connection, held.fence, state="succeeded", result=result)
     log.info("job succeeded", job_id=held.id, kind=kind.name)
 
 

@@ -95,7 +95,7 @@ class Runner:
 
     def _retry(self, held: Claim, cause: str) -> None:
         with self._ctx.db.write() as connection:
-            claims.retry(self._ctx, connection, held, cause)
+            claims.retry(connection, held, cause)
 
     @contextmanager
     def _leased(self, held: Claim, on_loss: Callable[[], None]) -> Iterator[None]:

@@ -55,7 +55,7 @@ def _take_back(ctx: Context, job: _Due) -> None:
     expired = select(*claims.CLAIM_COLUMNS).where(_is_still_due(job))
     with ctx.db.write() as connection:
         if row := connection.execute(expired.with_for_update(skip_locked=True)).first():
-            claims.retry(ctx, connection, claims.Claim(*row), "Its worker stopped answering.")
+            claims.retry(connection, claims.Claim(*row), "Its worker stopped answering.")
 
 
 def _publish(ctx: Context, waiting: Sequence[_Due]) -> None:

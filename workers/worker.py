@@ -10,8 +10,8 @@ import structlog
 from celery.worker import state
 
 from app.process import keep_freed_memory
-from app.services import housekeeping
 from app.services.broker import RUN_JOB, Queue
+from app.services.chores import Chore, chores
 from app.services.context import Context
 from app.store.ids import new_id
 from workers.runner import Runner
@@ -32,12 +32,12 @@ def working(ctx: Context, queues: Sequence[Queue]) -> Iterator[None]:
         for _ in range(slots[queue]):
             _start(queue, partial(_consume, ctx, runner, queue, stop))
 
-    chores: list[tuple[Callable[[Context], None], float]] = [
-        # Without a shared broker, the sweep is how a new job reaches this process.
-        (Sweeper().sweep, 0.25 if ctx.broker.is_shared else 0.03),
-        *housekeeping.chores,
-    ]
-    for chore, interval_s in chores:
+    def report_alive(ctx: Context) -> None:
+        ctx.broker.report_workers(queues)
+
+    # Without a shared broker, the sweep is how a new job reaches this process.
+    sweep = Sweeper().sweep, 0.25 if ctx.broker.is_shared else 0.03
+    for chore, interval_s in [sweep, (report_alive, 1), *chores]:
         _start(chore.__name__, partial(_repeat, ctx, chore, interval_s, stop))
     try:
         yield
@@ -74,9 +74,7 @@ def _start(name: str, target: Callable[[], None]) -> None:
     threading.Thread(target=target, name=name, daemon=True).start()
 
 
-def _repeat(
-    ctx: Context, chore: Callable[[Context], None], interval_s: float, stop: threading.Event
-) -> None:
+def _repeat(ctx: Context, chore: Chore, interval_s: float, stop: threading.Event) -> None:
     while not stop.wait(interval_s):
         try:
             chore(ctx)

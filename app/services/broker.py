@@ -2,11 +2,13 @@
 
 import socket
 import time
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import structlog
 
+from app.errors import UnavailableError
 from ml.family import Json
 
 if TYPE_CHECKING:
@@ -16,6 +18,8 @@ Queue = Literal["training", "inference"]
 RUN_JOB = "emigauge.run_job"
 
 _REST_S = 3
+_WORKERS_KEY = "emigauge.workers.{}"
+_WORKERS_SILENT_S = 15
 
 log = structlog.get_logger()
 
@@ -75,3 +79,18 @@ class Broker:
         if self.is_shared:
             with self._publisher.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
+
+    def report_workers(self, queues: Iterable[Queue]) -> None:
+        """Say that this process serves `queues`. It holds only for a while."""
+        if self.is_shared:
+            with self._publisher.connection_for_write() as connection:
+                redis = connection.default_channel.client
+                for queue in queues:
+                    redis.set(_WORKERS_KEY.format(queue), 1, ex=_WORKERS_SILENT_S)
+
+    def check_workers(self, queue: Queue) -> None:
+        """Without a shared broker, the service is its own worker."""
+        if self.is_shared:
+            with self._publisher.connection_for_write() as connection:
+                if not connection.default_channel.client.exists(_WORKERS_KEY.format(queue)):
+                    raise UnavailableError(f"No worker serves the {queue} queue.")

@@ -28,7 +28,7 @@ def find(ctx: Context, wanted: PredictionFilter) -> Page[PredictionSummary]:
         query = _SUMMARIES
         if filters := _filters(connection, wanted):
             query = query.where(predictions.c.id.in_(_newest_ids(connection, filters, wanted)))
-        return rows.page(connection, query, wanted, PredictionSummary)
+        return rows.page(connection, query, wanted, PredictionSummary.model_validate)
 
 
 def _filters(connection: Connection, wanted: PredictionFilter) -> list[ColumnElement[bool]]:

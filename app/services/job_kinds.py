@@ -13,7 +13,6 @@ from app import services
 from app.services.broker import Queue
 from app.services.context import Context
 from app.services.uploads import Upload
-from emigauge.schemas.jobs import Job
 from ml.family import Json, Progress
 
 MAX_FAILURES = 5
@@ -62,9 +61,6 @@ class JobKind:
 
 _kinds: dict[str, JobKind] = {}
 
-# Each is called in the transaction that ends a job, whatever its final state.
-end_hooks: list[Callable[[Context, Connection, Job], None]] = []
-
 
 def job_kind(
     name: str, *, queue: Queue, max_failures: int = MAX_FAILURES, moves_alias: bool = False
@@ -77,6 +73,7 @@ def job_kind(
 
 @cache
 def every_kind() -> dict[str, JobKind]:
+    """It imports every service, which registers their chores too."""
     for module in walk_packages(services.__path__, f"{services.__name__}."):
         import_module(module.name)
     return _kinds

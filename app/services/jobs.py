@@ -6,7 +6,8 @@ from sqlalchemy import ColumnElement, Connection, Select, String, cast, func, li
 
 from app.errors import ConflictError, TooManyError
 from app.services.context import Context
-from app.services.job_kinds import JobKind, end_hooks, every_kind, input_owner
+from app.services.job_kinds import JobKind, every_kind, input_owner
+from app.services.operations import webhooks
 from app.services.recent import settle
 from app.services.uploads import Upload
 from app.store import files, receipts, rows
@@ -19,6 +20,7 @@ from ml.family import Json
 
 REPUBLISH_S = 5
 IS_ACTIVE = jobs.c.state.in_(["queued", "running"])
+SUMMARIES = select(*(jobs.c[name] for name in JobSummary.model_fields))
 
 
 def submit(ctx: Context, kind: JobKind, params: Json, *, upload: Upload | None = None) -> Job:
@@ -36,8 +38,10 @@ def submit(ctx: Context, kind: JobKind, params: Json, *, upload: Upload | None =
         if earlier_id := receipts.earlier(connection, job_id, request):
             files.abandon(connection, inputs.values())
             return read(connection, earlier_id)
-        due_in_s = REPUBLISH_S if ctx.broker.is_shared else 0
-        enqueue(connection, kind, params, job_id=job_id, due_in_s=due_in_s)
+        # A sweep publishes it then, in case the broker does not get it now.
+        due_at = now(REPUBLISH_S if ctx.broker.is_shared else 0)
+        row = {"id": job_id, "kind": kind.name, "queue": kind.queue, "params": params}
+        connection.execute(jobs.insert(), row | {"due_at": due_at})
         files.attach(connection, {input_owner(job_id): inputs})
         job = read(connection, job_id)
     if ctx.broker.is_shared:
@@ -53,30 +57,15 @@ def _as_asked(connection: Connection, params: Json) -> Json:
     return params | {"version_id": name}
 
 
-def enqueue(
-    connection: Connection,
-    kind: JobKind,
-    params: Json,
-    *,
-    job_id: str | None = None,
-    due_in_s: float = 0,
-) -> None:
-    """Add a job within another's transaction. A worker's next sweep publishes it."""
-    job = {"id": job_id or new_id(), "kind": kind.name, "queue": kind.queue, "params": params}
-    connection.execute(jobs.insert(), job | {"due_at": now(due_in_s)})
-
-
-def end(ctx: Context, connection: Connection, which: ColumnElement[bool], **outcome: Any) -> bool:
+def end(connection: Connection, which: ColumnElement[bool], **outcome: Any) -> None:
     """Put the job into a final state, unless `which` has stopped matching it."""
     ended = jobs.update().where(which).values(finished_at=now(), due_at=None, **outcome)
     job_id = connection.scalar(ended.returning(jobs.c.id))
     if job_id is None:
-        return False
+        return
     files.release(connection, [input_owner(job_id)])
-    job = read(connection, job_id)
-    for hook in end_hooks:
-        hook(ctx, connection, job)
-    return True
+    about = read(connection, job_id).model_dump(mode="json", exclude={"params", "curves"})
+    webhooks.announce(connection, "job.finished", [about])
 
 
 def read(connection: Connection, job_id: str) -> Job:
@@ -94,15 +83,14 @@ def get(ctx: Context, job_id: str) -> Job:
 
 
 def find(ctx: Context, wanted: JobFilter) -> Page[JobSummary]:
-    query = select(*(jobs.c[name] for name in JobSummary.model_fields))
-    query = query.where(*rows.matching(jobs, kind=wanted.kind, state=wanted.state))
+    query = SUMMARIES.where(*rows.matching(jobs, kind=wanted.kind, state=wanted.state))
     with ctx.db.read() as connection:
-        return rows.page(connection, query, wanted, JobSummary)
+        return rows.page(connection, query, wanted, JobSummary.model_validate)
 
 
 def cancel(ctx: Context, job_id: str) -> Job:
     with ctx.db.write() as connection:
-        end(ctx, connection, (jobs.c.id == job_id) & IS_ACTIVE, state="cancelled")
+        end(connection, (jobs.c.id == job_id) & IS_ACTIVE, state="cancelled")
         job = read(connection, job_id)
     if job.state != "cancelled":
         raise ConflictError(f"The job has already {job.state}, so there is nothing to cancel.")

@@ -1,5 +1,6 @@
 """Fetching, paging and deleting by id, alike for every table."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -38,14 +39,17 @@ def within(id: ColumnElement[str], paging: Paging) -> list[ColumnElement[bool]]:
 
 
 def page(
-    connection: Connection, query: Select[*tuple[Any, ...]], paging: Paging, item: type[Item]
+    connection: Connection,
+    query: Select[*tuple[Any, ...]],
+    paging: Paging,
+    read: Callable[[RowMapping], Item],
 ) -> Page[Item]:
     """Newest first. The query must select an `id`."""
     id = query.selected_columns.id
     query = query.where(*within(id, paging)).order_by(id.desc()).limit(paging.limit + 1)
     rows = connection.execute(query).mappings().all()
     return Page(
-        items=[item.model_validate(row) for row in rows[: paging.limit]],
+        items=[read(row) for row in rows[: paging.limit]],
         next_cursor=rows[paging.limit - 1]["id"] if len(rows) > paging.limit else None,
     )
 

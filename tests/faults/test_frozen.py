@@ -48,5 +48,6 @@ def test_frozen_parts_are_named_and_a_job_is_still_accepted(postgres, tmp_path, 
         assert {job.state for job in accepted} == {"queued"}
         with frozen_connection(ctx.db):
             parts = health.readiness(ctx).parts
-    assert parts == {"database": "down", "broker": "down", "files": "up", "disk": "up"}
+    down = ("database", "broker", "training_workers", "inference_workers")
+    assert parts == dict.fromkeys(down, "down") | {"files": "up", "disk": "up"}
     ctx.db.engine.dispose()

@@ -7,9 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from app.services.context import Context
+from app.services.operations import health
+from app.services.startup import prepare
+from app.settings import Settings
 from emigauge import Client
 from tests.support.link import RAW, jammed
 from tests.support.processes import KEY, Service, eventually
+from tests.support.servers import Redis
 
 SLOW_CNN = {"architecture": "mimt-cnn", "settings": {"epochs": 500}}
 
@@ -88,6 +93,16 @@ def test_metrics_count_requests_and_jobs(any_service):
     assert 'emigauge_request_seconds_count{operation="assess_link",status="202"}' in metrics
     assert 'emigauge_jobs{queue="inference",state="succeeded"}' in metrics
     assert any_service.http.get("/readyz").json()["ready"]
+    eventually(lambda: "down" not in any_service.client.service.readiness().parts.values())
+
+
+def test_a_queue_without_workers_is_named_and_leaves_the_api_ready(tmp_path):
+    with Redis(tmp_path) as broker:
+        prepare(ctx := Context(Settings(data_dir=tmp_path, broker_url=broker.url)))
+        ctx.broker.report_workers(["inference"])
+        found = health.readiness(ctx)
+    assert found.ready
+    assert [part for part, state in found.parts.items() if state == "down"] == ["training_workers"]
 
 
 def test_cancelling_ends_the_training_process(service, campaign_zip):

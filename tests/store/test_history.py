@@ -5,9 +5,10 @@ from itertools import product
 import pytest
 from sqlalchemy import func, select
 
-from app.services import history, housekeeping, jobs, predictions, serving
+from app.services import history, jobs, predictions, serving
 from app.services.capture_store import NewCapture
 from app.services.job_kinds import every_kind
+from app.services.operations import housekeeping
 from app.services.predictions import Draft
 from app.store import files
 from app.store.files import Stored

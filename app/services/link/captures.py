@@ -68,12 +68,9 @@ def get(ctx: Context, capture_id: str) -> Capture:
 
 
 def find(ctx: Context, paging: Paging) -> Page[Capture]:
-    query = _DESCRIPTION.where(captures.c.origin == "upload", *rows.within(captures.c.id, paging))
+    uploads = _DESCRIPTION.filter_by(origin="upload")
     with ctx.db.read() as connection:
-        found = connection.execute(query.order_by(captures.c.id.desc()).limit(paging.limit + 1))
-        items = [_describe(row, row["details"]) for row in found.mappings()]
-    more = len(items) > paging.limit
-    return Page(items=items[: paging.limit], next_cursor=items[-2].id if more else None)
+        return rows.page(connection, uploads, paging, lambda row: _describe(row, row["details"]))
 
 
 def content(ctx: Context, capture_id: str) -> tuple[Path | Iterator[bytes], str]:

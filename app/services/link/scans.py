@@ -1,7 +1,5 @@
 """Scanning a stored recording for interference events, as a job."""
 
-from sqlalchemy import select
-
 from app.services import capture_store, jobs, serving
 from app.services.context import Context
 from app.services.job_kinds import Work, job_kind
@@ -26,12 +24,12 @@ def start(ctx: Context, capture_id: str, query: ScanQuery) -> Job:
 
 
 def find(ctx: Context, capture_id: str, paging: Paging) -> Page[JobSummary]:
-    query = select(*(jobs_table.c[name] for name in JobSummary.model_fields)).where(
+    query = jobs.SUMMARIES.where(
         jobs_table.c.kind == _scan.name, jobs_table.c.params["capture_id"].as_string() == capture_id
     )
     with ctx.db.read() as connection:
         rows.fetch(connection, captures, capture_id)
-        return rows.page(connection, query, paging, JobSummary)
+        return rows.page(connection, query, paging, JobSummary.model_validate)
 
 
 @job_kind("capture.scan", queue="inference")

@@ -117,7 +117,7 @@ def file_of(ctx: Context, flight_id: str, name: str) -> Path:
 def find(ctx: Context, paging: Paging) -> Page[FlightSummary]:
     query = select(*(flights.c[name] for name in FlightSummary.model_fields))
     with ctx.db.read() as connection:
-        return rows.page(connection, query, paging, FlightSummary)
+        return rows.page(connection, query, paging, FlightSummary.model_validate)
 
 
 def delete(ctx: Context, flight_id: str) -> None:

@@ -7,8 +7,8 @@ from sqlalchemy import Connection, RowMapping, String, bindparam, cast, func, se
 
 from app.errors import ConflictError, NotFoundError
 from app.services import serving
+from app.services.chores import chore
 from app.services.context import Context
-from app.services.housekeeping import chore
 from app.services.monitor import radios
 from app.store import rows
 from app.store.database import lock
@@ -100,11 +100,8 @@ def get(ctx: Context, name: str) -> Link:
 
 
 def find(ctx: Context, paging: Paging) -> Page[Link]:
-    with ctx.db.snapshot() as connection:
-        page = rows.page(connection, select(links), paging, Link)
-        current = by_id(connection, [link.id for link in page.items])
-        page.items = [current[link.id] for link in page.items]
-        return page
+    with ctx.db.read() as connection:
+        return rows.page(connection, select(links), paging, _link)
 
 
 def delete(ctx: Context, name: str) -> None:

@@ -1,1 +1,1 @@
-"""Running the service: keys, readiness, backups and webhooks."""
+"""Running the service: keys, readiness, retention, backups and webhooks."""

@@ -131,7 +131,7 @@ def create_key(ctx: Context, wanted: NewApiKey) -> CreatedApiKey:
 
 def find_keys(ctx: Context, paging: Paging) -> Page[ApiKey]:
     with ctx.db.read() as connection:
-        return rows.page(connection, select(api_keys), paging, ApiKey)
+        return rows.page(connection, select(api_keys), paging, ApiKey.model_validate)
 
 
 def revoke_key(ctx: Context, key_id: str) -> None:

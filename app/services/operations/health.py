@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Literal
+from functools import partial
+from typing import Literal, get_args
 
 import structlog
 from sqlalchemy import func, select, union_all
 
+from app.services.broker import Queue
 from app.services.context import Context
 from app.services.jobs import IS_ACTIVE
 from app.store.ids import now
@@ -32,18 +34,22 @@ def readiness(ctx: Context) -> Readiness:
         with ctx.db.read() as connection:
             connection.execute(select(jobs.c.id).limit(1))
 
-    checks = {
+    needed = {
         "database": query,
         "files": ctx.files.blobs.check,
         "disk": ctx.require_space,
         "broker": ctx.broker.check,
     }
-    asked = {part: _ask(ctx, part, check) for part, check in checks.items()}
+    # Workers start and scale apart from the API, which accepts their jobs meanwhile.
+    workers = {
+        f"{queue}_workers": partial(ctx.broker.check_workers, queue) for queue in get_args(Queue)
+    }
+    asked = {part: _ask(ctx, part, check) for part, check in (needed | workers).items()}
     wait(asked.values(), _ANSWER_S)
     parts: dict[str, _State] = {
         part: state.result() if state.done() else "down" for part, state in asked.items()
     }
-    return Readiness(ready="down" not in parts.values(), parts=parts)
+    return Readiness(ready=all(parts[part] == "up" for part in needed), parts=parts)
 
 
 def _ask(ctx: Context, part: str, check: Callable[[], None]) -> Future[_State]:

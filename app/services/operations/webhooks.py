@@ -14,15 +14,13 @@ from pydantic_core import to_json
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from app.errors import TooManyError
+from app.services.chores import chore
 from app.services.context import Context
-from app.services.housekeeping import chore
-from app.services.job_kinds import end_hooks
 from app.store import receipts, rows
 from app.store.ids import id_at, new_id, now
 from app.store.tables.webhooks import webhook_deliveries as deliveries
 from app.store.tables.webhooks import webhooks
 from emigauge.schemas.common import Page, Paging
-from emigauge.schemas.jobs import Job
 from emigauge.schemas.webhooks import CreatedWebhook, Delivery, EventType, NewWebhook, Webhook
 from ml.errors import InputError
 from ml.family import Json
@@ -84,14 +82,14 @@ def _allowed(ctx: Context, address: str) -> "httpx.URL":
 
 def find(ctx: Context, paging: Paging) -> Page[Webhook]:
     with ctx.db.read() as connection:
-        return rows.page(connection, select(webhooks), paging, Webhook)
+        return rows.page(connection, select(webhooks), paging, Webhook.model_validate)
 
 
 def find_deliveries(ctx: Context, webhook_id: str, paging: Paging) -> Page[Delivery]:
     with ctx.db.read() as connection:
         rows.fetch(connection, webhooks, webhook_id)
         query = select(deliveries).filter_by(webhook_id=webhook_id)
-        return rows.page(connection, query, paging, Delivery)
+        return rows.page(connection, query, paging, Delivery.model_validate)
 
 
 def delete(ctx: Context, webhook_id: str) -> None:
@@ -116,14 +114,6 @@ def announce(connection: Connection, type: EventType, items: Sequence[Json]) -> 
     ]
     if new:
         connection.execute(deliveries.insert(), new)
-
-
-def _announce_job(_: Context, connection: Connection, job: Job) -> None:
-    about = job.model_dump(mode="json", exclude={"params", "curves"})
-    announce(connection, "job.finished", [about])
-
-
-end_hooks.append(_announce_job)
 
 
 @chore(every_s=0.1)

@@ -102,7 +102,7 @@ def files_of(ctx: Context, dataset_id: str, kind: Kind | None = None) -> Files:
 def find(ctx: Context, wanted: DatasetFilter) -> Page[Dataset]:
     query = select(datasets).where(*rows.matching(datasets, kind=wanted.kind, name=wanted.name))
     with ctx.db.read() as connection:
-        return rows.page(connection, query, wanted, Dataset)
+        return rows.page(connection, query, wanted, Dataset.model_validate)
 
 
 def delete(ctx: Context, dataset_id: str) -> None:

@@ -10,6 +10,7 @@ from emigauge.schemas.common import parse_reference
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.lifecycle import Evaluation, NewEvaluation, Score
 from ml.family import Json, Progress, family
+from ml.progress import part
 
 
 def start(ctx: Context, wanted: NewEvaluation) -> Job:
@@ -35,7 +36,7 @@ def evaluate(
     for done, version_id in enumerate(version_ids):
         served = serving.load(ctx, version_id)
         dataset = datasets.files_of(ctx, dataset_id, served.kind)
-        step = share(progress, done, len(version_ids))
+        step = part(progress, done / len(version_ids), (done + 1) / len(version_ids))
         learned_from = models.get_version(ctx, served.name, str(served.version)).dataset_id
         scores.append(
             Score(
@@ -46,8 +47,3 @@ def evaluate(
             )
         )
     return Evaluation(dataset_id=dataset_id, scores=scores)
-
-
-def share(progress: Progress, done: int, count: int) -> Progress:
-    """The progress of one of `count` equal steps."""
-    return lambda fraction, stage="", **curves: progress((done + fraction) / count, stage)

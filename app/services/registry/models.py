@@ -1,6 +1,7 @@
 """The registry: named models, their numbered versions, and the aliases that point at those."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from sqlalchemy import Connection, RowMapping, select
 
@@ -127,14 +128,13 @@ def require_kind(reference: str, found: str, wanted: Kind | None) -> None:
 
 def read(connection: Connection, name: str, version_or_alias: str) -> ModelVersion:
     row = rows.fetch(connection, versions, locate(connection, name, version_or_alias)["id"])
-    return _described(connection, ModelVersion.model_validate(row))
+    return _described(connection, row)
 
 
-def _described(connection: Connection, version: ModelVersion) -> ModelVersion:
-    named = select(aliases.c.alias).filter_by(version_id=version.id).order_by("alias")
-    version.aliases = list(connection.scalars(named))
-    version.files = list(files.owned_by(connection, version.id))
-    return version
+def _described(connection: Connection, row: RowMapping) -> ModelVersion:
+    named = select(aliases.c.alias).filter_by(version_id=row["id"]).order_by("alias")
+    owned = files.owned_by(connection, row["id"])
+    return ModelVersion(**row, aliases=list(connection.scalars(named)), files=list(owned))
 
 
 def get_version(ctx: Context, name: str, version_or_alias: str) -> ModelVersion:
@@ -147,9 +147,7 @@ def find_versions(ctx: Context, name: str, wanted: VersionFilter) -> Page[ModelV
     query = select(versions).where(*rows.matching(versions, model=name, **filters))
     with ctx.db.read() as connection:
         _read_model(connection, name)
-        page = rows.page(connection, query, wanted, ModelVersion)
-        page.items = [_described(connection, version) for version in page.items]
-    return page
+        return rows.page(connection, query, wanted, partial(_described, connection))
 
 
 def _read_model(connection: Connection, name: str) -> Model:

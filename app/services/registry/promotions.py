@@ -18,6 +18,7 @@ from emigauge.schemas.lifecycle import Evaluation, NewPromotion, Promotion
 from emigauge.schemas.models import ModelVersion
 from ml.errors import InputError
 from ml.family import Json
+from ml.progress import part
 
 _CRITICAL = {"link": "lock losses", "lidar": "severe effects", "table": "critical rows"}
 
@@ -67,16 +68,10 @@ def _vet(
     ids = [dataset_id] if dataset_id else sorted(learned_from)
     if not ids:
         raise InputError("Both versions were trained elsewhere. Name a `dataset_id` to compare on.")
-    compared = [
-        evaluations.evaluate(
-            work.ctx,
-            id,
-            [current.id, candidate.id],
-            evaluations.share(work.progress, done, len(ids)),
-        )
-        for done, id in enumerate(ids)
-    ]
-    for evaluation in compared:
+    compared = []
+    for done, id in enumerate(ids):
+        step = part(work.progress, done / len(ids), (done + 1) / len(ids))
+        evaluation = evaluations.evaluate(work.ctx, id, [current.id, candidate.id], step)
         before, after = (score.metrics for score in evaluation.scores)
         if after["critical_missed"] > before["critical_missed"]:
             raise _refusal(
@@ -85,6 +80,7 @@ def _vet(
                 f"{after['critical_missed']}, and version {current.version} misses "
                 f"{before['critical_missed']}."
             )
+        compared.append(evaluation)
     return compared
 
 
@@ -126,4 +122,4 @@ def _version_before(connection: Connection, name: str, alias: str) -> int:
 def find(ctx: Context, name: str, paging: Paging) -> Page[Promotion]:
     query = select(promotions).filter_by(model=models.get(ctx, name).name)
     with ctx.db.read() as connection:
-        return rows.page(connection, query, paging, Promotion)
+        return rows.page(connection, query, paging, Promotion.model_validate)

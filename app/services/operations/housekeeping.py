@@ -1,11 +1,11 @@
-"""What every worker does now and then, besides jobs."""
+"""Removing what has expired, or has lost its owner."""
 
 import time
-from collections.abc import Callable
 
 from sqlalchemy import Select, exists, select
 
 from app.services import jobs
+from app.services.chores import chore
 from app.services.context import Context
 from app.store import files
 from app.store.ids import id_at, now
@@ -14,22 +14,9 @@ from app.store.tables.jobs import jobs as job_table
 from app.store.tables.jobs import receipts
 from app.store.tables.predictions import captures, predictions
 
-Chore = Callable[[Context], None]
-
 _DAY_S = 24 * 3600
 _CHUNK = 500
 _PAUSE_S = 0.01
-
-# Each with its interval in seconds. Several workers may run one at the same time.
-chores: list[tuple[Chore, float]] = []
-
-
-def chore(*, every_s: float) -> Callable[[Chore], Chore]:
-    def register(run: Chore) -> Chore:
-        chores.append((run, every_s))
-        return run
-
-    return register
 
 
 @chore(every_s=1)
