@@ -1,8 +1,10 @@
 """Listing stored predictions, as fast among a million as among a thousand."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
+from pydantic_core import to_jsonable_python
 from sqlalchemy import ColumnElement, Connection, FromClause, Select, func, select
 
 from app.services.context import Context
@@ -17,18 +19,43 @@ from ml.csv_export import csv_chunks
 
 _EXPORT_PAGE = 1000
 _BUSY_GROUPS = 4
-_SUMMARIES = select(
-    *predictions.c["id", "label", "threat", "margin_db", "capture_id", "job_id", "created_at"],
-    *versions.c["model", "version", "kind"],
-).join(versions)
+_COLUMNS = {**versions.c, **predictions.c}
+_SUMMARIES = select(*(_COLUMNS[name] for name in PredictionSummary.model_fields)).join_from(
+    predictions, versions
+)
 
 
 def find(ctx: Context, wanted: PredictionFilter) -> Page[PredictionSummary]:
     with ctx.db.read() as connection:
-        query = _SUMMARIES
-        if filters := _filters(connection, wanted):
-            query = query.where(predictions.c.id.in_(_newest_ids(connection, filters, wanted)))
+        query = _candidates(connection, wanted)
         return rows.page(connection, query, wanted, PredictionSummary.model_validate)
+
+
+def export_csv(ctx: Context, wanted: PredictionFilter) -> Iterator[bytes]:
+    """Every prediction that matches, whatever the filter's `limit`."""
+    pages = _every_page(ctx, wanted.model_copy(update={"limit": _EXPORT_PAGE}))
+    first = next(pages)  # a bad filter must fail before the response begins
+    return csv_chunks(
+        list(PredictionSummary.model_fields), chain(first, chain.from_iterable(pages))
+    )
+
+
+def _every_page(ctx: Context, wanted: PredictionFilter) -> Iterator[list[list[object]]]:
+    """The values as JSON has them. No connection is held while a slow reader takes a page."""
+    while True:
+        with ctx.db.read() as connection:
+            query = rows.newest_first(_candidates(connection, wanted), wanted)
+            found = connection.execute(query).all()
+        yield to_jsonable_python(list(map(tuple, found)))
+        if len(found) <= wanted.limit:
+            return
+        wanted = wanted.model_copy(update={"cursor": found[-1].id})
+
+
+def _candidates(connection: Connection, wanted: PredictionFilter) -> rows.Query:
+    if filters := _filters(connection, wanted):
+        return _SUMMARIES.where(predictions.c.id.in_(_newest_ids(connection, filters, wanted)))
+    return _SUMMARIES
 
 
 def _filters(connection: Connection, wanted: PredictionFilter) -> list[ColumnElement[bool]]:
@@ -65,19 +92,3 @@ def _newest_in(group: FromClause, span: list[ColumnElement[bool]]) -> Select[str
     own = [predictions.c[column.name] == column for column in group.c]
     newest_first = predictions.c.id.desc().nulls_last()  # as in the index
     return select(predictions.c.id).where(*own, *span).order_by(newest_first).correlate(group)
-
-
-def export_csv(ctx: Context, wanted: PredictionFilter) -> Iterator[bytes]:
-    """Every prediction that matches, whatever the filter's `limit`."""
-    wanted = wanted.model_copy(update={"limit": _EXPORT_PAGE})
-    first = find(ctx, wanted)  # a bad filter must fail before the response begins
-
-    def every_row() -> Iterator[list[object]]:
-        page = first
-        while True:
-            yield from (list(item.model_dump(mode="json").values()) for item in page.items)
-            if page.next_cursor is None:
-                return
-            page = find(ctx, wanted.model_copy(update={"cursor": page.next_cursor}))
-
-    return csv_chunks(list(PredictionSummary.model_fields), every_row())

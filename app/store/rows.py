@@ -13,6 +13,7 @@ from app.store.ids import id_at
 from emigauge.schemas.common import Page, Paging
 
 Item = TypeVar("Item", bound=BaseModel)
+Query = Select[*tuple[Any, ...]]
 
 
 def fetch(connection: Connection, table: Table, id: str) -> RowMapping:
@@ -38,16 +39,19 @@ def within(id: ColumnElement[str], paging: Paging) -> list[ColumnElement[bool]]:
     return [*conditions, id >= id_at(paging.since)] if paging.since else conditions
 
 
+def newest_first(query: Query, paging: Paging) -> Query:
+    """A page, and one more row if there is another page. The query must select an `id`."""
+    id = query.selected_columns.id
+    return query.where(*within(id, paging)).order_by(id.desc()).limit(paging.limit + 1)
+
+
 def page(
     connection: Connection,
-    query: Select[*tuple[Any, ...]],
+    query: Query,
     paging: Paging,
     read: Callable[[RowMapping], Item],
 ) -> Page[Item]:
-    """Newest first. The query must select an `id`."""
-    id = query.selected_columns.id
-    query = query.where(*within(id, paging)).order_by(id.desc()).limit(paging.limit + 1)
-    rows = connection.execute(query).mappings().all()
+    rows = connection.execute(newest_first(query, paging)).mappings().all()
     return Page(
         items=[read(row) for row in rows[: paging.limit]],
         next_cursor=rows[paging.limit - 1]["id"] if len(rows) > paging.limit else None,

@@ -5,7 +5,7 @@ from sqlalchemy import JSON, Boolean, Float, Integer, LargeBinary, select
 
 from app.errors import DamagedFileError, DiskFullError
 from app.services.context import Context
-from app.services.operations import backups
+from app.services.operations import access, backups
 from app.services.startup import prepare
 from app.settings import Settings
 from app.store.ids import now
@@ -55,6 +55,13 @@ def test_every_table_comes_back_on_either_database(embedded, ctx, tmp_path):
     backups.back_up(ctx, tmp_path / "back.tar")
     backups.restore(embedded, tmp_path / "back.tar", replace=True)
     assert everything(embedded) == before
+
+
+def test_a_backup_holds_no_trace_of_the_admin_key(ctx, tmp_path):
+    admin = access.by_key(ctx, "k")
+    access.issue_ticket(ctx, admin)
+    backups.back_up(ctx, tmp_path / "backup.tar")
+    assert admin.key_digest.encode() not in (tmp_path / "backup.tar").read_bytes()
 
 
 def test_one_damaged_file_does_not_prevent_a_backup(embedded, tmp_path):

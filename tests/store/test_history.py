@@ -1,3 +1,4 @@
+import csv
 import random
 from datetime import timedelta
 from itertools import product
@@ -53,6 +54,20 @@ def test_paging_under_any_filter_matches_a_plain_search(ctx):
         wanted = [d.id for d in drafts if label in (None, d.label) and threat in (None, d.threat)]
         assert listed(ctx, label=label, threat=threat, model=model) == sorted(wanted, reverse=True)
     assert listed(ctx, model="another") == listed(ctx, kind="lidar") == []
+
+
+@pytest.mark.parametrize("filters", [{}, {"label": "cw"}, {"label": "am"}])
+def test_an_export_holds_what_the_pages_hold(ctx, monkeypatch, filters):
+    monkeypatch.setattr(history, "_EXPORT_PAGE", 3)
+    served = serving.resolve(ctx, "starter")
+    store(ctx, [Draft(served, {}, {}, ("", "cw")[n % 2], "", n / 7 or None) for n in range(16)])
+    wanted = PredictionFilter(**filters)
+    exported = b"".join(history.export_csv(ctx, wanted)).decode("utf-8-sig").splitlines()
+    items = (item.model_dump(mode="json") for item in history.find(ctx, wanted).items)
+    assert list(csv.DictReader(exported)) == [
+        {name: "" if value is None else str(value) for name, value in item.items()}
+        for item in items
+    ]
 
 
 @pytest.mark.parametrize(("days", "left"), [(None, 2), (30, 2), (5, 1)])

@@ -3,11 +3,11 @@
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
-from sqlalchemy import Connection
+import numpy as np
 
 from app.services import jobs, predictions, serving
 from app.services.assessments import Question, draft_all
@@ -22,13 +22,17 @@ from app.store.files import Stored
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.link import BatchQuery
 from ml import disk
-from ml.capture import Capture, CaptureOptions
+from ml.capture import CaptureOptions
 from ml.csv_export import write_csv
 from ml.errors import InputError
 from ml.family import Json
 from ml.link.campaign import load_campaign
 from ml.link.types import Telemetry
 
+if TYPE_CHECKING:
+    from ml.readers.batch import BatchItem
+
+_NOT_YET_STORED = Stored("", 0)
 _CHUNK_ROWS = 256
 _CHUNK_SAMPLES = 2**18
 _ANSWER = ("interference", "threat", "margin_db", "margin_is_lower_bound")
@@ -36,9 +40,6 @@ _HEADER = (
     "name", *_ANSWER, "margin_low_db", "margin_high_db", *Telemetry._fields,
     "notes", "error", "prediction_id",
 )  # fmt: skip
-
-# A name, a capture, its telemetry, and the cause where it could not be read.
-_Item = tuple[str, Capture | None, Telemetry, str | None]
 
 
 def start(ctx: Context, query: BatchQuery, upload: Upload | None) -> Job:
@@ -58,94 +59,96 @@ def _assess(work: Work) -> Finish:
     served = serving.load(work.ctx, work.params["version_id"])
     query = BatchQuery(**work.params["query"])
     row_count, items = _items(work, query)
-    samples_path = work.scratch / "samples.cf32"
+    samples_path, results_path = work.scratch / "samples.cf32", work.outputs / RESULTS_FILE
     with samples_path.open("wb") as samples:
-        batch = _Batch(served, work.job_id, samples, [], Counter(), Counter())
+        batch = _Batch(served, samples)
         rows = batch.rows(items, lambda done: work.progress(done / row_count, "assessing"))
-        write_csv(work.outputs / RESULTS_FILE, _HEADER, rows)
-    # Each capture becomes a prediction of its own. Together they share one file of samples.
-    drafts = _with_file(batch.drafts, work.ctx.files.put(samples_path)) if batch.drafts else []
+        write_csv(results_path, _HEADER, rows)
     summary = {
         "row_count": row_count,
         "error_count": row_count - batch.threats.total(),
         "interference_counts": batch.kinds,
         "threat_counts": batch.threats,
     }
-    copy = Path(shutil.copy(work.outputs / RESULTS_FILE, work.scratch))
     inputs = {"dataset_id": query.dataset_id, "filename": query.filename}
-    whole = Draft(
-        served, inputs, summary, files={RESULTS_FILE: work.ctx.files.put(copy)}, job_id=work.job_id
+    results = work.ctx.files.put(Path(shutil.copy(results_path, work.scratch)))
+    drafts = [Draft(served, inputs, summary, files={RESULTS_FILE: results}, job_id=work.job_id)]
+    # Each capture becomes a prediction of its own. Together they share one file of samples.
+    if batch.captured:
+        file = work.ctx.files.put(samples_path)
+        drafts += [
+            replace(draft, capture=replace(capture, file=file), job_id=work.job_id)
+            for draft, capture in batch.captured
+        ]
+    return lambda connection: predictions.store(connection, drafts)[0]
+
+
+def _items(work: Work, query: BatchQuery) -> tuple[int, Iterable["BatchItem"]]:
+    from ml.readers.batch import BatchItem, read_batch
+
+    if not query.dataset_id:
+        batch = read_batch(work.upload, datasets.read_options(query), work.scratch)
+        return len(batch), batch
+    campaign = load_campaign(datasets.files_of(work.ctx, query.dataset_id))
+    return len(campaign), (
+        BatchItem(str(name) or f"row {row + 1}", campaign.capture(row), campaign.telemetry(row))
+        for row, name in enumerate(campaign.labels.file)
     )
 
-    def finish(connection: Connection) -> Json:
-        return predictions.store(connection, [whole, *drafts])[0]
 
-    return finish
-
-
-def _items(work: Work, query: BatchQuery) -> tuple[int, Iterable[_Item]]:
-    if query.dataset_id:
-        campaign = load_campaign(datasets.files_of(work.ctx, query.dataset_id))
-        return len(campaign), (
-            (str(name) or f"row {row + 1}", campaign.capture(row), campaign.telemetry(row), None)
-            for row, name in enumerate(campaign.labels.file)
-        )
-    from ml.readers.batch import read_batch
-
-    batch = read_batch(work.upload, datasets.read_options(query), work.scratch)
-    return len(batch), ((item.name, item.capture, item.telemetry, item.error) for item in batch)
-
-
-def _chunks(items: Iterable[_Item]) -> Iterator[list[_Item]]:
-    chunk: list[_Item] = []
-    sample_count = 0
+def _chunks(items: Iterable["BatchItem"]) -> Iterator[list["BatchItem"]]:
+    chunk, sample_count = [], 0
     for item in items:
         chunk.append(item)
-        sample_count += len(item[1].samples) if item[1] else 0
+        sample_count += len(item.capture.samples) if item.capture else 0
         if len(chunk) == _CHUNK_ROWS or sample_count >= _CHUNK_SAMPLES:
             yield chunk
             chunk, sample_count = [], 0
     yield chunk
 
 
-@dataclass(frozen=True)
 class _Batch:
-    served: Served
-    job_id: str
-    samples: BinaryIO
-    drafts: list[Draft]
-    kinds: Counter[str]
-    threats: Counter[str]
+    """Assesses items a chunk at a time, appends their samples to one file, and keeps count."""
 
-    def rows(self, items: Iterable[_Item], report: Callable[[int], None]) -> Iterator[list[object]]:
+    def __init__(self, served: Served, samples: BinaryIO) -> None:
+        self._served, self._samples = served, samples
+        self.captured: list[tuple[Draft, NewCapture]] = []
+        self.kinds: Counter[str] = Counter()
+        self.threats: Counter[str] = Counter()
+
+    def rows(
+        self, items: Iterable["BatchItem"], report: Callable[[int], None]
+    ) -> Iterator[list[object]]:
         done = 0
         for chunk in _chunks(items):
-            drafts = iter(draft_all([self._question(*item[:3]) for item in chunk if not item[3]]))
-            for name, _, telemetry, error in chunk:
-                answer = self._note(InputError(error) if error else next(drafts))
-                cells = {"name": name, **telemetry._asdict(), **answer}
+            drafts = iter(draft_all([self._question(item) for item in chunk if not item.error]))
+            for item in chunk:
+                answer = self._note(InputError(item.error) if item.error else next(drafts))
+                cells = {"name": item.name, **item.telemetry._asdict(), **answer}
                 yield [cells.get(column) for column in _HEADER]
-            report(done := done + len(chunk))
+            done += len(chunk)
+            report(done)
 
-    def _question(self, name: str, capture: Capture | None, telemetry: Telemetry) -> Question:
-        if capture is None:
-            return Question(self.served, telemetry)
-        count, rate_hz = len(capture.samples), capture.sample_rate_hz
+    def _question(self, item: "BatchItem") -> Question:
+        if item.capture is None:
+            return Question(self._served, item.telemetry)
+        samples = np.ascontiguousarray(item.capture.samples, "<c8")
+        count, rate_hz = len(samples), item.capture.sample_rate_hz
+        first = self._samples.tell() // samples.itemsize
+        disk.require_room(samples.nbytes)
+        self._samples.write(samples.data)
         options = CaptureOptions(datatype="cf32_le", sample_rate_hz=rate_hz)
-        first = self.samples.tell() // 8
-        disk.require_room(8 * count)
-        self.samples.write(capture.samples.astype("<c8", copy=False).tobytes())
-        kept = NewCapture("assessment", Stored("", 0), None, options, count, rate_hz, first)
-        about = {"filename": name, "sample_count": count, "sample_rate_hz": rate_hz}
-        return Question(self.served, telemetry, capture, kept, about)
+        kept = NewCapture("assessment", _NOT_YET_STORED, None, options, count, rate_hz, first)
+        about = {"filename": item.name, "sample_count": count, "sample_rate_hz": rate_hz}
+        return Question(self._served, item.telemetry, item.capture, kept, about)
 
     def _note(self, draft: Draft | InputError) -> Json:
         if isinstance(draft, InputError):
             return {"interference": "unknown", "threat": "unknown", "error": draft.detail}
         self.kinds[draft.label] += 1
         self.threats[draft.threat] += 1
-        if draft.capture:
-            self.drafts.append(replace(draft, job_id=self.job_id))
+        if isinstance(draft.capture, NewCapture):
+            self.captured.append((draft, draft.capture))
         low_db, high_db = draft.output["margin_interval_db"] or (None, None)
         return draft.output | {
             "margin_low_db": low_db,
@@ -153,11 +156,3 @@ class _Batch:
             "notes": " ".join(draft.output["notes"]),
             "prediction_id": draft.capture and draft.id,
         }
-
-
-def _with_file(drafts: list[Draft], file: Stored) -> list[Draft]:
-    return [
-        replace(draft, capture=replace(draft.capture, file=file))
-        for draft in drafts
-        if isinstance(draft.capture, NewCapture)
-    ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -20,6 +21,8 @@ from ml.monitor.types import Finding, RadioStatus, Sample, Verdict
 
 _TICK_S = 1e-3
 _CLOCK_SKEW_S = 60.0
+_readings = attrgetter(*Sample._fields[1:])
+_status_fields = attrgetter(*RadioStatus._fields)
 
 
 @cache
@@ -27,14 +30,21 @@ def _memory_json() -> TypeAdapter[Memory]:
     return TypeAdapter(Memory)
 
 
-def read_sample(posted: LinkSample, time_s: float, radio: Radio) -> Sample:
-    if posted.radio_status:
-        return radio.sample(time_s, _status(posted.radio_status))
-    return Sample(time_s, *(getattr(posted, name) for name in Sample._fields[1:]))
+def _in_physical_units(
+    posted: Sequence[LinkSample], times_s: Sequence[float], radio: Radio
+) -> list[Sample]:
+    """A radio's profile scales many statuses at once far quicker than one by one."""
+    timed = list(zip(posted, times_s, strict=True))
+    raw = [(time_s, _status(one.radio_status)) for one, time_s in timed if one.radio_status]
+    scaled = iter(radio.samples(*zip(*raw, strict=True)) if raw else ())
+    return [
+        next(scaled) if one.radio_status else Sample(time_s, *_readings(one))
+        for one, time_s in timed
+    ]
 
 
 def _status(posted: PostedStatus) -> RadioStatus:
-    return RadioStatus._make(getattr(posted, name) for name in RadioStatus._fields)
+    return RadioStatus._make(_status_fields(posted))
 
 
 class LiveLink:
@@ -79,9 +89,8 @@ class LiveLink:
         arrival_s = max(self._now_s, (self._last_time_s or 0) + _TICK_S)
         if len(posted) > 1 and any(p.time_s is None for p in posted):
             raise InputError("Each sample of a batch needs `time_s`, in Unix seconds.")
-        samples = [
-            read_sample(p, arrival_s if p.time_s is None else p.time_s, radio) for p in posted
-        ]
+        times_s = [arrival_s if p.time_s is None else p.time_s for p in posted]
+        samples = _in_physical_units(posted, times_s, radio)
         self.radio, self.monitor.radio = name, radio
         return samples
 

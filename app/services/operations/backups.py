@@ -29,6 +29,8 @@ from emigauge.schemas.names import STARTER
 from ml.errors import InputError
 from ml.family import Json
 
+_RequireSpace = Callable[[int], None]
+
 _DATABASE = "emigauge.db"
 _TAR = "backup.tar"
 _DAMAGED = "damaged/"
@@ -66,7 +68,7 @@ def back_up(ctx: Context, target: Path) -> None:
         )
 
 
-def _write(ctx: Context, folder: Path, require_space: Callable[[int], None]) -> list[str]:
+def _write(ctx: Context, folder: Path, require_space: _RequireSpace) -> list[str]:
     """Returns the digests of the files that it had to leave out."""
     damaged = []
     (folder / _TAR).touch(mode=0o600)
@@ -76,14 +78,10 @@ def _write(ctx: Context, folder: Path, require_space: Callable[[int], None]) -> 
             require_space(path.stat().st_size)
             tar.add(path, name)
 
-        with _opened(folder / _DATABASE) as copy, ctx.db.snapshot() as source:
-            event.listen(copy.engine, "checkout", _skip_flushes)
-            # One large transaction would take the same room again in the copy's log.
-            for table, rows in _chunks(source):
-                require_space(0)
-                with copy.write() as into:
-                    into.execute(table.insert(), rows)
-            digests = source.scalars(select(files.c.digest).distinct()).all()
+        copy_rows = _copy_sqlite if ctx.db.is_sqlite else _copy_postgresql
+        copy_rows(ctx.db, folder / _DATABASE, require_space)
+        with closing(sqlite3.connect(folder / _DATABASE)) as copy:
+            digests = [digest for (digest,) in copy.execute("SELECT DISTINCT digest FROM files")]
         add(folder / _DATABASE, _DATABASE)
         (folder / _DATABASE).unlink()
         for digest in digests:
@@ -94,6 +92,27 @@ def _write(ctx: Context, folder: Path, require_space: Callable[[int], None]) -> 
                 damaged.append(digest)
                 tar.addfile(tarfile.TarInfo(f"{_DAMAGED}{digest}"))
     return damaged
+
+
+def _copy_sqlite(database: Database, target: Path, require_space: _RequireSpace) -> None:
+    with database.read() as source:
+        used = "(page_count - freelist_count) * page_size"
+        pragmas = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+        require_space(source.execute(text(f"SELECT {used} FROM {pragmas}")).scalar_one())
+        source.exec_driver_sql("VACUUM INTO ?", (str(target),))
+    with closing(sqlite3.connect(target)) as copy:
+        emptied = "".join(f"DELETE FROM {name};" for name in _LEFT_OUT)
+        copy.executescript(f"PRAGMA secure_delete=ON; PRAGMA synchronous=OFF; {emptied}")
+
+
+def _copy_postgresql(database: Database, target: Path, require_space: _RequireSpace) -> None:
+    with _opened(target) as copy, database.snapshot() as source:
+        event.listen(copy.engine, "checkout", _skip_flushes)
+        # One large transaction would take the same room again in the copy's log.
+        for table, rows in _chunks(source):
+            require_space(0)
+            with copy.write() as into:
+                into.execute(table.insert(), rows)
 
 
 def _skip_flushes(connection: sqlite3.Connection, *_: object) -> None:
