@@ -15,6 +15,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from app.api import document, routes
+from app.api.document import overview
 from app.api.observe import Observe
 from app.api.problems import problem_for
 from app.logs import configure_logs
@@ -30,12 +31,12 @@ def create_app() -> FastAPI:
     app = FastAPIOffline(
         title="emigauge",
         version=version("emigauge"),
-        description=document.DESCRIPTION,
+        description=overview.DESCRIPTION,
         redoc_url=None,
         lifespan=_lifespan,
         exception_handlers={HTTPException: problem_for, Exception: problem_for},
         strict_content_type=False,  # the guard refuses cross-site requests by itself
-        swagger_ui_parameters=document.SWAGGER_UI,
+        swagger_ui_parameters=overview.SWAGGER_UI,
     )
     app.add_middleware(Observe)
     for module in sorted(iter_modules(routes.__path__), key=lambda m: m.name not in _BUSIEST):

@@ -90,19 +90,6 @@ JOB: dict[str, Any] = {
     "files": [],
 }
 
-PROBLEMS = {
-    400: ("cut_short", "The upload was cut short. Send it again."),
-    401: ("unauthenticated", "The request has no key. Send `Authorization: Bearer KEY`."),
-    403: ("forbidden", "The key 'viewer' lacks the scope 'train'. Ask an admin for one."),
-    404: ("not_found", "There is no model 'bench'."),
-    409: ("in_use", "The job has not ended. Cancel it first."),
-    413: ("limit_exceeded", "The body is over this route's limit of 32 MB. Send less."),
-    422: ("invalid_input", "`snr` is not known here: check its spelling against /docs."),
-    429: ("too_many", "10000 jobs are waiting. Try again later, or start more workers."),
-    503: ("busy", "The service is overloaded. Try again soon."),
-    507: ("disk_full", "The service's disk is full. Free some space or delete old data."),
-}
-
 
 def for_parameter(operation_id: str, name: str, of_schema: list[Any] | None) -> Any:
     if name.endswith("_id"):

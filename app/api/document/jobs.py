@@ -1,7 +1,5 @@
 """What the job of each route results in."""
 
-from typing import Any
-
 from emigauge.schemas.captures import Scan
 from emigauge.schemas.common import Schema
 from emigauge.schemas.datasets import Imported
@@ -17,6 +15,7 @@ from emigauge.schemas.records import (
     TablePredictions,
 )
 from emigauge.schemas.tuning import Tuned
+from ml.family import Json
 
 RESULTS: dict[str, type[Schema]] = {
     "assess_link": Assessment,
@@ -39,10 +38,10 @@ RESULTS: dict[str, type[Schema]] = {
 }
 
 
-def typed_jobs(job: dict[str, Any]) -> dict[str, Any]:
+def typed_jobs(job: Json) -> Json:
     """A copy of the schema `Job` for each kind of result, named like `ScanJob`."""
 
-    def typed(name: str) -> dict[str, Any]:
+    def typed(name: str) -> Json:
         result = {
             "anyOf": [{"$ref": f"#/components/schemas/{name}"}, {"type": "null"}],
             "description": "Set once it has succeeded.",
@@ -52,7 +51,7 @@ def typed_jobs(job: dict[str, Any]) -> dict[str, Any]:
     return {f"{result.__name__}Job": typed(result.__name__) for result in RESULTS.values()}
 
 
-def response(operation_id: str) -> dict[str, Any]:
+def response(operation_id: str) -> Json:
     name = RESULTS[operation_id].__name__
     return {
         "description": f"A job. Once it has succeeded, its `result` has the schema `{name}`.",

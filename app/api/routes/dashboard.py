@@ -1,6 +1,5 @@
 """Serves the dashboard and signs browsers in. Its pages get all their data from /v1."""
 
-import mimetypes
 from typing import Annotated, Any
 
 from fastapi import Body, Request, Response
@@ -15,9 +14,6 @@ from app.web import STATIC_FOLDER
 
 router = new_router("", "Dashboard")
 router.include_in_schema = False
-
-# A browser refuses a module of any other type, and some Windows registries name another.
-mimetypes.add_type("text/javascript", ".js")
 
 _FILES = StaticFiles(directory=STATIC_FOLDER)
 _HEADERS = {

@@ -2,12 +2,14 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from app.api.routing import Ctx, accepted, needs, new_router
+from app.api.routing import Ctx, accepted, media, needs, new_router
 from app.api.uploads import Uploaded
+from app.services.link import susceptibility
 from app.services.registry import datasets
 from emigauge.schemas.common import Page
 from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport
 from emigauge.schemas.jobs import Job
+from emigauge.schemas.susceptibility import Susceptibility
 
 router = new_router("/v1/datasets", "Datasets")
 
@@ -43,3 +45,20 @@ def get_dataset(ctx: Ctx, dataset_id: str) -> Dataset:
 def delete_dataset(ctx: Ctx, dataset_id: str) -> None:
     """Delete a dataset that no version or job depends on."""
     datasets.delete(ctx, dataset_id)
+
+
+@router.get("/{dataset_id}/susceptibility", openapi_extra=needs("read"))
+def get_susceptibility(ctx: Ctx, dataset_id: str) -> Susceptibility:
+    """Fetch a link campaign's lock-loss JSR against frequency offset and bandwidth."""
+    return susceptibility.get(ctx, dataset_id)
+
+
+@router.get(
+    "/{dataset_id}/susceptibility.png",
+    response_class=Response,
+    responses=media("image/png"),
+    openapi_extra=needs("read"),
+)
+def draw_susceptibility(ctx: Ctx, dataset_id: str) -> Response:
+    """Draw a link campaign's lock-loss JSR against frequency offset and bandwidth."""
+    return Response(susceptibility.draw(ctx, dataset_id), media_type="image/png")

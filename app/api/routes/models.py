@@ -3,10 +3,11 @@ from typing import Annotated
 from fastapi import Path, Query, Response
 
 from app.api.routing import Ctx, accepted, download, media, needs, new_router
-from app.services.registry import models, training
+from app.services.registry import models, training, tuning
 from emigauge.schemas.common import NAME_PATTERN, Page
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.models import Model, ModelFilter, ModelVersion, Training, VersionFilter
+from emigauge.schemas.tuning import Search
 
 router = new_router("/v1/models", "Models")
 
@@ -76,3 +77,13 @@ def download_version_file(ctx: Ctx, name: Name, version: Version, file: str) -> 
 def delete_version(ctx: Ctx, name: Name, version: Version) -> None:
     """Delete a version that no prediction, job or alias depends on."""
     models.delete_version(ctx, name, version)
+
+
+@router.post("/{name}/searches", status_code=202, response_model=Job, openapi_extra=needs("train"))
+def search_hyperparameters(ctx: Ctx, name: Name, wanted: Search) -> Response:
+    """Tune MIMT-CNN by Bayesian optimisation, and train a new version with the best settings.
+
+    The search minimises RMSE over accuracy on the validation runs. The job's result holds `model`,
+    `version`, `metrics` (on the test runs, which no trial saw), `settings` and `trials`.
+    """
+    return accepted(tuning.start(ctx, name, wanted))

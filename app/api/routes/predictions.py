@@ -5,7 +5,9 @@ from fastapi.responses import StreamingResponse
 
 from app.api.routing import Ctx, download, media, needs, new_router
 from app.services import history, predictions
+from app.services.link import pictures
 from emigauge.schemas.common import Page
+from emigauge.schemas.pictures import PictureQuery, View
 from emigauge.schemas.predictions import Prediction, PredictionFilter, PredictionSummary
 
 router = new_router("/v1/predictions", "Predictions")
@@ -49,3 +51,20 @@ def download_prediction_file(ctx: Ctx, prediction_id: str, name: str) -> Respons
 def delete_prediction(ctx: Ctx, prediction_id: str) -> None:
     """Delete a prediction, and the capture that came with it."""
     predictions.delete(ctx, prediction_id)
+
+
+@router.get(
+    "/{prediction_id}/pictures/{view}.png",
+    openapi_extra=needs("read"),
+    response_class=Response,
+    responses=media("image/png"),
+)
+def draw_prediction(
+    ctx: Ctx, prediction_id: str, view: View, wanted: Annotated[PictureQuery, Query()]
+) -> Response:
+    """Draw the spectrogram, constellation or spectrum of an assessment's capture.
+
+    The interferer is marked where the model measured one.
+    """
+    png = pictures.draw(ctx, prediction_id, view, wanted)
+    return Response(png, headers={"Cache-Control": "private, max-age=3600"}, media_type="image/png")
