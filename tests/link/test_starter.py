@@ -8,7 +8,7 @@ from ml.link.fusion.layout import STARTER_FOLDER
 from ml.link.types import Telemetry
 from ml.readers.iq import open_recording
 from ml.simulate.interferers import KINDS
-from ml.simulate.link import clean_samples, interferer_samples
+from ml.simulate.link import Plan, clean_samples, interferer_samples, simulate_rows
 from ml.simulate.receiver import Link
 from ml.simulate.recorder import Recorder
 from ml.simulate.waveforms import amplitude, noise, unit_power
@@ -109,6 +109,38 @@ def test_samples_alone_give_no_all_clear_beside_a_strong_interferer(starter):
         stated,
     )
     assert [a.threat for a in (weak, strong, beside)] == ["stable", "losing_lock", "unknown"]
+
+
+@pytest.mark.parametrize("bandwidth_hz", [1e6, 3e6, 6e6])
+@pytest.mark.parametrize("floor", [0.03, 0.3])
+def test_a_band_of_noise_at_the_centre_is_no_drowned_link(starter, bandwidth_hz, floor):
+    windows = [
+        interferer_samples("wgn", offset_hz=0, bandwidth_hz=bandwidth_hz, seed=seed)
+        + floor * noise(4096, np.random.default_rng(seed + 50))
+        for seed in SEEDS
+    ]
+    answers = ask(starter, windows, Telemetry(lock_loss_snr_db=3))
+    assert {(a.margin_db, a.threat) for a in answers} == {(None, "unknown")}
+
+
+@pytest.mark.parametrize(
+    ("kind", "with_snr"), [("sweep", False), ("pulse", False), ("pulse", True)]
+)
+def test_a_qpsk_link_that_is_losing_lock_gets_no_all_clear(starter, kind, with_snr):
+    link = Link(10e6, "qpsk", 2.5e6, snr_db=22, lock_loss_ber=0.01)
+    rows = list(simulate_rows(Plan(16, 0, link, kinds=[kind], levels_db=[0])))
+    telemetry = [
+        Telemetry(snr_db=row.telemetry.snr_db if with_snr else None, lock_loss_snr_db=7.5)
+        for row in rows
+    ]
+    answers = starter.assess_windows(np.array([row.samples for row in rows]), 10e6, telemetry)
+    cleared = sum(answer.threat in ("stable", "minor") for answer in answers)
+    assert cleared <= (1 if with_snr else 0)  # a duty cycle is measured only roughly
+
+
+def test_a_clean_capture_lends_no_margin_to_a_link_with_bit_errors(starter):
+    (answer,) = ask(starter, clean_samples(), Telemetry(ber=0.03, lock_loss_snr_db=3))
+    assert (answer.margin_db, answer.threat) == (None, "risky")
 
 
 def test_a_burst_in_silence_hides_no_link(starter):

@@ -1,7 +1,7 @@
 """Runs the encoder that was trained in simulation, and reads its outputs."""
 
 from collections.abc import Iterator, Sequence
-from math import exp
+from math import exp, log10
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,14 +10,15 @@ import numpy as np
 from ml.capture import Samples
 from ml.dsp.cancellation import Reals
 from ml.dsp.structure import SCALARS, WINDOW_SAMPLES, Structure, measure_structure
-from ml.link.fusion.layout import EDGE_BINS, LINKS, encoder_inputs
-from ml.link.types import Interferer, Telemetry
+from ml.link.fusion.layout import EDGE_BINS, KINDS, LINKS, encoder_inputs
+from ml.link.types import CLEAN, Interferer, Telemetry
 from ml.onnx import open_session
 
 _BETWEEN_EDGES = 0.9  # of the interferer's power
-_MOST_DOUBT = 0.1
+_MOST_DOUBT = 0.1  # that there is a link
+_MOST_DOUBT_COVERED = 5e-4  # a band of noise at the centre looks much like a drowned link
 _MOST_ZEROS = 0.25  # of the samples; with more, no link runs beneath the bursts
-_DC = SCALARS.index("dc")
+_SHOWN = [SCALARS.index(name) for name in ("dc", "rest", "rate")]
 
 
 class Sight(NamedTuple):
@@ -31,6 +32,7 @@ class Sight(NamedTuple):
     offset: float
     bandwidth: float
     dc_db: float
+    residual_db: float | None  # what cancelling the link left, against the link; None if it failed
 
 
 class Seen(NamedTuple):
@@ -64,27 +66,16 @@ class Encoder:
         embedding, kinds, links, quantities, edges = self._session.run(
             None, encoder_inputs(structure)
         )
-        rows = zip(
+        sights = map(
+            _sight,
             links.tolist(),
+            (kinds.argmax(1) != KINDS.index(CLEAN)).tolist(),
             ((windows == 0).sum(axis=1) > _MOST_ZEROS * windows.shape[1]).tolist(),
             quantities.tolist(),
             edges.argmax(2).tolist(),
-            structure.scalars[:, _DC].tolist(),
-            strict=True,
+            structure.scalars[:, _SHOWN].tolist(),
         )
-        sights = [
-            Sight._make(
-                (
-                    None if falls_silent else _link(link),
-                    *numbers,
-                    (low + high + 1) / 2 / EDGE_BINS - 0.5,
-                    min(max(abs(high - low), 0.5) / EDGE_BINS / _BETWEEN_EDGES, 1.0),
-                    dc * 4.343,
-                )
-            )
-            for link, falls_silent, numbers, (low, high), dc in rows
-        ]
-        return Seen(structure, embedding, kinds, sights)
+        return Seen(structure, embedding, kinds, list(sights))
 
 
 def in_fours(
@@ -95,10 +86,28 @@ def in_fours(
         yield windows[start : start + 4], telemetry[start : start + 4]
 
 
-def _link(logits: list[float]) -> str | None:
+def _sight(
+    link_logits: list[float],
+    jammed: bool,
+    falls_silent: bool,
+    quantities: list[float],
+    edges: list[int],
+    scalars: list[float],
+) -> Sight:
+    (low, high), (dc, rest, rate) = edges, scalars
+    offset = (low + high + 1) / 2 / EDGE_BINS - 0.5
+    bandwidth = min(max(abs(high - low), 0.5) / EDGE_BINS / _BETWEEN_EDGES, 1.0)
+    covered = jammed and not rate and abs(offset) < bandwidth / 2
+    most_doubt = _MOST_DOUBT_COVERED if covered else _MOST_DOUBT
+    link = None if falls_silent else _link(link_logits, most_doubt)
+    residual_db = -10 * log10(max(exp(-rest) - 1, 0.01)) if rate else None
+    return Sight._make((link, *quantities, offset, bandwidth, dc * 4.343, residual_db))
+
+
+def _link(logits: list[float], most_doubt: float) -> str | None:
     """A strong interferer may or may not hide a link, and a link in doubt counts as absent."""
     weights = [exp(logit - max(logits)) for logit in logits]
-    if weights[0] > _MOST_DOUBT * sum(weights):
+    if weights[0] > most_doubt * sum(weights):
         return None
     return LINKS[weights.index(max(weights))]
 
