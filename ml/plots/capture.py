@@ -10,10 +10,12 @@ from ml.capture import Capture, Samples
 from ml.dsp.constellation import disc_density, point_counts
 from ml.dsp.spectrogram import spectrogram
 from ml.link.types import Interferer
-from ml.plots.style import COLOURS, new_figure
+from ml.plots.style import COLOURS, Borders, add_colour_bar, new_figure
 
 _RANGE_DB = 60
-_PIXELS = 200
+_PIXELS = 200  # a side of the constellation
+_PIXELS_WIDE = 560  # a longer spectrogram is smoothed, so that no frame is skipped
+_UNDER_IN = 0.8  # room for the legend
 _LEVEL = "Level (dB from the strongest)"
 
 
@@ -22,20 +24,22 @@ def spectrogram_figure(capture: Capture, start_s: float, interferer: Interferer 
     bins = min(count, 128 if count < 2**15 else 256)
     level_db = _relative_db(spectrogram(_scaled(capture), bins, max(300, count // bins), bins))
     hz, unit = _frequency_unit(rate_hz)
-    figure, (axes,) = new_figure()
+    figure, (axes,) = new_figure(borders=Borders(right=0.9, bottom=_UNDER_IN))
     times_ms = (1e3 * start_s, 1e3 * (start_s + count / rate_hz))
     image = axes.imshow(
         level_db,
         origin="lower",
         aspect="auto",
+        interpolation="nearest" if level_db.shape[1] <= _PIXELS_WIDE else "auto",
         extent=(*times_ms, -rate_hz / 2 / hz, rate_hz / 2 / hz),
         vmin=-_RANGE_DB,
         vmax=0,
     )
     axes.grid(False)
     axes.ticklabel_format(useOffset=False)
+    axes.locator_params(nbins=5)
     axes.set(title="Spectrogram", xlabel="Time (ms)", ylabel=f"Offset from centre ({unit})")
-    figure.colorbar(image, label=_LEVEL)
+    add_colour_bar(axes, image, _LEVEL)
     if interferer:
         low, high = _band(interferer, rate_hz, hz)
         label = _describe(interferer, hz, unit)
@@ -50,7 +54,7 @@ def spectrum_figure(capture: Capture, interferer: Interferer | None) -> Figure:
     bins = min(count, 256 if count < 2**15 else 1024)
     power = spectrogram(_scaled(capture), bins, 2 * count // bins, bins).mean(1)
     hz, unit = _frequency_unit(rate_hz)
-    figure, (axes,) = new_figure()
+    figure, (axes,) = new_figure(borders=Borders(bottom=_UNDER_IN))
     axes.plot(((np.arange(bins) + 0.5) / bins - 0.5) * rate_hz / hz, _relative_db(power), lw=1)
     axes.set(title="Spectrum", xlabel=f"Offset from centre ({unit})", ylabel=_LEVEL)
     axes.set_xlim(-rate_hz / 2 / hz, rate_hz / 2 / hz)
@@ -63,12 +67,14 @@ def spectrum_figure(capture: Capture, interferer: Interferer | None) -> Figure:
 
 def constellation_figure(capture: Capture) -> Figure:
     density = disc_density(point_counts(_scaled(capture)[None], _PIXELS), radius=4)[0]
-    figure, (axes,) = new_figure(size_in=(5.4, 4.0))
-    image = axes.imshow(density, origin="lower", extent=(-1, 1, -1, 1), vmin=0, vmax=1)
+    figure, (axes,) = new_figure(size_in=(5.0, 4.0), borders=Borders(right=0.9))
+    image = axes.imshow(
+        density, origin="lower", extent=(-1, 1, -1, 1), vmin=0, vmax=1, interpolation="nearest"
+    )
     axes.grid(False)
     axes.locator_params(nbins=4)
     axes.set(title="Density constellation", xlabel="I (of the peak)", ylabel="Q (of the peak)")
-    figure.colorbar(image, label="Density (of the highest)")
+    add_colour_bar(axes, image, "Density (of the highest)")
     return figure
 
 
@@ -106,4 +112,4 @@ def _describe(interferer: Interferer, hz: float, unit: str) -> str:
 
 
 def _legend(axes: Axes) -> None:
-    axes.figure.legend(loc="outside lower center", frameon=False, fontsize=9)
+    axes.figure.legend(loc="lower center", borderaxespad=0, frameon=False, fontsize=9)

@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ml.family import Json
-from ml.plots.style import COLOURS, INK, MUTED, new_figure
+from ml.plots.style import COLOURS, INK, MUTED, Borders, new_figure
 
 
 def draw_margin_errors(axes: Axes, levels: list[Json]) -> None:
@@ -29,7 +29,7 @@ def draw_margin_errors(axes: Axes, levels: list[Json]) -> None:
 
 
 def margin_error_figure(levels: list[Json]) -> Figure:
-    figure, (axes,) = new_figure()
+    figure, (axes,) = new_figure(borders=Borders())
     draw_margin_errors(axes, levels)
     axes.set_title("Margin error on held-out rows (whiskers: 5 to 95%)")
     return figure

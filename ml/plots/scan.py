@@ -7,18 +7,21 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter
 
 from ml.capture import Recording
-from ml.plots.style import THREAT_COLOURS, new_figure
+from ml.plots.style import THREAT_COLOURS, Borders, add_colour_bar, new_figure
 from ml.scan import Timeline
 from ml.scan.spectra import SILENCE
 
 RANGE_DB = 70
 MOST_BOXES, MOST_LABELS = 500, 24
+_BORDERS = Borders(left=1.3, right=1.05, top=0.5)
 
 
 def overview_figure(timeline: Timeline, recording: Recording) -> Figure:
     rate_hz = recording.sample_rate_hz
     duration_s = recording.sample_count / rate_hz
-    figure, (above, below) = new_figure(2, 1, (11, 5.6), sharex=True, height_ratios=(3, 1))
+    figure, (above, below) = new_figure(
+        2, 1, (11, 5.6), _BORDERS, sharex=True, height_ratios=(3, 1)
+    )
 
     levels_db = 10 * np.log10(timeline.overview.T + SILENCE)
     top_db = float(levels_db.max())
@@ -32,8 +35,7 @@ def overview_figure(timeline: Timeline, recording: Recording) -> Figure:
         vmin=bottom_db,
         vmax=top_db,
     )
-    scale = above.inset_axes((1.01, 0, 0.015, 1))
-    figure.colorbar(image, cax=scale, label="Peak power per bin (dBFS)")
+    add_colour_bar(above, image, "Peak power per bin (dBFS)")
     above.grid(False)
     above.yaxis.set_major_formatter(EngFormatter("Hz"))
     centre_hz = recording.centre_frequency_hz

@@ -1,11 +1,13 @@
 """The house style of every figure. It sets nothing global, so threads may draw side by side."""
 
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
 
 INK = "#24292f"
 MUTED = "#6e7781"
@@ -21,11 +23,30 @@ THREAT_COLOURS = {
 }
 
 
+class Borders(NamedTuple):
+    """Inches around the axes. Fitting them to the text instead doubles the time to draw."""
+
+    left: float = 0.8
+    right: float = 0.2
+    bottom: float = 0.55
+    top: float = 0.35
+
+
 def new_figure(
-    rows: int = 1, columns: int = 1, size_in: tuple[float, float] = (6.4, 4.0), **subplots: Any
+    rows: int = 1,
+    columns: int = 1,
+    size_in: tuple[float, float] = (6.4, 4.0),
+    borders: Borders | None = None,
+    **subplots: Any,
 ) -> tuple[Figure, list[Axes]]:
-    """A figure and its styled axes, row by row. `subplots` goes to `Figure.subplots`."""
-    figure = Figure(figsize=size_in, dpi=120, layout="constrained")
+    """A figure and its styled axes, row by row. `subplots` goes to `Figure.subplots`.
+
+    Give `borders` where no user's text can make the labels longer.
+    """
+    figure = Figure(figsize=size_in, dpi=120, layout=None if borders else "constrained")
+    if borders:
+        (width, height), (left, right, bottom, top) = size_in, borders
+        figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
     panels: list[Axes] = list(figure.subplots(rows, columns, squeeze=False, **subplots).flat)
     for axes in panels:
         axes.set_prop_cycle(color=COLOURS)
@@ -37,6 +58,13 @@ def new_figure(
     return figure, panels
 
 
+def add_colour_bar(axes: Axes, image: AxesImage, label: str) -> None:
+    """In the right border, so that the axes keep their place."""
+    scale = axes.inset_axes((1.02, 0, 0.02, 1))
+    scale.tick_params(labelsize=9)
+    axes.figure.colorbar(image, cax=scale, label=label, ticks=MaxNLocator(4, steps=(1, 2, 5)))
+
+
 def to_png(figure: Figure) -> bytes:
     """Render a figure. All its text is drawn as written: a `$` in a label starts no formula.
 
@@ -45,5 +73,5 @@ def to_png(figure: Figure) -> bytes:
     for text in figure.findobj(Text):
         text.set_parse_math(False)
     png = BytesIO()
-    figure.savefig(png, format="png", metadata={"Software": None})
+    figure.savefig(png, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 2})
     return png.getvalue()

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ml.family import Json
-from ml.plots.style import INK, new_figure
+from ml.plots.style import INK, Borders, new_figure
 
 _MOST_COUNTED_CLASSES = 20
 
@@ -46,7 +46,7 @@ def draw_curves(axes: Axes, curves: Mapping[str, Sequence[float]]) -> None:
 
 
 def loss_figure(curves: Mapping[str, Sequence[float]]) -> Figure:
-    figure, (axes,) = new_figure()
+    figure, (axes,) = new_figure(borders=Borders(left=0.9))
     draw_curves(axes, curves)
     axes.set_title("Loss while training")
     return figure
