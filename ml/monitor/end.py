@@ -36,16 +36,22 @@ class Levels(NamedTuple):
 _NOTHING = Levels()
 
 
-def complete(levels: tuple[float | None, ...], radio: Radio) -> Levels:
+def levels_of(
+    radio: Radio,
+    signal_dbm: float | None,
+    noise_dbm: float | None,
+    snr_db: float | None,
+    *others: float | None,
+) -> Levels:
     """Derive whichever of noise and SNR is missing, and drop both where they mean nothing."""
-    signal, noise, snr, *others = levels
     if radio.lock_loss_snr_db is None:
-        noise = snr = None
-    elif signal is not None and snr is None and noise is not None:
-        snr = signal - noise
-    elif signal is not None and noise is None and snr is not None and not _clipped(snr, radio):
-        noise = signal - max(snr, 0)  # below 0 dB, RSSI measures the noise
-    return Levels._make((signal, noise, snr, *others))
+        noise_dbm = snr_db = None
+    elif signal_dbm is not None:
+        if snr_db is None and noise_dbm is not None:
+            snr_db = signal_dbm - noise_dbm
+        elif noise_dbm is None and snr_db is not None and not _clipped(snr_db, radio):
+            noise_dbm = signal_dbm - max(snr_db, 0)  # below 0 dB, RSSI measures the noise
+    return Levels(signal_dbm, noise_dbm, snr_db, *others)
 
 
 def _clipped(snr_db: float, radio: Radio) -> bool:
@@ -110,7 +116,7 @@ class End:
         if self.window:
             last = self.window[-1]
             if noise_dbm is not None and last.signal_dbm is not None:
-                last = complete(last._replace(noise_dbm=noise_dbm, snr_db=None), radio)
+                last = levels_of(radio, last.signal_dbm, noise_dbm, None, *last[3:])
             end.observe(self.times_s[-1], last, radio, rf_mode)
         return end
 
@@ -185,7 +191,7 @@ class End:
 
     def grade(self, radio: Radio, slack_db: float = 0.0) -> int | None:
         """An index into `GRADES`. A reading must clear its cut by `slack_db` or its equivalent."""
-        _, _, _, quality, _, ber, errors_per_s = self.now
+        quality, ber, errors_per_s = self.now.quality_pct, self.now.ber, self.now.errors_per_s
         grade = None
         if self.margin_db is not None:
             grade = _cuts_above(self.margin_db - slack_db, radio.cuts_db)
@@ -209,9 +215,8 @@ class End:
         fall_db = None
         if now.signal_dbm is not None and self.usual_signal_dbm is not None:
             fall_db = self.usual_signal_dbm - now.signal_dbm
-        if rise_db is not None and rise_db >= min(
-            _CLEAR_RISE_DB, max(_NOTABLE_DB, _CLEAR_RISE_DB if fall_db is None else fall_db / 2)
-        ):
+        telling_db = _CLEAR_RISE_DB if fall_db is None else max(_NOTABLE_DB, fall_db / 2)
+        if rise_db is not None and rise_db >= min(telling_db, _CLEAR_RISE_DB):
             return "interference"
 
         fallen = fall_db is not None and fall_db >= _NOTABLE_DB

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ml.link.types import CLEAN, UNKNOWN
-from ml.monitor.end import End, complete, lesser
+from ml.monitor.end import End, lesser, levels_of
 from ml.monitor.radios import Radio
 from ml.monitor.types import (
     GRADES,
@@ -24,8 +24,11 @@ _NEW_CAUSE_S = 3.0
 _NEW_FLIGHT_S = 600.0  # after this much silence the site may have changed
 _STEADY_DB_PER_S = 0.05
 _IMMINENT_S = 15.0
+_NEAR_CUT_DB = 3.0
 _COUNTER_TOP = 65535
-_NO_READINGS = (None,) * 10
+# Of a sample: each end's RSSI, noise, SNR and quality, and all of those with AGC and BER.
+_LOCAL, _REMOTE, _READINGS = slice(1, 5), slice(5, 9), slice(1, 11)
+_NO_READINGS = Sample(0)[_READINGS]
 
 
 @dataclass(slots=True)
@@ -68,7 +71,7 @@ class Monitor:
         `finding` is what the link's trained model made of this sample.
         """
         lost = sample.lost or sample.quality_pct == 0 or sample.remote_quality_pct == 0
-        if not lost and sample[1:11] == _NO_READINGS:
+        if not lost and sample[_READINGS] == _NO_READINGS:
             return None
         elapsed_s = self._advance(sample.time_s)
         memory, radio = self.memory, self.radio
@@ -81,8 +84,8 @@ class Monitor:
             memory.lost_since_s = None
 
         agc_db = None if sample.agc is None else sample.agc * radio.agc_db_per_unit
-        local = complete((*sample[1:5], agc_db, sample.ber, errors_per_s), radio)
-        remote = complete((*sample[5:9], None, None, None), radio)
+        local = levels_of(radio, *sample[_LOCAL], agc_db, sample.ber, errors_per_s)
+        remote = levels_of(radio, *sample[_REMOTE])
         memory.local.observe(sample.time_s, local, radio, sample.rf_mode)
         memory.remote.observe(sample.time_s, remote, radio, sample.rf_mode)
         verdict = self._judge(sample.time_s, finding)
@@ -159,8 +162,7 @@ class Monitor:
         if grade is not None:
             if memory.grade:
                 held = max(local.grade(radio, _SLACK_DB) or 0, remote.grade(radio, _SLACK_DB) or 0)
-            imminent = time_to_loss_s is not None and time_to_loss_s < _IMMINENT_S
-            if imminent and _margin(weakest) < 1.5 * radio.cuts_db[0]:
+            if time_to_loss_s is not None and self._warns_early(weakest, time_to_loss_s):
                 grade = max(grade, 1)
             if grade:
                 cause = worst.cause(radio, local=worst is local)
@@ -224,6 +226,12 @@ class Monitor:
         if slope > 0:
             return "rising", slope, None
         return "falling", slope, max(end.margin_db - self.radio.cuts_db[2], 0) / -slope
+
+    def _warns_early(self, falling: End, time_to_loss_s: float) -> bool:
+        """Of a fast fade, or of a slow one. A brief dip hardly moves the average, so is neither."""
+        cut_db = self.radio.cuts_db[0]
+        imminent = time_to_loss_s < _IMMINENT_S and _margin(falling) < 1.5 * cut_db
+        return imminent or falling.slope.mean_y < cut_db + _NEAR_CUT_DB
 
     def _settle_grade(self, time_s: float, grade: int, held: int) -> None:
         """Worse counts at once. Better must clear its cut with slack, and last."""

@@ -2,10 +2,10 @@
 
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
-from itertools import pairwise, repeat
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -99,25 +99,17 @@ class Radio(BaseModel):
         return self
 
     def sample(self, time_s: float, status: RadioStatus) -> Sample:
-        return self.samples([time_s], [status])[0]
-
-    def samples(self, times_s: Sequence[float], statuses: Sequence[RadioStatus]) -> list[Sample]:
         if not self.status:
             raise InputError(
                 "This radio's profile has no scaling for RADIO_STATUS. Name the radio that sent "
                 "it (sik, elrs, mlrs or wfb), or add a profile with a `status` section."
             )
-        sent = dict(zip(RadioStatus._fields, zip(*statuses, strict=True), strict=True))
-        columns: dict[str, Iterable[Any]] = dict.fromkeys(Sample._fields, repeat(None))
-        for name, how in self.status.items():
-            columns[name] = map(how.read, sent[how.field])
-        signs = [
-            map(tuple(sign.values()).__eq__, zip(*map(sent.__getitem__, sign), strict=True))
-            for sign in self.lost_when
-        ]
-        lost = map(any, zip(*signs, repeat(False), strict=False))
-        columns |= {"time_s": times_s, "rx_errors": sent["rxerrors"], "lost": lost}
-        return list(map(Sample._make, zip(*columns.values(), strict=False)))
+        sent = status._asdict()
+        readings: dict[str, Any] = {
+            name: how.read(sent[how.field]) for name, how in self.status.items()
+        }
+        lost = any(sign.items() <= sent.items() for sign in self.lost_when)
+        return Sample(time_s, rx_errors=status.rxerrors, lost=lost, **readings)
 
 
 @cache
@@ -130,7 +122,7 @@ def identify_radio(statuses: Sequence[RadioStatus], system_id: int | None = None
     """The radio that sent these, by what each puts in `remnoise` and by its default system id."""
     seen = Counter(statuses)
     votes = {name: sum(seen[s] for s in filter(sign, seen)) for name, sign in _SIGNS.items()}
-    if system_id == 51:
+    if system_id == _SIK_AND_MLRS_SYSTEM:
         return "mlrs" if votes["mlrs"] > len(statuses) / 2 else "sik"
     leader = max(votes, key=votes.__getitem__)
     is_clear = votes[leader] > 0.8 * sum(votes.values())
@@ -151,6 +143,7 @@ def _is_snr(byte: int) -> bool:
     return not 40 < byte < 226
 
 
+_SIK_AND_MLRS_SYSTEM = 51
 _Sign = Callable[[RadioStatus], bool]
 _SIGNS: dict[str, _Sign] = {
     "mlrs": lambda s: s.remnoise == 255 and not 127 < s.noise < 226 and s.noise != 255,

@@ -77,6 +77,12 @@ def test_a_steady_fade_gives_its_slope_and_time_to_loss():
     assert verdict.time_to_loss_s == pytest.approx((10.5 - 3) / 0.5, abs=3)
 
 
+def test_a_slow_fade_is_warned_of_before_its_cut_and_a_steady_margin_is_not():
+    fading = run(sik(-80 - 0.1 * np.arange(140), -110, 140))[-1]
+    assert (fading.threat, fading.fade_margin_db > 16) == ("minor", True)
+    assert {verdict.threat for verdict in run(sik(-94, -110, 140))} == {"stable"}
+
+
 def test_the_slope_is_weighted_least_squares():
     rng = np.random.default_rng(0)
     steps, values = rng.uniform(0.2, 2, 40), rng.normal(size=40)

@@ -93,20 +93,18 @@ def finish(raw: RawLog, radio: str | None, radios: Mapping[str, Radio]) -> Fligh
         notes.append(f"The radio was taken to be {radio}. Give `radio` if it is another.")
     if radio not in radios:
         raise InputError(f"No radio is called {radio!r}. Use one of {', '.join(radios)}.")
-    clock = steady_clock(raw.times_s, notes)
-    order, times_s = (
-        np.argsort(clock, kind="stable").tolist(),
-        (clock - clock.min()).round(6).tolist(),
-    )
+    clock = _steady_clock(raw.times_s, notes)
+    order = np.argsort(clock, kind="stable").tolist()
+    times_s = (clock - clock.min()).round(6).tolist()
     if raw.statuses:
-        samples = radios[radio].samples(sorted(times_s), [raw.statuses[i] for i in order])
+        samples = [radios[radio].sample(times_s[i], raw.statuses[i]) for i in order]
     else:
-        samples = [Sample._make((times_s[i], *raw.samples[i][1:])) for i in order]
+        samples = [Sample(times_s[i], *raw.samples[i][1:]) for i in order]
     positions = [raw.positions[i] if raw.positions else None for i in order]
     return FlightLog(raw.format, radio, samples, positions, raw.started_at, notes)
 
 
-def steady_clock(times_s: Sequence[float], notes: list[str]) -> NDArray[np.float64]:
+def _steady_clock(times_s: Sequence[float], notes: list[str]) -> NDArray[np.float64]:
     """Carry on where a clock was set. Rows that are merely out of order keep their times."""
     clock = np.array(times_s, float)
     steps = np.diff(clock)
