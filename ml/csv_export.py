@@ -34,6 +34,8 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def as_text(cell: str) -> str:
+    if cell[:1].isalnum() and cell.isprintable() and ";" not in cell:  # far quicker to tell
+        return cell
     return _FORMULA_START.sub(r"\1'", cell)
 
 

@@ -205,6 +205,19 @@ def test_sigmf_headers_trailer_segments_and_checksum(offset):
     assert (recording.centre_frequency_hz, recording.retunes) == (433e6, ((100, 868e6),))
 
 
+@given(
+    segments=st.lists(st.tuples(st.binary(max_size=9), st.integers(1, 100)), min_size=1, max_size=6)
+)
+def test_sigmf_segments_are_read_without_their_headers(segments):
+    data, captures, start = b"", [], 0
+    for header, count in segments:
+        data += header + raw(X[start : start + count], "<i2")
+        captures.append({"core:sample_start": start, "core:header_bytes": len(header)})
+        start += count
+    samples = read(write.sigmf_zip(data, "ci16_le", captures))
+    np.testing.assert_array_equal(samples * 32768, X[:start])
+
+
 def test_sigmf_without_sample_start_as_sdrangel_writes_it():
     captures = [{"core:length": 200, "core:frequency": 1e9}, {"core:frequency": 2e9}]
     recording = opened(write.sigmf_zip(raw(X, "<i4"), "ci32_le", captures))
@@ -273,6 +286,14 @@ def test_every_data_chunk_of_a_wav_is_read():
     np.testing.assert_array_equal(recording.read(95, 210) * 32768, X[95:305])
 
 
+@given(cuts=st.sets(st.integers(1, 599), max_size=5), other=st.binary(max_size=9))
+def test_a_wav_is_read_whole_however_it_is_cut_into_chunks(cuts, other):
+    chunks = []
+    for part in np.split(X, sorted(cuts)):
+        chunks += [(b"data", raw(part, "<i2")), (b"note", other)]
+    np.testing.assert_array_equal(read(write.riff(*chunks)) * 32768, X)
+
+
 @pytest.mark.parametrize("size", [0, 0xFFFF_FFFF])
 def test_a_wav_that_was_never_closed_is_read_to_its_end(size):
     data = write.riff((b"data", b""))[:-4] + struct.pack("<I", size) + CI16
@@ -305,6 +326,20 @@ def test_mat_goes_by_content_and_by_variable():
     recording = opened(data, filename="saved_v73.mat", variable="tx", **RATE)
     np.testing.assert_array_equal(recording.whole().samples, 2 * X)
     assert recording.centre_frequency_hz == 2.44e9
+
+
+@given(
+    name=st.from_regex(r"x[a-z0-9_]{0,20}", fullmatch=True),
+    number=st.sampled_from(["i1", "u1", "i2", "u2", "i4", "f4", "f8"]),
+    count=st.integers(16, 99),
+    as_rows=st.booleans(),
+    compress=st.booleans(),
+)
+def test_what_scipy_saved_as_mat_is_read_back(name, number, count, as_rows, compress):
+    values = np.abs(pairs(X[:count])).astype(number)
+    variables = {"note": "roof", name: values.T if as_rows else values, "cells": np.array([{}])}
+    samples = read(write.mat5(compress, **variables), **RATE)
+    np.testing.assert_allclose(shape_of(samples), shape_of(values @ [1, 1j]), atol=1e-4)
 
 
 def test_mat_doubles_that_are_stored_as_bytes_keep_their_values():
@@ -342,6 +377,18 @@ def test_a_flat_array_is_interleaved_on_request():
 )
 def test_csv_as_people_save_it(data):
     np.testing.assert_array_equal(read(data, filename="a.csv", **RATE), X / 8)
+
+
+@given(
+    separator=st.sampled_from(",;\t "),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    title=st.text("µé ", max_size=4),
+)
+def test_a_long_csv_is_read_in_any_unicode_encoding(separator, encoding, title):
+    samples = np.tile(X, 4)  # longer than the start that tells the encoding
+    text = write.text(samples, f"# {title}\n", separator.join(["{:g}", "{:g}\n"])).decode()
+    data = text.replace("-", "\u2212").encode(encoding)
+    np.testing.assert_array_equal(read(data, filename="a.csv", **RATE), samples)
 
 
 @pytest.mark.parametrize("line", ["# Sample rate: 20 MHz", "XDelta,5E-08", "fs_hz,2e7"])

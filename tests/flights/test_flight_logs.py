@@ -3,6 +3,8 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pymavlink import DFReader
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
@@ -56,6 +58,31 @@ def test_a_tlog_survives_noise_markers_in_timestamps_and_a_cut_end(save, seed):
     raw = read_raw_log(save(*parts, record(start_us + 50 * 10**6, 1)[:-3]))
     assert [status.rssi for status in raw.statuses] == list(range(100, 150))
     assert np.diff(raw.times_s) == pytest.approx(1)
+
+
+@given(
+    statuses=st.lists(
+        st.tuples(*[st.integers(0, 255)] * 4, st.integers(0, 65535)), min_size=2, max_size=9
+    ),
+    place=st.tuples(st.integers(1, 900_000_000), st.integers(-1_800_000_000, 1_800_000_000)),
+    v1=st.booleans(),
+    raw_gps=st.booleans(),
+)
+def test_what_pymavlink_packed_is_read_back(tmp_path_factory, statuses, place, v1, raw_gps):
+    link = mavlink.MAVLink(None, 51, 68)
+    if raw_gps:
+        messages = [link.gps_raw_int_encode(0, 3, *place, *[0] * 6)]
+    else:
+        messages = [link.global_position_int_encode(0, *place, *[0] * 6)]
+    messages += [link.radio_status_encode(*s[:2], 0, *s[2:], 0) for s in statuses]
+    path = tmp_path_factory.getbasetemp() / "packed"
+    stamped = (
+        struct.pack(">Q", 10**15 + i * 10**6) + m.pack(link, v1) for i, m in enumerate(messages)
+    )
+    path.write_bytes(b"".join(stamped))
+    raw = read_raw_log(path)
+    assert raw.statuses == statuses
+    assert raw.positions[-1] == pytest.approx(np.divide(place, 1e7), abs=1e-9)
 
 
 def test_a_sample_sent_as_both_messages_counts_once(save):
@@ -113,6 +140,19 @@ def test_dataflash_agrees_with_pymavlink_and_counts_twins_once(save):
     raw = read_raw_log(path)
     assert [status.rssi for status in raw.statuses] == expected[::2]
     assert raw.positions[0] == (-35.363261, 149.16523)
+
+
+@given(
+    statuses=st.lists(st.tuples(*[st.integers(0, 255)] * 4, st.integers(0, 65535)), min_size=1),
+)
+def test_what_was_logged_to_dataflash_is_read_back(tmp_path_factory, statuses):
+    messages = [
+        struct.pack("<3sQBBBBBHH", b"\xa3\x95\x09", i * 10**6, *s[:2], 0, *s[2:], 0)
+        for i, s in enumerate(statuses)
+    ]
+    path = tmp_path_factory.getbasetemp() / "logged"
+    path.write_bytes(b"".join(dataflash()[:3] + messages))
+    assert read_raw_log(path).statuses == statuses
 
 
 def test_a_text_dataflash_log(save):
@@ -238,6 +278,8 @@ def test_a_table_of_raw_radio_status(save):
         (["time_s,rssi_dbm", "0,-60"], "sensitivity is known"),
         (["timestamp,snr_db", "0,9", "500000,9"], "Put its unit"),
         (["Date,Time,RSSI(dB)", "2025-04-18,08:00:00.0,85"], "not in dBm"),
+        (["time_s,remrssi,remnoise", "0,60,50"], "not in dBm"),
+        (["time_s,lqi", "0,255", "1,200", "2,80"], "is above 100 %"),
         (dataflash()[:1], "no timed RAD"),
         (ulog()[:2], "no radio_status"),
         ([ulog()[0], b"\1\0z." * 4000, struct.pack("<HB", 12001, 0)], "no radio_status"),

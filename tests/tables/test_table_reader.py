@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from ml.errors import DomainError, InputError, LimitError
 from ml.readers.table import Column, grid, read_table
+from tests.captures.writers import zipped
 
 COLUMNS = [
     Column("name", text=True),
@@ -58,14 +59,6 @@ def rows_at(top, left, rows):
             sheet.write_row(top + number, left, row)
 
     return fill
-
-
-def zipped(files):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return file.getvalue()
 
 
 TYPED = [list(EXPECTED), *zip(*EXPECTED.values(), strict=True)]
@@ -239,9 +232,10 @@ def test_a_workbook_is_read_as_it_shows(read):
         (bytes(range(256)), "not text"),
         (zipped({"a.csv": PLAIN, "b.csv": PLAIN}), "a.csv, b.csv"),
         (workbook(rows_at(0, 0, TYPED))[:900], "cut short"),
+        (zipped({"t.xlsx": zipped({"xl/workbook.xml": "<a/>"}, zipfile.ZIP_BZIP2)}), "Deflate"),
         (workbook(rows_at(0, 0, TYPED), rows_at(0, 0, TYPED)), "'Sheet1' and 'Sheet2'"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_refusals_name_their_cause(read, content, cause):
     with pytest.raises(InputError, match=cause):
@@ -290,6 +284,33 @@ def test_what_a_csv_writer_wrote_is_read_back(
         "name": [" ".join(text.split()) for text, _ in rows],
         "x": [x for _, x in rows],
     }
+
+
+@settings(max_examples=15)
+@given(
+    rows=st.lists(
+        st.tuples(st.text('ab<>&"é', max_size=6).map("x{}y".format), st.floats(-1e9, 1e9)),
+        min_size=1,
+        max_size=8,
+    ),
+    top=st.integers(0, 30),
+    left=st.integers(0, 30),
+)
+def test_what_a_workbook_writer_wrote_is_read_back(tmp_path_factory, rows, top, left):
+    path = tmp_path_factory.getbasetemp() / "written"
+    path.write_bytes(workbook(rows_at(top, left, [("name", "x"), *rows])))
+    records = read_table(path, [COLUMNS[0], Column("x")])
+    assert records.rows[0] == top + 2
+    assert values(records) == {
+        "name": [text for text, _ in rows],
+        "x": pytest.approx([x for _, x in rows], rel=1e-14, abs=1e-300),
+    }
+
+
+def test_text_in_an_unknown_code_page_keeps_its_numbers(read):
+    records = read(PLAIN.replace("ä µ", "「試験」、妨害。").encode("shift_jis"))
+    assert values(records)["error_m"] == EXPECTED["error_m"]
+    assert "save it as CSV UTF-8" in records.notes[0]
 
 
 @settings(max_examples=300)

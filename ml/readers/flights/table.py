@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,17 +15,17 @@ from ml.readers.table import Column, Records
 from ml.readers.table.records import open_table, read_records
 
 
-def _column(meaning: str, *aliases: str, unit: str | None = None) -> Column:
-    return Column(meaning, aliases, unit, required=False, blank_ok=True)
+def _column(meaning: str, *aliases: str, unit: str | None = None, **more: Any) -> Column:
+    return Column(meaning, aliases, unit, required=False, blank_ok=True, **more)
 
 
-def _both_ends(stem: str, ending: str, unit: str, *aliases: str) -> list[Column]:
+def _both_ends(stem: str, ending: str, unit: str, *aliases: str, **more: Any) -> list[Column]:
     names = (stem, *aliases)
     local = [*names, *(f"local {name}" for name in names)]
     remote = [f"{end} {name}" for name in names for end in ("remote", "rem")]
     return [
-        _column(f"{stem}_{ending}", *local, unit=unit),
-        _column(f"remote_{stem}_{ending}", *remote, unit=unit),
+        _column(f"{stem}_{ending}", *local, unit=unit, **more),
+        _column(f"remote_{stem}_{ending}", *remote, unit=unit, **more),
     ]
 
 
@@ -32,11 +33,11 @@ _READINGS = [
     *_both_ends("rssi", "dbm", "dBm", "signal", "signal strength", "rx power"),
     *_both_ends("noise", "dbm", "dBm", "noise floor", "noise level"),
     *_both_ends("snr", "db", "dB", "sinr"),
-    *_both_ends("quality", "pct", "%", "link quality", "lq", "lqi"),
+    *_both_ends("quality", "pct", "%", "link quality", "lq", "lqi", low=0, high=100),
     _column("agc", "agc voltage"),
-    replace(_column("ber", "bit error rate", unit="ratio"), low=0, high=1),
+    _column("ber", "bit error rate", unit="ratio", low=0, high=1),
     _column("rx_errors"),
-    replace(_column("lost"), named_values={"true": 1, "yes": 1, "false": 0, "no": 0}),
+    _column("lost", named_values={"true": 1, "yes": 1, "false": 0, "no": 0}),
 ]
 _POSITION = [
     _column("latitude_deg", "lat", unit="deg"),
@@ -81,9 +82,8 @@ def read_telemetry_table(path: Path) -> RawLog:
         log.statuses = _statuses(records)
         return log
     for meaning in _LEVELS:  # 0 dBm is what loggers write for no reading
-        records.values[meaning] = np.where(
-            records.numbers(meaning), records.numbers(meaning), np.nan
-        )
+        levels_dbm = records.numbers(meaning)
+        records.values[meaning] = np.where(levels_dbm == 0, np.nan, levels_dbm)
     for meaning in ("quality_pct", "remote_quality_pct"):
         if not records.units.get(meaning) and not (records.numbers(meaning) > 1).any():
             records.values[meaning] = 100 * records.numbers(meaning)
@@ -92,12 +92,13 @@ def read_telemetry_table(path: Path) -> RawLog:
 
 
 def _in_device_units(records: Records) -> bool:
-    rssi = records.numbers("rssi_dbm")
+    signal = "rssi_dbm" if "rssi_dbm" in records else "remote_rssi_dbm"
+    rssi = records.numbers(signal)
     if (rssi > 20).sum() <= (rssi < 0).sum():
         return False
-    if records.units["rssi_dbm"] or not all(meaning in records for meaning in _LEVELS):
+    if records.units[signal] or not all(meaning in records for meaning in _LEVELS):
         raise InputError(
-            f"{records.headers['rssi_dbm']!r} is positive, so it is not in dBm. Convert it, or "
+            f"{records.headers[signal]!r} is positive, so it is not in dBm. Convert it, or "
             "give RADIO_STATUS as it was sent: rssi, remrssi, noise and remnoise. A percentage, "
             "as FrSky receivers report, says nothing of the margin.",
             code="unknown_unit",

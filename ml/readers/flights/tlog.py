@@ -95,11 +95,11 @@ def read_tlog(data: bytes | mmap) -> RawLog:
 
 
 def _find(data: bytes | mmap, kinds: tuple[int, ...]) -> dict[int, list[int]]:
-    """Where frames of these kinds may start."""
+    """Where frames of these kinds may start. In MAVLink 1, each has one or two known lengths."""
     ids = re.escape(bytes(kinds))
     found: dict[int, list[int]] = {kind: [] for kind in kinds}
     for header in (
-        rb"\xfe(?=[\x09\x1c\x1e]...([%s]))" % ids,
+        rb"\xfe(?=[\x09\x1c\x1e\x34]...([%s]))" % ids,
         rb"\xfd(?=[\x01-\x40][\0\1]\0...([%s])\0\0)" % ids,
     ):
         for count, match in enumerate(re.finditer(header, data, re.DOTALL)):
