@@ -45,13 +45,12 @@ class Margins:
             if not telemetry.ber and {"snr", "iq"}.isdisjoint(sources):
                 continue  # a clean link has no bit errors either
             design = design_row(sources, telemetry, heard, self.profile, self.scales)
-            values, spreads, likeness = regression.predict(
-                np.array([[term[0] for term in design.terms]]), np.array([design.place])
-            )
-            if likeness[0] >= LEAST_LIKENESS:
-                margin_db = design.base_db + float(values[0])
+            terms = [term[0] for term in design.terms]
+            learned_db, spread_db, likeness = regression.predict(terms, design.place)
+            if likeness >= LEAST_LIKENESS:
+                margin_db = design.base_db + learned_db
                 doubt_db = self._doubt_db(margin_db, sources, telemetry)
-                spread_db = hypot(spreads[0], BETWEEN_LEVELS_DB, doubt_db)
+                spread_db = hypot(spread_db, BETWEEN_LEVELS_DB, doubt_db)
                 held_db = min(max(margin_db, min(self.scales.lowest_db, 0.0)), self.scales.top_db)
                 return Margin(held_db, spread_db, margin_db >= self.scales.top_db)
         return None
@@ -108,7 +107,7 @@ def fit_margins(
         if errors_db[name] > MOST_ERROR_SHARE * max(margins_db[able].std(), 2.0):
             continue
         # With few runs, chance can make fewer inputs look surer.
-        width_db = float(fit.predict(terms[..., 0], places)[1].mean())
+        width_db = fit.mean_spread()
         richer_db = [width for others, width in widths_db.items() if others.issuperset(sources)]
         wanted_db = max(width_db, _EACH_LOSS_WIDENS * max(richer_db, default=0))
         widths_db[frozenset(sources)] = wanted_db

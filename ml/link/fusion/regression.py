@@ -7,13 +7,17 @@ which `place` describes, and which hardly moves with its level. So the fit canno
 levels that a lab chose.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import mul
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+_Number = TypeVar("_Number", float, Floats)
 
 COVERAGE = 0.9
 _FIRST_NOISE_DB = 0.3
@@ -35,16 +39,29 @@ class Regression:
     squared_errors: Floats  # of each row, when its run was left out of the fit
     scale: Floats  # from a local RMS error to the half-width of the interval
 
-    @cached_property
-    def _prepared(self) -> tuple[Floats, Floats]:
-        return _prepare(self.places)
+    def predict(self, terms: Sequence[float], place: Sequence[float]) -> tuple[float, float, float]:
+        """The value, its interval's half-width, and the likeness of the nearest row, up to 1.
 
-    def predict(self, terms: Floats, places: Floats) -> tuple[Floats, Floats, Floats]:
-        """The value, its interval's half-width, and the likeness of the nearest row, up to 1."""
-        likeness, _ = _matern(places * self.stretch, *self._prepared)
-        values = np.vecdot(likeness @ self.weights + self.coefficients, terms)
-        spreads = _local_rms(likeness, self.squared_errors) * self.scale
-        return values, spreads, likeness.max(axis=1)
+        Every request runs this, so it makes as few calls of NumPy as it can.
+        """
+        stretch, anchors, tallies, everywhere = self._prepared
+        place = list(map(mul, place, stretch))
+        likeness, _ = _matern(anchors.dot([*place, 1.0, sum(map(mul, place, place))]))
+        slopes = likeness.dot(self.weights) + self.coefficients
+        total, count = tallies.dot(_nearness(likeness)).tolist()
+        spread = _shrunk_rms(total, count, everywhere) * float(self.scale)
+        return float(slopes.dot(terms)), spread, float(likeness[likeness.argmax()])
+
+    @cached_property
+    def _prepared(self) -> tuple[list[float], Floats, Floats, float]:
+        errors = self.squared_errors
+        tallies = np.array([errors, np.ones(len(errors))])
+        return self.stretch.tolist(), _anchors(self.places), tallies, float(errors.mean())
+
+    def mean_spread(self) -> float:
+        """Over the rows that it was fitted to."""
+        likeness, _ = _matern(_squared_distances(self.places))
+        return float(_local_rms(_nearness(likeness), self.squared_errors).mean() * self.scale)
 
 
 def fit_regression(
@@ -63,64 +80,110 @@ def fit_regression(
     from scipy.linalg import inv
     from scipy.special import stdtrit
 
-    same_run = runs[:, None] == runs
-    members = [np.flatnonzero(runs == run) for run in np.unique(runs)]
-    noise_shape = _RUN_SHARE * same_run + (1 - _RUN_SHARE) * np.eye(len(y))
+    groups = _Runs(runs)
     fixed = (terms * steady**2) @ terms.T
-    noise, errors = np.full(len(y), _FIRST_NOISE_DB), np.empty(len(y))
+    noise = np.full(len(y), _FIRST_NOISE_DB)
     logs = np.zeros(places.shape[1] + len(varying))
     for step in range(_STEPS + 1):
         stretch, gain = np.split(np.exp(logs), [places.shape[1]])
         stretched, scaled = places * stretch, terms * (varying * gain)
-        likeness, decay = _matern(stretched, *_prepare(stretched))
+        likeness, decay = _matern(_squared_distances(stretched))
         products = scaled @ scaled.T
-        covariance = likeness * products + fixed + noise_shape * np.outer(noise, noise)
-        precision = inv(covariance, assume_a="pos", check_finite=False)
+        covariance = likeness * products
+        covariance += fixed
+        covariance[groups.pairs] += groups.noise_covariance(noise)
+        precision = inv(covariance.T, assume_a="pos", overwrite_a=True, check_finite=False).T
         alpha = precision @ y
-        for rows in members:
-            errors[rows] = np.linalg.solve(precision[np.ix_(rows, rows)], alpha[rows])
-        local = _local_rms(likeness * ~same_run, errors**2)
-        own = same_run @ errors**2 / same_run.sum(1)
-        variance = (1 - _OWN_SHARE) * local**2 + _OWN_SHARE * own
+
+        errors = groups.left_out_errors(precision, alpha)
+        nearness = _nearness(likeness)
+        nearness[groups.pairs] = 0
+        local = _local_rms(nearness, errors**2)
+        variance = (1 - _OWN_SHARE) * local**2 + _OWN_SHARE * groups.mean(errors**2)
         noise = np.maximum(0.8 * np.sqrt(variance), _LEAST_NOISE_DB)
+
         if 0 < step < _STEPS:  # Rasmussen and Williams, equation 5.9, once the noise is known
             pull = np.outer(alpha, alpha) - precision
-            near = 3 * pull * products * decay
-            by_stretch = (stretched * (near @ stretched)).sum(0) - near.sum(1) @ stretched**2
+            near = pull * products
+            near *= decay
+            by_stretch = 3 * ((stretched * (near @ stretched)).sum(0) - near.sum(1) @ stretched**2)
             by_gain = (scaled * ((pull * likeness) @ scaled)).sum(0)
             slope = np.r_[by_stretch, by_gain] - logs / _PRIOR_DOUBT**2
             logs += _STEP * np.tanh(slope / 5)
 
     # Few runs say little about the tails, so Student's t sets a floor under the quantile.
-    quantile = np.quantile(np.abs(errors) / local, min(COVERAGE * (1 + 1 / len(members)), 1))
-    student = stdtrit(len(members) - 1, (1 + COVERAGE) / 2)
+    quantile = np.quantile(np.abs(errors) / local, min(COVERAGE * (1 + 1 / groups.count), 1))
+    student = stdtrit(groups.count - 1, (1 + COVERAGE) / 2)
     return Regression(
         stretch=stretch,
         places=stretched,
         weights=alpha[:, None] * scaled * (varying * gain),
         coefficients=steady**2 * (alpha @ terms),
         squared_errors=errors**2,
-        scale=np.array(max(quantile, student if len(members) < 30 else 0.0)),
+        scale=np.array(max(quantile, student if groups.count < 30 else 0.0)),
     )
 
 
-def _prepare(places: Floats) -> tuple[Floats, Floats]:
-    """The two parts of three times a squared distance that do not depend on the other end."""
-    return np.ascontiguousarray(-6 * places.T), 3 * np.vecdot(places, places)
+class _Runs:
+    """The rows of one run share a part of their noise, and are left out of the fit together."""
+
+    def __init__(self, runs: NDArray[np.intp]) -> None:
+        _, self._run, self._sizes = np.unique(runs, return_inverse=True, return_counts=True)
+        self.count = len(self._sizes)
+        self.pairs = np.nonzero(runs[:, None] == runs)
+        order = np.argsort(self._run, kind="stable")
+        sizes = self._sizes[self._run[order]]
+        self._by_size = [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
+
+    def mean(self, values: Floats) -> Floats:
+        """For each row, over its run."""
+        return (np.bincount(self._run, values) / self._sizes)[self._run]
+
+    def noise_covariance(self, noise: Floats) -> Floats:
+        """Of each of `pairs`."""
+        one, other = self.pairs
+        return noise[one] * noise[other] * np.where(one == other, 1, _RUN_SHARE)
+
+    def left_out_errors(self, precision: Floats, alpha: Floats) -> Floats:
+        errors = np.empty(len(alpha))
+        for rows in self._by_size:
+            blocks = precision[rows[:, :, None], rows[:, None, :]]
+            errors[rows] = np.linalg.solve(blocks, alpha[rows, None])[..., 0]
+        return errors
 
 
-def _matern(places: Floats, cross: Floats, squares: Floats) -> tuple[Floats, Floats]:
-    """The Matern 3/2 kernel, and its exponential factor."""
-    distance = np.sqrt(np.abs(places @ cross + squares + 3 * np.vecdot(places, places)[:, None]))
+def _anchors(places: Floats) -> Floats:
+    """Times [*p, 1, p.p], this gives three times the squared distance from p to each place."""
+    return 3 * np.c_[-2 * places, np.vecdot(places, places), np.ones(len(places))]
+
+
+def _squared_distances(places: Floats) -> Floats:
+    """Between all places, times three."""
+    return np.c_[places, np.ones(len(places)), np.vecdot(places, places)] @ _anchors(places).T
+
+
+def _matern(squares: Floats) -> tuple[Floats, Floats]:
+    """The Matern 3/2 kernel and its exponential factor. It overwrites `squares`."""
+    distance = np.sqrt(np.abs(squares, out=squares), out=squares)
     decay = np.exp(-distance)
-    return (1 + distance) * decay, decay
+    distance *= decay
+    distance += decay
+    return distance, decay
 
 
-def _local_rms(likeness: Floats, squared_errors: Floats) -> Floats:
-    """Of the errors nearby, drawn towards the RMS of all where few rows are near."""
+def _nearness(likeness: Floats) -> Floats:
+    """The eighth power, which reaches about a third of a length scale."""
     near = likeness * likeness
     near *= near
-    near *= near  # the eighth power reaches about a third of a length scale
-    everywhere = squared_errors.sum() / len(squared_errors) + _LEAST_NOISE_DB**2
-    total = near @ squared_errors + _PRIOR_ROWS * everywhere
-    return np.sqrt(total / (near.sum(axis=1) + _PRIOR_ROWS))
+    near *= near
+    return near
+
+
+def _local_rms(nearness: Floats, squared_errors: Floats) -> Floats:
+    return _shrunk_rms(nearness @ squared_errors, nearness.sum(1), squared_errors.mean())
+
+
+def _shrunk_rms(total: _Number, count: _Number, everywhere: float) -> _Number:
+    """Of the errors nearby, drawn towards the mean square `everywhere` where few rows are near."""
+    prior = _PRIOR_ROWS * (everywhere + _LEAST_NOISE_DB**2)
+    return ((total + prior) / (count + _PRIOR_ROWS)) ** 0.5
