@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import threading
 
 
@@ -35,3 +36,19 @@ def leave_a_core_free() -> None:
     threads = str(max((os.cpu_count() or 1) - 1, 1))
     os.environ.setdefault("OMP_NUM_THREADS", threads)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def compile_ahead() -> None:
+    """Spares the first assessment after an installation the seconds that compiling takes."""
+    multiprocessing.get_context("spawn").Process(target=_compile, daemon=True).start()
+
+
+def _compile() -> None:
+    exit_with_parent()
+    os.nice(19)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from ml.link import STARTER_FOLDER
+    from ml.link.fusion.encoder import Encoder
+    from ml.link.fusion.layout import ENCODER_FILE
+
+    Encoder(STARTER_FOLDER / ENCODER_FILE)

@@ -19,13 +19,13 @@ import numpy as np
 
 from ml.capture import CaptureOptions
 from ml.family import Json, ReadOptions, files_in, no_progress
+from ml.link import STARTER_FOLDER
 from ml.link.architecture import LinkSettings
 from ml.link.assess import assess_many
 from ml.link.campaign import Campaign, load_campaign
 from ml.link.evaluation import evaluate, score
 from ml.link.family import LINK
 from ml.link.fusion.fit import fit
-from ml.link.fusion.layout import STARTER_FOLDER
 from ml.link.split import Rows, split_campaign
 from ml.link.types import CLEAN, UNKNOWN, LinkModel, Telemetry
 from ml.readers.iq import open_recording

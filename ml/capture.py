@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Samples = NDArray[np.complex64]
+Reals = NDArray[np.float32]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
-import ml
 from app.errors import SetupError
 from app.services.context import Context
 from app.services.registry import models
@@ -17,8 +16,8 @@ from app.store.database import lock
 from app.store.tables.models import versions
 from emigauge.schemas.names import STARTER
 from ml.family import Trained
+from ml.link import STARTER_FOLDER
 
-_STARTER_FOLDER = Path(ml.__file__).parent / "link" / "starter"
 _RECORD_FILE = "version.json"
 
 
@@ -36,15 +35,15 @@ def prepare(ctx: Context) -> None:
 
 def _register_starter(ctx: Context) -> None:
     """Each release's starter becomes a version, so that stored predictions keep their model."""
-    shipped = {path.name: digest_of(path) for path in _STARTER_FOLDER.glob("*") if path.is_file()}
+    shipped = {path.name: digest_of(path) for path in STARTER_FOLDER.glob("*") if path.is_file()}
     with ctx.db.read() as connection:
         if _is_registered(connection, shipped) and ctx.files.blobs.are_sound(shipped.values()):
             return
     with ctx.scratch.folder() as folder:
         for name in shipped:
-            shutil.copyfile(_STARTER_FOLDER / name, Path(folder, name))
+            shutil.copyfile(STARTER_FOLDER / name, Path(folder, name))
         stored = ctx.files.put_folder(Path(folder))
-    trained = Trained(**json.loads((_STARTER_FOLDER / _RECORD_FILE).read_bytes()))
+    trained = Trained(**json.loads((STARTER_FOLDER / _RECORD_FILE).read_bytes()))
     with ctx.db.write() as connection:
         lock(connection, f"model {STARTER}")
         if _is_registered(connection, shipped):

@@ -93,7 +93,7 @@ def run_service(
     host: str, port: int, data_dir: Path | None, on_ready: Callable[["Context", str], None]
 ) -> None:
     """This process supervises the API processes and, without a shared broker, is the worker."""
-    from app.process import leave_a_core_free
+    from app.process import compile_ahead, leave_a_core_free
 
     leave_a_core_free()
     from app.api.supervisor import Supervisor
@@ -116,6 +116,7 @@ def run_service(
             from workers.worker import working
 
             stack.enter_context(working(ctx, get_args(Queue)))
+        compile_ahead()
         threading.Thread(target=greet, daemon=True).start()
         supervisor.run()
     if failures:

@@ -4,114 +4,142 @@ An interferer 10 dB under the link leaves almost no mark on the sum, but stands 
 link's symbols are decided, modulated again and subtracted. Frequencies are in FFT bins.
 """
 
-from cmath import phase
-from math import log2
-from typing import NamedTuple
+from math import atan2, ceil, cos, log2, pi, sin, sqrt
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import fft
 
-from ml.capture import Samples
-
-Reals = NDArray[np.float32]
+from ml.capture import Reals, Samples
+from ml.dsp.compiled import inner
+from ml.dsp.fourier import SIDE, SIZE, fft, ifft, new_row, power, strongest_square_tone
 
 LEAST_SYMBOLS = 48
 LINE_OVER_FLOOR = 9.0
 LEAST_COHERENCE = 0.17
 ASSUMED_ROLLOFF = 0.35
 _FLOOR_BINS = 32
-_FLOOR_WEIGHTS = np.full((_FLOOR_BINS, 1), LINE_OVER_FLOOR / _FLOOR_BINS, np.float32)
-_CARRIER_BLOCKS = 64
-_CARRIER_BINS = 512
 
 
-class Cancelled(NamedTuple):
-    spectrum: Samples  # of what is left
-    order: int = 0  # 2 for BPSK, 4 for QPSK, 0 where no link was found and nothing was taken out
-    rate: float = 0.0  # symbols per sample
-    coherence: float = 0.0  # of the symbols' phases raised to `order`, from 0 to 1
+@inner
+def cancel_link(spectrum: Samples, envelope: Samples, taper: Reals) -> tuple[int, float, float]:
+    """Subtract the link from `spectrum`, the FFT of a window times `taper`.
+
+    `envelope` is the FFT of that window's power. Returns the link's order (2 for BPSK, 4 for QPSK),
+    its symbols per sample, and the coherence of its symbols' phases raised to that order, from 0 to
+    1. All are 0 where no link was found, and nothing was taken out.
+    """
+    rate_bins, first = _symbol_clock(envelope)
+    period = SIZE / rate_bins
+    count = ceil((len(taper) - 1 - first) / period) if rate_bins > 0 else 0
+    if count < LEAST_SYMBOLS:
+        return 0, 0.0, 0.0
+
+    matched, symbols = matched_filter(spectrum, rate_bins), new_row()[:count]
+    ifft(matched)
+    for i in range(count):
+        before, late = _between(first + i * period, len(taper))
+        symbols[i] = matched[before] + (matched[before + 1] - matched[before]) * late
+    order, coherence, carrier, turn = _carrier(symbols)
+    if not coherence >= max(LEAST_COHERENCE, 3.5 / sqrt(count)):
+        return 0, 0.0, 0.0
+
+    model = matched
+    for i in range(SIZE):
+        model[i] = 0
+    for i in range(count):
+        before, late = _between(first + i * period, len(taper))
+        upright = symbols[i] * carrier.conjugate()
+        decided = complex(np.sign(upright.real), np.sign(upright.imag) * (order == 4))
+        sent = decided * carrier * taper[before]
+        model[before] += sent * (1 - late)
+        model[before + 1] += sent * late
+        carrier *= turn
+    fft(model)
+    _subtract_fitted(spectrum, model, 1 << max(int(log2(rate_bins / 24)), 2))
+    return order, rate_bins / SIZE, coherence
 
 
-def cancel_link(spectrum: Samples, envelope: Samples, taper: Reals) -> Cancelled:
-    """`spectrum` is the FFT of a window times `taper`, and `envelope` the real FFT of its power."""
-    size = len(spectrum)
-    clock = _symbol_clock(envelope)
-    if clock is None:
-        return Cancelled(spectrum)
-    rate_bins, first = clock
-    times = np.arange(first, len(taper) - 1, size / rate_bins)
-    if len(times) < LEAST_SYMBOLS:
-        return Cancelled(spectrum)
-    before = times.astype(np.intp)
-    after, late = before + 1, (times - before).astype(np.float32)
-
-    matched = fft.ifft(_matched(spectrum, rate_bins), overwrite_x=True)
-    symbols = matched[before]
-    symbols += (matched[after] - symbols) * late
-    order, coherence, carrier = _carrier(symbols)
-    if coherence < max(LEAST_COHERENCE, 3.5 / len(times) ** 0.5):
-        return Cancelled(spectrum)
-
-    upright = symbols * carrier.conj()
-    decided = np.sign(upright.real if order == 2 else upright.view(np.float32))
-    sent = (decided if order == 2 else decided.view(np.complex64)) * carrier * taper[before]
-    impulses = np.zeros(size, np.complex64)
-    impulses[after] = share = sent * late
-    impulses[before] += sent - share
-    # Least squares in each narrow band learns the pulse shape, the timing error and any echo.
-    band = 1 << max(int(log2(rate_bins / 24)), 2)
-    model = fft.fft(impulses, overwrite_x=True).reshape(-1, band)
-    bands = spectrum.reshape(-1, band)
-    model *= (np.vecdot(model, bands) / (np.vecdot(model, model) + 1e-9))[:, None]
-    return Cancelled((bands - model).ravel(), order, rate_bins / size, coherence)
+@inner
+def _between(time: float, length: int) -> tuple[int, float]:
+    before = min(int(time), length - 2)
+    return before, time - before
 
 
-def _symbol_clock(envelope: Samples) -> tuple[float, float] | None:
-    """The rate and the first instant of the strongest line in the power (Oerder and Meyr)."""
-    size = 2 * (len(envelope) - 1)
-    power = np.abs(envelope[1:]) ** 2
-    bands = power.reshape(-1, _FLOOR_BINS)
-    excess = (bands - bands.dot(_FLOOR_WEIGHTS)).ravel()
-    peak = int(excess[LEAST_SYMBOLS:].argmax()) + LEAST_SYMBOLS + 1
-    if excess[peak - 1] <= 0:
-        return None
-    below, at = envelope[peak - 1 : peak + 1].tolist()
-    if peak == size // 2:
+@inner
+def _subtract_fitted(spectrum: Samples, model: Samples, band: int) -> None:
+    """Least squares in each narrow band learns the pulse shape, the timing error and any echo."""
+    for start in range(0, SIZE, band):
+        heard, expected = spectrum[start:], model[start:]
+        overlap, energy = np.complex64(0), np.float32(1e-12)
+        for i in range(band):
+            overlap += expected[i].conjugate() * heard[i]
+            energy += power(expected[i])
+        gain = np.complex64(overlap * (1 / energy))
+        for i in range(band):
+            heard[i] -= expected[i] * gain
+
+
+@inner
+def _symbol_clock(envelope: Samples) -> tuple[float, float]:
+    """The rate and first instant of the power's strongest line (Oerder and Meyr), or else 0."""
+    peak, most = 0, np.float32(0)
+    for start in range(1, SIZE // 2, _FLOOR_BINS):
+        band, floor = envelope[start:], np.float32(0)
+        for i in range(_FLOOR_BINS):
+            floor += power(band[i])
+        for i in range(_FLOOR_BINS):
+            excess = power(band[i]) - floor * np.float32(LINE_OVER_FLOOR / _FLOOR_BINS)
+            if excess > most and start + i > LEAST_SYMBOLS:
+                peak, most = start + i, excess
+    if peak == 0:
+        return 0.0, 0.0
+    below, at, above = envelope[peak - 1], envelope[peak], envelope[peak + 1]
+    if peak == SIZE // 2:
         # At two samples per symbol the line is its own mirror: it only tells odd from even.
-        return float(peak), float(at.real < 0)
-    above = complex(envelope[peak + 1])
-    shift = min(max(((below - above) / (2 * at - below - above)).real, -0.5), 0.5)  # Jacobsen
-    turns = -phase(at) / (2 * np.pi) + shift / 2
-    return peak + shift, turns % 1 * size / (peak + shift)
+        return float(peak), 1.0 if at.real < 0 else 0.0
+    bend = at + at - below - above
+    shift = ((below - above) * bend.conjugate()).real / (power(bend) + 1e-30)  # Jacobsen
+    shift = min(max(shift, -0.5), 0.5)
+    turns = -atan2(at.imag, at.real) / (2 * pi) + shift / 2
+    return peak + shift, turns % 1 * SIZE / (peak + shift)
 
 
-def _matched(spectrum: Samples, rate_bins: float) -> Samples:
+@inner
+def matched_filter(spectrum: Samples, rate_bins: float) -> Samples:
+    """A copy of the spectrum, after a root-raised-cosine filter."""
     flat = int(rate_bins * (1 - ASSUMED_ROLLOFF) / 2)
     edge = int(rate_bins * (1 + ASSUMED_ROLLOFF) / 2)
-    slope = np.cos(np.arange(edge - flat, dtype=np.float32) * (np.pi / 2 / (edge - flat)))
-    matched = spectrum.copy()
-    matched[flat:edge] *= slope
-    matched[-flat - 1 : -edge - 1 : -1] *= slope
-    matched[edge:-edge] = 0
+    matched = new_row()
+    for i in range(SIZE):
+        matched[i] = spectrum[i] if i < edge or i >= SIZE - edge else np.complex64(0)
+    for i in range(flat, edge):
+        slope = cos((i - flat) / (edge - flat) * pi / 2)
+        matched[i] *= slope
+        matched[SIZE - 1 - i] *= slope
     return matched
 
 
-def _carrier(symbols: Samples) -> tuple[int, float, Samples]:
-    """Squaring strips BPSK's data and a fourth power strips QPSK's, which leaves a tone."""
+@inner
+def _carrier(symbols: Samples) -> tuple[int, float, complex, complex]:
+    """The order, the coherence, the carrier at the first symbol, and its turn from one to the next.
+
+    Squaring strips BPSK's data and a fourth power strips QPSK's, which leaves a tone.
+    """
     count = len(symbols)
-    block = -(-count // _CARRIER_BLOCKS)
-    powers = np.empty((2, count), np.complex64)
-    np.square(symbols * (1 / (np.abs(symbols) + 1e-12)), out=powers[0])
-    np.square(powers[0], out=powers[1])
-    sums = np.add.reduceat(powers, np.arange(0, count, block), axis=1)
-    tones = fft.fft(sums, _CARRIER_BINS)
-    row, place = divmod(int(np.abs(tones).argmax()), _CARRIER_BINS)
-    order, tone = 2 + 2 * row, complex(tones[row, place])
-    step = 2 * np.pi * ((place / _CARRIER_BINS + 0.5) % 1 - 0.5) / block
+    block, phases = -(-count // SIDE), new_row()[:count]
+    for i in range(count):
+        phases[i] = symbols[i] * (np.float32(1) / np.sqrt(power(symbols[i]) + np.float32(1e-24)))
+    order, (cycles, tone) = 2, strongest_square_tone(phases, block)
+    for i in range(count):
+        phases[i] *= phases[i]
+    fourth_cycles, fourth_tone = strongest_square_tone(phases, block)
+    if abs(fourth_tone) > abs(tone):
+        order, cycles, tone = 4, fourth_cycles, fourth_tone
+    step = 2 * pi * cycles / block
     # QPSK's points lie on the diagonals, whose fourth power is -1.
-    start = phase(tone) - step * (block - 1) / 2 + row * np.pi
-    angle = np.arange(count, dtype=np.float32) * (step / order) + start / order
-    carrier = np.empty(count, np.complex64)
-    carrier.real, carrier.imag = np.cos(angle), np.sin(angle)
-    return order, abs(tone) / count, carrier
+    start = atan2(tone.imag, tone.real) - step * (block - 1) / 2 + pi * (order == 4)
+    return order, abs(tone) / count, _unit(start / order), _unit(step / order)
+
+
+@inner
+def _unit(angle: float) -> complex:
+    return complex(cos(angle), sin(angle))

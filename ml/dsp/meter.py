@@ -1,45 +1,49 @@
 """Measures what reaches a known link's detector, from the spectrum of a window at unit power."""
 
+from math import log10
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
-from scipy import fft
 
 from ml.capture import Samples
-from ml.dsp.cancellation import ASSUMED_ROLLOFF, Reals
-
-Floats = NDArray[np.float64]
+from ml.dsp.cancellation import ASSUMED_ROLLOFF, matched_filter
+from ml.dsp.compiled import compiled
+from ml.dsp.fourier import SIZE, energy, ifft, strongest_square_tone
 
 _BLOCKS = 32
-_LINE_BINS = 512
+
+
+class Reading(NamedTuple):
+    sinr_db: float  # after the matched filter
+    jsr_db: float  # before it
 
 
 class Meter:
-    """Both methods return the SINR after the matched filter, and the JSR before it, in dB."""
+    def __init__(self, rate: float) -> None:
+        """`rate` is in symbols per sample."""
+        self._rate_bins = min(rate, 0.5) * SIZE
+        _filtered(np.zeros(SIZE, np.complex64), self._rate_bins)  # compiles, so no reading waits
 
-    def __init__(self, rate: float, size: int) -> None:
-        """`rate` is in symbols per sample, and `size` the length of the spectra."""
-        width = min(_BLOCKS * int(np.ceil(rate * size * (1 + ASSUMED_ROLLOFF) / _BLOCKS)), size)
-        bins = fft.ifftshift(np.arange(width) - width // 2)
-        into_slope = (np.abs(bins) / (rate * size) - 0.5) / ASSUMED_ROLLOFF + 0.5
-        self._bins, self._size = bins % size, size
-        self._response = np.cos(np.pi / 2 * into_slope.clip(0, 1)).astype(np.float32)
-
-    def by_square(self, spectrum: Samples) -> tuple[Floats, Floats]:
+    def by_square(self, spectrum: Samples) -> Reading:
         """For BPSK, whose square is a line with all of its power. Other signals add none to it."""
-        matched = fft.ifft(spectrum.take(self._bins, 1) * self._response, norm="ortho")
-        blocks = matched.reshape(len(matched), _BLOCKS, -1)
-        line = np.abs(fft.fft(np.vecdot(blocks.conj(), blocks), _LINE_BINS)).max(axis=1)
-        return self._ratios(line, np.vecdot(matched, matched).real)
+        return _reading(*_filtered(spectrum, self._rate_bins))
 
-    def by_rest(self, spectrum: Samples, rest_power: Reals) -> tuple[Floats, Floats]:
+    def by_rest(self, spectrum: Samples, rest: Samples) -> Reading:
         """For a link that was cancelled. It reads high once decisions fail."""
-        matched = spectrum.take(self._bins, 1) * self._response
-        total = np.vecdot(matched, matched).real
-        return self._ratios(total - rest_power.take(self._bins, 1) @ self._response**2, total)
+        total, left = (_filtered(part, self._rate_bins)[1] for part in (spectrum, rest))
+        return _reading(total - left, total)
 
-    def _ratios(self, link: Reals, total: Reals) -> tuple[Floats, Floats]:
-        link = link + 1e-9
-        unfiltered = link / (1 - ASSUMED_ROLLOFF / 4)
-        others = np.array([total / link, self._size / unfiltered], np.float64) - 1
-        noise_db, jsr_db = 10 * np.log10(np.maximum(others, 1e-3))
-        return -noise_db, jsr_db
+
+@compiled
+def _filtered(spectrum: Samples, rate_bins: float) -> tuple[float, float]:
+    """After the matched filter: the strongest line of the signal's square, and its energy."""
+    matched = matched_filter(spectrum, rate_bins)
+    ifft(matched)
+    return abs(strongest_square_tone(matched, SIZE // _BLOCKS)[1]), energy(matched)
+
+
+def _reading(link: float, total: float) -> Reading:
+    link += 1e-9
+    unfiltered = link / (1 - ASSUMED_ROLLOFF / 4)
+    noise, others = total / link - 1, SIZE / unfiltered - 1
+    return Reading(-10 * log10(max(noise, 1e-3)), 10 * log10(max(others, 1e-3)))

@@ -5,19 +5,20 @@ in this file, so any change to what it computes needs a new `VERSION`, kept besi
 """
 
 from functools import lru_cache
-from math import log
+from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
-from ml.capture import Samples
-from ml.dsp.cancellation import Reals, cancel_link
+from ml.capture import Reals, Samples
+from ml.dsp.cancellation import cancel_link
+from ml.dsp.compiled import compiled, inner
+from ml.dsp.fourier import SIDE, SIZE, energy, fft, fft_columns, ifft, new_row, power, row_of_bin
 
 VERSION = 1
-WINDOW_SAMPLES = 4096
+WINDOW_SAMPLES = SIZE
 LEAST_WINDOW_SAMPLES = 512
-FRAME = 64
+FRAME = SIDE
 
 # The rows of `Structure.spectra`. The "rest" is what remains when the link is taken out. A
 # two-sided spectrum fills two rows: positive frequencies, then negative ones.
@@ -41,13 +42,11 @@ SCALARS = (
     "prefix",
 )
 
-_HALF = WINDOW_SAMPLES // 2
+_HALF = SIZE // 2
 _POOL = _HALF // BINS
-_FLOOR = 1e-5
+_FLOOR, _FRAME_FLOOR = 1e-5, 0.01
 _PREFIX_BLOCK, _PREFIX_BINS = 8, 1024
-_SUM = np.ones(_PREFIX_BLOCK, np.complex64)
-_FRAME_TAPER = (np.hanning(FRAME + 2)[1:-1] ** 0.5 * (2 / FRAME) ** 0.5).astype(np.complex64)
-_MEAN = np.full(_POOL, 1 / _POOL, np.float32)
+_FRAME_TAPER = (np.hanning(FRAME + 2)[1:-1] * 2 / FRAME).astype(np.complex64) ** 0.5
 
 
 class Structure(NamedTuple):
@@ -57,119 +56,196 @@ class Structure(NamedTuple):
     spectrogram: Reals  # of the rest: (windows, FRAME times, FRAME frequencies in FFT order)
     scalars: Reals  # (windows, SCALARS)
     spectrum: Samples  # the FFT of the window at unit power: (windows, WINDOW_SAMPLES)
-    rest_power: Reals  # in each bin of that FFT
+    rest: Samples  # that FFT, less the link
 
 
 def measure_structure(windows: Samples) -> Structure:
     """`windows` is (windows, samples), with LEAST_WINDOW_SAMPLES to WINDOW_SAMPLES samples."""
     count, length = windows.shape
-    taper = _taper(length)
-    # Four rows at a time, since the FFT does four together for less than the price of two.
-    whole = np.zeros((count, 4, WINDOW_SAMPLES), np.complex64)
-    dc = _prepare(windows, taper, whole[:, 0])
-    kurtosis = _add_square_and_envelope(whole[:, 0], whole[:, 1:3], length)
-    whole = fft.fft(whole, norm="ortho", overwrite_x=True)
-
-    links = [cancel_link(views[0], views[2, : _HALF + 1], taper) for views in whole]
-    rest_spectrum = np.array([link.spectrum for link in links])
-    rest_magnitude = np.abs(rest_spectrum)
-    rest_power = rest_magnitude**2
-    rest_share = rest_power.sum(axis=1, keepdims=True) / WINDOW_SAMPLES + 1e-12
-    rest_spectrum *= rest_share**-0.5
-    rest = fft.ifft(rest_spectrum, norm="ortho", overwrite_x=True)
-    views = np.zeros((count, 4, WINDOW_SAMPLES), np.complex64)
-    np.multiply(rest[:, 2:], rest[:, :-2].conj(), out=views[:, 0, 2:])
-    rest_kurtosis = _add_square_and_envelope(rest, views[:, 1:3], length)
-    np.divide(rest_power, rest_share, out=views[:, 3].real)
-    views = fft.fft(views, norm="ortho", overwrite_x=True)
-
-    rows = np.empty((count, ROWS, _HALF), np.float32)
-    two_sided = rows[:, :REST_SPECTRUM].reshape(count, 4, WINDOW_SAMPLES)
-    np.abs(whole[:, :2], out=two_sided[:, :2])
-    np.abs(views[:, :2], out=two_sided[:, 2:])
-    np.abs(whole[:, 2, 1 : _HALF + 1], out=rows[:, ENVELOPE])
-    np.abs(views[:, 2:, 1 : _HALF + 1], out=rows[:, REST_ENVELOPE:])
-    rows[:, REST_SPECTRUM:ENVELOPE] = rest_magnitude.reshape(count, 2, _HALF)
-    rows *= rows
-
-    frames = fft.fft(rest.reshape(count, FRAME, FRAME) * _FRAME_TAPER, overwrite_x=True)
-    scalars = np.empty((count, len(SCALARS)), np.float32)
-    scalars[:, :4] = np.log(np.array([dc, rest_share[:, 0], kurtosis, rest_kurtosis]).T + 1e-3)
-    for row, (_, order, rate, coherence) in enumerate(links):
-        link = (coherence * (order == 2), coherence * (order == 4), rate, length / _HALF)
-        scalars[row, 4:] = (*link, *_cyclic_prefix(rest[row], rows[row, REST_AUTOCORRELATION]))
-    spectrogram = np.log(np.abs(frames) ** 2 + 0.01)
-    return Structure(_pool(rows), spectrogram, scalars, whole[:, 0], rest_power)
+    found = Structure(
+        np.empty((count, 2, ROWS, BINS), np.float32),
+        np.empty((count, FRAME, FRAME), np.float32),
+        np.empty((count, len(SCALARS)), np.float32),
+        np.zeros((count, SIZE), np.complex64),
+        np.empty((count, SIZE), np.complex64),
+    )
+    found.spectrum[:, :length] = windows
+    spectra, spectrogram, scalars, spectrum, rest = found
+    for i in range(count):
+        scalars[i] = _measure(spectrum[i], *_taper(length), rest[i], spectra[i], spectrogram[i])
+    # NumPy takes logarithms several at a time, and compiled code one by one.
+    np.log(spectra, spectra)
+    np.log(spectrogram, spectrogram)
+    return found
 
 
 @lru_cache(maxsize=8)
-def _taper(length: int) -> Reals:
-    """Tukey's window. It keeps most of the data, and a strong tone still leaks little."""
+def _taper(length: int) -> tuple[Reals, Reals]:
+    """Tukey's window, and the power over time of a steady signal that is tapered and normalised.
+
+    It keeps most of the data, and a strong tone still leaks little.
+    """
     from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
-    return np.sin(np.pi / 2 * np.minimum(from_edge / (0.06 * length), 1), dtype=np.float32) ** 2
+    taper = np.sin(np.pi / 2 * np.minimum(from_edge / (0.06 * length), 1), dtype=np.float32) ** 2
+    steady = np.pad(taper**2, (0, SIZE - length))
+    return taper, steady / steady.mean()
 
 
-@lru_cache(maxsize=8)
-def _taper_power(length: int) -> Reals:
-    """The power over time of a steady signal, once it is tapered, padded and normalised."""
-    power = np.pad(_taper(length) ** 2, (0, WINDOW_SAMPLES - length))
-    return power / power.mean()
+@compiled
+def _measure(
+    window: Samples, taper: Reals, steady: Reals, rest: Samples, spectra: Reals, spectrogram: Reals
+) -> tuple[float, ...]:
+    """Turns `window` into its FFT, fills the last three arrays, and returns SCALARS."""
+    dc = _normalise(window, taper)
+    envelope, work = new_row(), new_row()
+    kurtosis = _square_and_envelope(window, steady, work, envelope)
+    _pool(work, spectra, SQUARE, 2)
+    _pool(envelope[1:], spectra, ENVELOPE, 1)
+    fft(window)
+    _pool(window, spectra, SPECTRUM, 2)
+
+    _scale(window, 1.0, rest)
+    order, rate, coherence = cancel_link(rest, envelope, taper)
+    _pool(rest, spectra, REST_SPECTRUM, 2)
+    share, samples = energy(rest) / SIZE + 1e-12, new_row()
+    _scale(rest, 1 / sqrt(share), samples)
+    autocorrelation = new_row()
+    for i in range(SIZE):
+        autocorrelation[i] = power(samples[i])
+    fft(autocorrelation)
+    _pool(autocorrelation[1:], spectra, REST_AUTOCORRELATION, 1)
+
+    ifft(samples)
+    rest_kurtosis = _square_and_envelope(samples, steady, work, envelope)
+    _pool(work, spectra, REST_SQUARE, 2)
+    _pool(envelope[1:], spectra, REST_ENVELOPE, 1)
+    work[0] = work[1] = 0
+    for i in range(SIZE - 2):
+        work[i + 2] = samples[i + 2] * samples[i].conjugate()
+    fft(work)
+    _pool(work, spectra, REST_DELAY_PRODUCT, 2)
+    _spectrogram(samples, spectrogram)
+    repetition, lag, prefix = _cyclic_prefix(samples, autocorrelation)
+    return (
+        log(dc + 1e-3),
+        log(share + 1e-3),
+        log(kurtosis + 1e-3),
+        log(rest_kurtosis + 1e-3),
+        coherence * (order == 2),
+        coherence * (order == 4),
+        rate,
+        len(taper) / _HALF,
+        log(repetition + 0.1),
+        log(lag),
+        log(prefix + 0.1),
+    )
 
 
-@lru_cache(maxsize=8)
-def _dc_weights(length: int) -> Samples:
-    return (_taper(length) / _taper(length).sum()).astype(np.complex64)
+@inner
+def _scale(values: Samples, factor: float, into: Samples) -> None:
+    for i in range(SIZE):
+        into[i] = values[i] * np.float32(factor)
 
 
-def _prepare(windows: Samples, taper: Reals, into: Samples) -> Reals:
-    """Write the windows tapered, at unit power and without DC. Returns the power of that DC."""
-    parts = np.ascontiguousarray(windows, np.complex64).view(np.float32)
-    # By the peak first, since the square of a very large or small sample is not a float32.
-    scaled = (parts * (1 / (np.abs(parts).max(axis=1, keepdims=True) + 1e-37))).view(np.complex64)
-    dc = scaled.dot(_dc_weights(len(taper)))
-    scaled -= dc[:, None]
-    scaled *= taper
-    power = np.vecdot(scaled, scaled).real / WINDOW_SAMPLES + 1e-12
-    np.multiply(scaled, power[:, None] ** -0.5, out=into[:, : len(taper)])
-    return np.minimum(np.abs(dc) ** 2 / power, 1e3)
+@inner
+def _normalise(window: Samples, taper: Reals) -> float:
+    """Taper the window, take out its DC and give it unit power. Returns the power of that DC."""
+    # The square of a very large or small sample is not a float32, so the scale goes first.
+    total = 1e-70
+    for i in range(SIZE):
+        total += np.float64(window[i].real) ** 2 + np.float64(window[i].imag) ** 2
+    _scale(window, sqrt(SIZE / total), window)
+    weighted, weight = 0j, 0.0
+    for i in range(len(taper)):
+        weighted += window[i] * taper[i]
+        weight += taper[i]
+    dc = np.complex64(weighted * (1 / weight))
+    for i in range(len(taper)):
+        window[i] = (window[i] - dc) * taper[i]
+    mean_power = energy(window) / SIZE + 1e-12
+    _scale(window, 1 / sqrt(mean_power), window)
+    return min(float(power(dc)) / mean_power, 1e3)
 
 
-def _add_square_and_envelope(samples: Samples, into: Samples, length: int) -> Reals:
-    """Write the square, and the power less that of a steady signal. Returns the kurtosis."""
-    np.square(samples, out=into[:, 0])
-    power = np.abs(into[:, 0])
-    np.subtract(power, _taper_power(length), out=into[:, 1].real)
-    return np.vecdot(power, power) / WINDOW_SAMPLES
+@inner
+def _square_and_envelope(
+    samples: Samples, steady: Reals, square: Samples, envelope: Samples
+) -> float:
+    """Write the FFTs of the square, and of the power less `steady`. Returns the kurtosis."""
+    for i in range(SIZE):
+        square[i] = samples[i] * samples[i]
+        envelope[i] = power(samples[i]) - steady[i]
+    fft(square)
+    fft(envelope)
+    return energy(square) / SIZE
 
 
-def _pool(rows: Reals) -> Reals:
-    """The mean of each few bins, and their RMS, which a line raises. It overwrites `rows`."""
-    count, bins = len(rows), rows.reshape(-1, _POOL)
-    pooled = np.empty((count, 2, ROWS, BINS), np.float32)
-    pooled[:, 0] = bins.dot(_MEAN).reshape(count, ROWS, BINS)
-    bins *= bins
-    np.sqrt(bins.dot(_MEAN).reshape(count, ROWS, BINS), out=pooled[:, 1])
-    pooled += _FLOOR
-    return np.log(pooled, out=pooled)
+@inner
+def _pool(bins: Samples, spectra: Reals, first_row: int, rows: int) -> None:
+    """Write the mean power of each few bins, and its RMS, which a line raises."""
+    for row in range(rows):
+        half, means, lines = (
+            bins[row * _HALF :],
+            spectra[0, first_row + row],
+            spectra[1, first_row + row],
+        )
+        for i in range(BINS):
+            total = squares = np.float32(0)
+            for j in range(_POOL):
+                value = power(half[i * _POOL + j])
+                total += value
+                squares += value * value
+            means[i] = total / np.float32(_POOL) + np.float32(_FLOOR)
+            lines[i] = np.sqrt(squares / np.float32(_POOL)) + np.float32(_FLOOR)
 
 
-def _cyclic_prefix(rest: Samples, autocorrelation: Reals) -> tuple[float, float, float]:
+@inner
+def _spectrogram(samples: Samples, into: Reals) -> None:
+    frames, bins = new_row(), new_row()
+    for i in range(FRAME):
+        for frame in range(FRAME):
+            frames[i * FRAME + frame] = samples[frame * FRAME + i] * _FRAME_TAPER[i]
+    fft_columns(frames, bins)
+    for frame in range(FRAME):
+        for k in range(FRAME):
+            into[frame, k] = power(bins[row_of_bin(k) * FRAME + frame]) + np.float32(_FRAME_FLOOR)
+
+
+@inner
+def _cyclic_prefix(samples: Samples, autocorrelation: Samples) -> tuple[float, float, float]:
     """How strongly the signal repeats at its best lag, that lag, and how like a prefix it is.
 
     In a narrow band, noise has peaks as high as OFDM's. But a cyclic prefix repeats only for a
     part of each symbol, so the product at that lag also pulses at the symbol rate.
     """
     # Its sum is 1 / bandwidth for the true spectrum, and the spectrum's own noise doubles that.
-    spread = float(autocorrelation.sum()) / WINDOW_SAMPLES + 0.5
-    least = min(max(int(10 * spread), 4 * _PREFIX_BLOCK), _HALF // 2)
-    lag = int(autocorrelation[least - 1 :].argmax()) + least
-    used = (WINDOW_SAMPLES - lag) // _PREFIX_BLOCK * _PREFIX_BLOCK
-    blocks = (rest[lag : lag + used] * rest[:used].conj()).reshape(-1, _PREFIX_BLOCK).dot(_SUM)
-    total = complex(blocks.sum())
-    pulsing = ((blocks - total / len(blocks)) * (total.conjugate() / (abs(total) + 1e-9))).real
+    spread = energy(autocorrelation[1 : _HALF + 1]) / SIZE + 0.5
+    lag = min(max(int(10 * spread), 4 * _PREFIX_BLOCK), _HALF // 2)
+    peak = np.float32(0)
+    for i in range(lag, _HALF + 1):
+        if power(autocorrelation[i]) > peak:
+            lag, peak = i, power(autocorrelation[i])
+
+    count, pulsing, total = (SIZE - lag) // _PREFIX_BLOCK, new_row(), np.complex64(0)
+    later = samples[lag:]
+    for i in range(count):
+        block = np.complex64(0)
+        for j in range(i * _PREFIX_BLOCK, (i + 1) * _PREFIX_BLOCK):
+            block += later[j] * samples[j].conjugate()
+        pulsing[i] = block
+        total += block
+    mean, direction = total * (1 / count), total.conjugate() * (1 / (abs(total) + 1e-9))
+    for i in range(SIZE):
+        pulsing[i] = ((pulsing[i] - mean) * direction).real if i < count else 0
+    fft(pulsing)
+    lines = pulsing[:: SIZE // _PREFIX_BINS]
+
     # A prefix takes a quarter to a sixteenth of the lag.
-    low, high = (round(_PREFIX_BINS * _PREFIX_BLOCK / lag / ratio) for ratio in (1.27, 1.05))
-    lines = np.abs(fft.rfft(pulsing, _PREFIX_BINS)[: max(2 * high + 1, 80)]) ** 2
-    both = lines[low : high + 1] + lines[2 * low : 2 * high + 1 : 2]
-    likeness = float(both.max()) * len(lines) / (float(lines.sum()) + 1e-9)
-    return log(autocorrelation[lag - 1] / spread + 0.1), log(lag / spread), log(likeness + 0.1)
+    at_lag = _PREFIX_BINS * _PREFIX_BLOCK / lag
+    low, high = round(at_lag / 1.27), round(at_lag / 1.05)
+    used, strongest, everywhere = max(2 * high + 1, 80), 0.0, 1e-9 / SIZE
+    for i in range(low, high + 1):
+        strongest = max(strongest, float(power(lines[i]) + power(lines[2 * i])))
+    for i in range(used):
+        everywhere += float(power(lines[i]))
+    return float(peak) / spread, lag / spread, strongest * used / everywhere

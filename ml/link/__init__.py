@@ -1,1 +1,5 @@
 """Interference on a UAV data link: what it is, and how much margin is left."""
+
+from pathlib import Path
+
+STARTER_FOLDER = Path(__file__).parent / "starter"

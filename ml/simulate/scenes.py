@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from ml.capture import Samples
+from ml.capture import Reals, Samples
 from ml.link.types import CLEAN
 from ml.simulate import waveforms as wave
 from ml.simulate.interferers import KINDS, OTHER_KINDS, draw_emitter
@@ -117,7 +117,7 @@ def _jammer(
     return samples, duty_cycle
 
 
-def _burst(length: int, may_repeat: bool, rng: Generator) -> wave.Reals:
+def _burst(length: int, may_repeat: bool, rng: Generator) -> Reals:
     """A tone or noise that comes and goes within a window is a pulse, so they get one edge."""
     time = np.arange(RECORD_SAMPLES) / length
     if may_repeat and rng.random() < 0.6:
@@ -133,7 +133,7 @@ def _band(samples: Samples) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _flat_taper(count: int) -> wave.Reals:
+def _flat_taper(count: int) -> Reals:
     """Flat enough to count a sweep's whole span."""
     return np.sqrt(np.sin(np.pi / count * (np.arange(count) + 0.5), dtype=np.float32))
 

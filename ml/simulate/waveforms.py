@@ -11,9 +11,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
-from ml.capture import Samples
-
-Reals = NDArray[np.float32]
+from ml.capture import Reals, Samples
 
 
 @lru_cache(maxsize=16)

@@ -1,8 +1,12 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from ml.dsp.meter import Meter
-from ml.dsp.structure import SCALARS, measure_structure
+from ml.dsp.structure import ENVELOPE, SCALARS, SPECTRUM, SQUARE, measure_structure
 from ml.simulate.link import clean_samples, interferer_samples
 from ml.simulate.receiver import Link
 
@@ -58,7 +62,57 @@ def test_degenerate_windows_give_finite_numbers(length):
 @pytest.mark.parametrize("jsr_db", [-8, 0, 5])
 def test_the_meter_reads_a_tone_in_the_flat_of_the_filter(jsr_db):
     samples = window(Link(snr_db=50), "cw", jsr_db, offset_hz=0.9e6)
-    sinr_db, read_jsr_db = Meter(0.25, 4096).by_square(measure_structure(samples).spectrum)
+    sinr_db, read_jsr_db = Meter(0.25).by_square(measure_structure(samples).spectrum[0])
     # The matched filter passes all of the tone, and 1 - rolloff / 4 of the link.
-    assert sinr_db[0] == pytest.approx(-jsr_db + 10 * np.log10(1 - 0.35 / 4), abs=0.5)
-    assert read_jsr_db[0] == pytest.approx(jsr_db, abs=0.5)
+    assert sinr_db == pytest.approx(-jsr_db + 10 * np.log10(1 - 0.35 / 4), abs=0.5)
+    assert read_jsr_db == pytest.approx(jsr_db, abs=0.5)
+
+
+@pytest.mark.parametrize("length", [512, 3001, 4096])
+def test_the_compiled_transforms_are_numpys(length):
+    samples = np.random.default_rng(length).normal(size=(length, 2)) @ [1, 1j] + 0.3
+    from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
+    taper = np.sin(np.pi / 2 * np.minimum(from_edge / (0.06 * length), 1)) ** 2
+    x, steady = (
+        np.pad(row, (0, 4096 - length))
+        for row in ((samples - np.average(samples, weights=taper)) * taper, taper**2)
+    )
+    x /= np.sqrt(np.mean(np.abs(x) ** 2))
+    spectrum, square, envelope = np.fft.fft(
+        [x, x**2, np.abs(x) ** 2 - steady / steady.mean()], norm="ortho"
+    )
+    frames = np.fft.fft(x.reshape(64, 64) * np.sqrt(np.hanning(66)[1:-1] / 32))
+
+    found = measure_structure(samples[None])
+    np.testing.assert_allclose(found.spectrum[0], spectrum, atol=1e-4)
+    # Noise holds no link, so the rest is the window itself, back from its spectrum.
+    np.testing.assert_allclose(found.spectrogram[0], np.log(np.abs(frames) ** 2 + 0.01), atol=1e-3)
+    for row, bins in ((SPECTRUM, spectrum), (SQUARE, square), (ENVELOPE, envelope[1:])):
+        power = np.abs(bins[:2048]).reshape(256, 8) ** 2
+        pooled = [power.mean(axis=1), np.sqrt((power**2).mean(axis=1))]
+        np.testing.assert_allclose(
+            found.spectra[0, :, row], np.log(np.add(pooled, 1e-5)), atol=1e-3
+        )
+
+
+def test_no_samples_lead_an_index_out_of_range(tmp_path):
+    """Compiled code checks no index unless it is asked to."""
+    script = """if True:
+        import numpy as np
+        from ml.dsp.meter import Meter
+        from ml.dsp.structure import measure_structure
+
+        rng = np.random.default_rng(0)
+        for length in [512, 513, 4095, 4096] * 100:
+            symbols = np.kron(rng.choice([-1, 1], length), rng.random(rng.integers(2, 9)))
+            for samples in (
+                rng.integers(0, 2**32, 2 * length, "u4").view("c8"),
+                (rng.random(length) < 0.01) * rng.choice([np.nan, np.inf, 3e38, 1e-44]),
+                np.resize(rng.integers(-1, 2, rng.integers(1, 90)), length),
+                symbols[:length],
+            ):
+                spectrum = measure_structure(samples[None]).spectrum[0]
+                Meter(rng.uniform(0.01, 0.51)).by_square(spectrum)
+    """
+    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-Wignore", "-c", script], env=os.environ | checked, check=True)

@@ -3,8 +3,8 @@ import pytest
 
 from ml.capture import CaptureOptions
 from ml.family import files_in
+from ml.link import STARTER_FOLDER
 from ml.link.family import LINK
-from ml.link.fusion.layout import STARTER_FOLDER
 from ml.link.types import Telemetry
 from ml.readers.iq import open_recording
 from ml.simulate.interferers import KINDS

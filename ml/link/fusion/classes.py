@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.dsp.cancellation import Reals
-from ml.link.fusion.encoder import Seen, softmax
+from ml.capture import Reals
+from ml.link.fusion.encoder import Seen
 from ml.link.fusion.layout import EMBEDDING, KINDS
 from ml.link.fusion.profile import Profile
 from ml.link.fusion.regression import Floats
@@ -75,13 +75,14 @@ def _fit_softmax(
 ) -> Reals:
     """The least cross-entropy near `start`, moving only the weights where `free` is 1."""
     from scipy.optimize import minimize
+    from scipy.special import softmax
 
     # With a column for each row, NumPy sums over the few classes many times as fast.
     columns, truth = np.ascontiguousarray(rows.T), (targets, np.arange(len(targets)))
 
     def loss(change: Floats) -> tuple[float, Floats]:
         step = change.reshape(start.shape).astype(np.float32)
-        shares = softmax(((start + step) @ columns).T).T
+        shares = softmax((start + step) @ columns, axis=0)
         value = -row_weights @ np.log(shares[truth] + 1e-30) + PULL * change @ change
         shares[truth] -= 1
         slope = (shares * row_weights) @ rows * free + 2 * PULL * step

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from math import exp, log10
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ml.capture import Samples
-from ml.dsp.cancellation import Reals
+from ml.capture import Reals, Samples
 from ml.dsp.structure import SCALARS, WINDOW_SAMPLES, Structure, measure_structure
 from ml.link.fusion.layout import EDGE_BINS, KINDS, LINKS, encoder_inputs
 from ml.link.types import CLEAN, Interferer, Telemetry
@@ -18,7 +18,7 @@ _BETWEEN_EDGES = 0.9  # of the interferer's power
 _MOST_DOUBT = 0.1  # that there is a link
 _MOST_DOUBT_COVERED = 5e-4  # a band of noise at the centre looks much like a drowned link
 _MOST_ZEROS = 0.25  # of the samples; with more, no link runs beneath the bursts
-_SHOWN = [SCALARS.index(name) for name in ("dc", "rest", "rate")]
+_shown = itemgetter(*map(SCALARS.index, ("dc", "rest", "rate")))
 
 
 class Sight(NamedTuple):
@@ -60,6 +60,7 @@ class Seen(NamedTuple):
 class Encoder:
     def __init__(self, path: Path) -> None:
         self._session = open_session(path)
+        measure_structure(np.zeros((1, WINDOW_SAMPLES), np.complex64))  # compiles, so no look waits
 
     def look(self, windows: Samples) -> Seen:
         structure = measure_structure(windows)
@@ -69,11 +70,11 @@ class Encoder:
         sights = map(
             _sight,
             links.tolist(),
-            (kinds.argmax(1) != KINDS.index(CLEAN)).tolist(),
-            ((windows == 0).sum(axis=1) > _MOST_ZEROS * windows.shape[1]).tolist(),
+            kinds.argmax(1).tolist(),
+            map(_falls_silent, windows),
             quantities.tolist(),
             edges.argmax(2).tolist(),
-            structure.scalars[:, _SHOWN].tolist(),
+            structure.scalars.tolist(),
         )
         return Seen(structure, embedding, kinds, list(sights))
 
@@ -86,18 +87,22 @@ def in_fours(
         yield windows[start : start + 4], telemetry[start : start + 4]
 
 
+def _falls_silent(window: Samples) -> bool:
+    return int(np.count_nonzero(window.astype(bool))) < (1 - _MOST_ZEROS) * len(window)
+
+
 def _sight(
     link_logits: list[float],
-    jammed: bool,
+    kind: int,
     falls_silent: bool,
     quantities: list[float],
     edges: list[int],
     scalars: list[float],
 ) -> Sight:
-    (low, high), (dc, rest, rate) = edges, scalars
+    (low, high), (dc, rest, rate) = edges, _shown(scalars)
     offset = (low + high + 1) / 2 / EDGE_BINS - 0.5
     bandwidth = min(max(abs(high - low), 0.5) / EDGE_BINS / _BETWEEN_EDGES, 1.0)
-    covered = jammed and not rate and abs(offset) < bandwidth / 2
+    covered = KINDS[kind] != CLEAN and not rate and abs(offset) < bandwidth / 2
     most_doubt = _MOST_DOUBT_COVERED if covered else _MOST_DOUBT
     link = None if falls_silent else _link(link_logits, most_doubt)
     residual_db = -10 * log10(max(exp(-rest) - 1, 0.01)) if rate else None
@@ -106,12 +111,13 @@ def _sight(
 
 def _link(logits: list[float], most_doubt: float) -> str | None:
     """A strong interferer may or may not hide a link, and a link in doubt counts as absent."""
-    weights = [exp(logit - max(logits)) for logit in logits]
-    if weights[0] > most_doubt * sum(weights):
-        return None
-    return LINKS[weights.index(max(weights))]
+    shares = shares_of(logits)
+    return None if shares[0] > most_doubt else LINKS[shares.index(max(shares))]
 
 
-def softmax(logits: Reals) -> Reals:
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+def shares_of(logits: list[float]) -> list[float]:
+    """The softmax of one row, for which NumPy takes several times as long."""
+    top = max(logits)
+    weights = [exp(logit - top) for logit in logits]
+    total = sum(weights)
+    return [weight / total for weight in weights]

@@ -8,19 +8,20 @@ from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
-from ml.capture import Samples
+from ml.capture import Reals, Samples
 from ml.dsp import structure
-from ml.dsp.cancellation import Reals
 from ml.errors import InputError
 from ml.family import MODEL_FILE, Json, Progress
+from ml.link import STARTER_FOLDER
 from ml.link.architecture import LinkSettings
 from ml.link.campaign import Campaign
 from ml.link.fusion import margin
 from ml.link.fusion.classes import class_features, fit_classes, telemetry_place
 from ml.link.fusion.design import Heard
-from ml.link.fusion.encoder import Encoder, Sight, softmax
-from ml.link.fusion.layout import ENCODER_FILE, EXEMPLARS_FILE, KINDS, STARTER_FOLDER
+from ml.link.fusion.encoder import Encoder, Sight
+from ml.link.fusion.layout import ENCODER_FILE, EXEMPLARS_FILE, KINDS
 from ml.link.fusion.listener import Listener, learn_tuning
 from ml.link.fusion.mixtures import SLOW_LINK_RATE, with_mixtures
 from ml.link.fusion.model import ARRAYS_FILE
@@ -163,5 +164,7 @@ def _usual_window(campaign: Campaign, rows: Rows) -> tuple[int, float]:
 def _hear(listener: Listener, windows: Samples) -> _Hearing:
     """An interferer may come and go, and a row's label speaks of the window that shows it."""
     seen = listener.look(windows)
-    shown = softmax(seen.kind_logits)[:, KINDS.index(CLEAN)].argmin()
-    return _Hearing(class_features(seen)[shown], seen.sights[shown], listener.levels(seen)[shown])
+    shown = softmax(seen.kind_logits, axis=1)[:, KINDS.index(CLEAN)].argmin()
+    return _Hearing(
+        class_features(seen)[shown], seen.sights[shown], listener.levels(seen, int(shown))
+    )

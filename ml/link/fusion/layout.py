@@ -1,15 +1,12 @@
 """What the encoder's inputs and outputs mean, for the code that trains it and that serves it."""
 
-from pathlib import Path
-
 import numpy as np
 from numpy.typing import NDArray
 
+from ml.capture import Reals
 from ml.dsp import structure as rows
-from ml.dsp.cancellation import Reals
 from ml.link.types import CLEAN, UNKNOWN
 
-STARTER_FOLDER = Path(__file__).parents[1] / "starter"
 ENCODER_FILE = "encoder.onnx"
 EXEMPLARS_FILE = "exemplars.npz"
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from ml.capture import Samples
 from ml.dsp.meter import Meter
@@ -27,7 +27,7 @@ class Tuning:
 class Listener:
     def __init__(self, encoder: Encoder, tuning: Tuning) -> None:
         self.tuning, self._encoder = tuning, encoder
-        self._meter = Meter(tuning.rate, WINDOW_SAMPLES) if tuning.rate else None
+        self._meter = Meter(tuning.rate) if tuning.rate else None
         turns = tuning.centre * np.arange(WINDOW_SAMPLES)
         self._mixer = np.exp(-2j * np.pi * turns).astype(np.complex64)
 
@@ -36,20 +36,17 @@ class Listener:
             windows = (windows - windows.mean(1, keepdims=True)) * self._mixer[: windows.shape[1]]
         return self._encoder.look(windows)
 
-    def levels(self, seen: Seen) -> list[tuple[float | None, float]]:
-        """Each window's SINR and JSR in dB. Where the meter fails, the encoder's JSR alone."""
-        structure, rate = seen.structure, self.tuning.rate
+    def levels(self, seen: Seen, row: int) -> tuple[float | None, float]:
+        """A window's SINR and JSR in dB. Where the meter fails, the encoder's JSR alone."""
+        structure, rate, jsr_db = seen.structure, self.tuning.rate, seen.sights[row].jsr_db
         if self._meter is None or rate is None:
-            return [(None, sight.jsr_db) for sight in seen.sights]
+            return None, jsr_db
         if self.tuning.by_square:
-            sinr_db, jsr_db = self._meter.by_square(structure.spectrum)
-            return list(zip(sinr_db.tolist(), jsr_db.tolist(), strict=True))
-        sinr_db, _ = self._meter.by_rest(structure.spectrum, structure.rest_power)
-        cancelled = np.abs(structure.scalars[:, _RATE] / rate - 1) < _SAME_RATE
-        return [
-            (float(sinr_db[row]) if cancelled[row] else None, sight.jsr_db)
-            for row, sight in enumerate(seen.sights)
-        ]
+            return self._meter.by_square(structure.spectrum[row])
+        if abs(structure.scalars.item(row, _RATE) / rate - 1) >= _SAME_RATE:
+            return None, jsr_db  # this link was not cancelled
+        reading = self._meter.by_rest(structure.spectrum[row], structure.rest[row])
+        return reading.sinr_db, jsr_db
 
 
 def learn_tuning(encoder: Encoder, windows: Samples, are_clean: bool) -> Tuning:
@@ -62,7 +59,8 @@ def learn_tuning(encoder: Encoder, windows: Samples, are_clean: bool) -> Tuning:
         return Tuning(centre)
     rate = float(np.median(rates[agreeing]))
     # The square's line needs BPSK on a steady carrier. Whether it has that shows in its readings.
-    sinr_db, _ = Meter(rate, WINDOW_SAMPLES).by_square(seen.structure.spectrum)
+    meter = Meter(rate)
+    sinr_db = np.array([meter.by_square(spectrum).sinr_db for spectrum in seen.structure.spectrum])
     expected_db = np.minimum([sight.detector_snr_db for sight in seen.sights], 12)
     return Tuning(centre, rate, bool(np.quantile(sinr_db - expected_db, 0.2) > -3))
 

@@ -11,7 +11,7 @@ from ml.family import Files, Json
 from ml.link.fusion import physics
 from ml.link.fusion.classes import Neighbours, class_features, telemetry_place
 from ml.link.fusion.design import Heard, Scales
-from ml.link.fusion.encoder import Encoder, Seen, in_fours, softmax
+from ml.link.fusion.encoder import Encoder, Seen, in_fours, shares_of
 from ml.link.fusion.layout import ENCODER_FILE, KINDS
 from ml.link.fusion.listener import Listener, Tuning
 from ml.link.fusion.margin import Margins, read_regressions
@@ -50,28 +50,29 @@ class FusionModel:
     ) -> list[Assessment]:
         if windows is None or sample_rate_hz is None:
             return [self._from_telemetry(readings) for readings in telemetry]
-        if self._listener is None:
+        if (listener := self._listener) is None:
             note = "This model was trained on telemetry alone, so the capture was not used."
             return [self._from_telemetry(readings).noted(note) for readings in telemetry]
         answers = []
         for few, readings in in_fours(windows, telemetry):
-            seen = self._listener.look(few)
-            shares = softmax(class_features(seen) @ self._weights).tolist()
+            seen = listener.look(few)
+            logits = class_features(seen).dot(self._weights).tolist()
             answers += [
-                self._from_capture(seen, row, shares[row], levels, sample_rate_hz, readings[row])
-                for row, levels in enumerate(self._listener.levels(seen))
+                self._from_capture(listener, seen, row, logits[row], sample_rate_hz, readings[row])
+                for row in range(len(few))
             ]
         return answers
 
     def _from_capture(
         self,
+        listener: Listener,
         seen: Seen,
         row: int,
-        shares: list[float],
-        levels: tuple[float | None, float],
+        logits: list[float],
         sample_rate_hz: float,
         telemetry: Telemetry,
     ) -> Assessment:
+        shares = shares_of(logits)
         if max(shares) < SURE_SHARE:
             shares = self._weighed(shares, telemetry)
         own, foreign = shares[: len(self._classes)], shares[len(self._classes) :]
@@ -88,8 +89,7 @@ class FusionModel:
 
         looks_like = KINDS[seen.kind_logits[row].argmax()]
         interferer = seen.interferer(row, looks_like, sample_rate_hz)
-        centre_hz = round(self._listener.tuning.centre * sample_rate_hz) if self._listener else 0
-        if centre_hz:
+        if centre_hz := round(listener.tuning.centre * sample_rate_hz):
             interferer = replace(interferer, offset_hz=interferer.offset_hz + centre_hz)
         answer = Assessment(kind, probabilities, "unknown", interferer=interferer)
         known = sum(own[1:])
@@ -108,9 +108,10 @@ class FusionModel:
                 "The capture shows a drowned link or none, but snr_db is at its baseline. Check "
                 "that the telemetry is from the moment of the capture.",
             )
-        heard: Heard | None = Heard(sight, [p / known for p in own[1:]], *levels)
-        if sight.link is None and telemetry.snr_db is None:
-            heard = None  # with no link in sight, the samples alone say nothing of its margin
+        heard = None
+        # With no link in sight, the samples alone say nothing of its margin.
+        if sight.link is not None or telemetry.snr_db is not None:
+            heard = Heard(sight, [p / known for p in own[1:]], *listener.levels(seen, row))
         return self._with_margin(answer, telemetry, heard, DOUBT_WIDENS if kind == UNKNOWN else 1)
 
     def _weighed(self, shares: list[float], telemetry: Telemetry) -> list[float]:

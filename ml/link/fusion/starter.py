@@ -7,7 +7,7 @@ from math import inf, log10
 from ml.capture import Samples
 from ml.dsp.structure import WINDOW_SAMPLES
 from ml.link.fusion import physics
-from ml.link.fusion.encoder import Encoder, Seen, Sight, in_fours, softmax
+from ml.link.fusion.encoder import Encoder, Seen, Sight, in_fours, shares_of
 from ml.link.fusion.layout import KINDS
 from ml.link.health import telemetry_threat
 from ml.link.types import CLEAN, THREAT_CUTS_DB, UNKNOWN, Assessment, Telemetry, threat_at
@@ -46,7 +46,7 @@ class StarterModel:
 
 
 def _conclude(seen: Seen, row: int, sample_rate_hz: float, telemetry: Telemetry) -> Assessment:
-    shares, sight = softmax(seen.kind_logits[row]).tolist(), seen.sights[row]
+    shares, sight = shares_of(seen.kind_logits[row].tolist()), seen.sights[row]
     probabilities = {name: round(share, 4) for name, share in zip(KINDS, shares, strict=True)}
     likeliest = KINDS[shares.index(max(shares))]
     kind = likeliest if max(shares) >= LEAST_PROBABILITY else UNKNOWN

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from ml.capture import Reals
 from ml.link.mimt.images import Analysis
-
-Reals = NDArray[np.float32]
 
 _LEAST_HEIGHT_DB = 1.5
 _CLEAN_DEVIATIONS = 5.0

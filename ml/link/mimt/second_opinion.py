@@ -10,8 +10,9 @@ from shutil import copyfile
 
 from ml.capture import Samples
 from ml.dsp.structure import WINDOW_SAMPLES
+from ml.link import STARTER_FOLDER
 from ml.link.fusion.encoder import Encoder
-from ml.link.fusion.layout import ENCODER_FILE, STARTER_FOLDER
+from ml.link.fusion.layout import ENCODER_FILE
 from ml.link.fusion.starter import StarterModel
 from ml.link.types import CLEAN, Telemetry
 

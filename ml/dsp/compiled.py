@@ -1,0 +1,37 @@
+"""Compiles the loops of a live assessment.
+
+A window is so short that NumPy spends longer on its calls than on the arithmetic. Compiled code
+checks no index, so each one must stay in range whatever the samples hold, NaN included.
+"""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"arcp", "contract", "nsz", "reassoc"},
+    "no_cfunc_wrapper": True,
+}
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+
+
+def compiled(function: _Function) -> _Function:
+    """For Python to call. Other threads run meanwhile, and the machine code is kept on disk."""
+    # Numba names what it keeps after the function, and misses a change in the files that it calls.
+    function.__qualname__ += f"_{_SOURCES:x}"
+    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # with no folder to write to, each process compiles for itself
+        dispatcher.enable_caching()
+    return cast(_Function, dispatcher)
+
+
+def inner(function: _Function) -> _Function:
+    """For compiled functions alone to call."""
+    return cast(_Function, njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
