@@ -13,6 +13,7 @@ import timeit
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -27,12 +28,12 @@ from ml.link.evaluation import evaluate, score
 from ml.link.family import LINK
 from ml.link.fusion.fit import fit
 from ml.link.split import Rows, split_campaign
-from ml.link.types import CLEAN, UNKNOWN, LinkModel, Telemetry
+from ml.link.types import CLEAN, THREAT_CUTS_DB, UNKNOWN, LinkModel, Telemetry
 from ml.readers.iq import open_recording
 from ml.simulate.interferers import KINDS
 from ml.simulate.link import Plan, clean_samples, interferer_samples, write_campaign
 from ml.simulate.receiver import Link
-from ml.simulate.waveforms import amplitude, unit_power
+from ml.simulate.waveforms import amplitude, log_uniform, noise, unit_power
 
 DATA = Path(os.getenv("EMIGAUGE_REFERENCE_DATA", "."))
 SCRATCH = tempfile.TemporaryDirectory()
@@ -176,10 +177,23 @@ def starter() -> None:
             answers = model.assess_windows(samples, capture.sample_rate_hz, silence)
             print(f"{name:<18}{title:<13}", Counter(a.interference for a in answers).most_common())
 
-    simulated = simulate(Plan(runs=210, clean_runs=50, kinds=KINDS, continuous=True, seed=104))
+    rng = np.random.default_rng(105)
+    bands = [
+        interferer_samples("wgn", offset_hz=0, bandwidth_hz=log_uniform(4e5, 12e6, rng), seed=seed)
+        + log_uniform(0.003, 0.5, rng) * noise(4096, rng)
+        for seed in range(1000, 1300)
+    ]
+    answers = model.assess_windows(np.array(bands), 20e6, [Telemetry(lock_loss_snr_db=3)] * 300)
+    print("Noise at the centre, with no link:", Counter(answer.threat for answer in answers))
+
+    qpsk = PLANS["QPSK, 4 MBd at 20 MS/s, BER 0.04"]
     for title, campaign in (
         ("reference", read(DATA / "bench/link-campaign.zip")),
-        ("simulated, 7 kinds", simulated),
+        (
+            "simulated BPSK, 7 kinds",
+            simulate(Plan(210, 50, kinds=KINDS, continuous=True, seed=104)),
+        ),
+        ("QPSK, 7 kinds", simulate(replace(qpsk, runs=270, kinds=KINDS, seed=106))),
     ):
         labels, rows = campaign.labels, np.arange(len(campaign))
         jammed = labels.interference != CLEAN
@@ -189,6 +203,8 @@ def starter() -> None:
         for note, telemetry in ((title, stated), ("  with no readings", blind)):
             answers = assess_many(model, map(campaign.capture, rows), telemetry)
             show(note, score(answers, labels, rows))
+            lost = compress(answers, labels.margin_db < THREAT_CUTS_DB[-1])
+            print(f"{'    threats at 0 dB':<26}", Counter(answer.threat for answer in lost))
 
 
 def speed() -> None:

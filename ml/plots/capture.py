@@ -10,7 +10,7 @@ from ml.capture import Capture, Samples
 from ml.dsp.constellation import disc_density, point_counts
 from ml.dsp.spectrogram import spectrogram
 from ml.link.types import Interferer
-from ml.plots.style import COLOURS, Borders, add_colour_bar, new_figure
+from ml.plots.style import COLOURS, Borders, add_colour_bar, frequency_unit, new_figure
 
 _RANGE_DB = 60
 _PIXELS = 200  # a side of the constellation
@@ -23,7 +23,7 @@ def spectrogram_figure(capture: Capture, start_s: float, interferer: Interferer 
     count, rate_hz = len(capture.samples), capture.sample_rate_hz
     bins = min(count, 128 if count < 2**15 else 256)
     level_db = _relative_db(spectrogram(_scaled(capture), bins, max(300, count // bins), bins))
-    hz, unit = _frequency_unit(rate_hz)
+    hz, unit = frequency_unit(rate_hz)
     figure, (axes,) = new_figure(borders=Borders(right=0.9, bottom=_UNDER_IN))
     times_ms = (1e3 * start_s, 1e3 * (start_s + count / rate_hz))
     image = axes.imshow(
@@ -53,7 +53,7 @@ def spectrum_figure(capture: Capture, interferer: Interferer | None) -> Figure:
     count, rate_hz = len(capture.samples), capture.sample_rate_hz
     bins = min(count, 256 if count < 2**15 else 1024)
     power = spectrogram(_scaled(capture), bins, 2 * count // bins, bins).mean(1)
-    hz, unit = _frequency_unit(rate_hz)
+    hz, unit = frequency_unit(rate_hz)
     figure, (axes,) = new_figure(borders=Borders(bottom=_UNDER_IN))
     axes.plot(((np.arange(bins) + 0.5) / bins - 0.5) * rate_hz / hz, _relative_db(power), lw=1)
     axes.set(title="Spectrum", xlabel=f"Offset from centre ({unit})", ylabel=_LEVEL)
@@ -86,10 +86,6 @@ def _scaled(capture: Capture) -> Samples:
 
 def _relative_db(power: NDArray[np.float32]) -> NDArray[np.float32]:
     return 10 * np.log10(np.maximum(power / (power.max() or 1), 1e-12))
-
-
-def _frequency_unit(rate_hz: float) -> tuple[float, str]:
-    return (1e6, "MHz") if rate_hz >= 1e6 else (1e3, "kHz")
 
 
 def _band(interferer: Interferer, rate_hz: float, hz: float) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """The house style of every figure. It sets nothing global, so threads may draw side by side."""
 
+from collections.abc import Iterable
 from io import BytesIO
 from typing import Any, NamedTuple
 
@@ -63,6 +64,16 @@ def add_colour_bar(axes: Axes, image: AxesImage, label: str) -> None:
     scale = axes.inset_axes((1.02, 0, 0.02, 1))
     scale.tick_params(labelsize=9)
     axes.figure.colorbar(image, cax=scale, label=label, ticks=MaxNLocator(4, steps=(1, 2, 5)))
+
+
+def frequency_unit(largest_hz: float) -> tuple[float, str]:
+    """The Hz in one unit of an axis, and that unit's name."""
+    return (1e6, "MHz") if largest_hz >= 1e6 else (1e3, "kHz")
+
+
+def shortened(names: Iterable[str]) -> list[str]:
+    """Users' names for classes, cut to fit beside an axis."""
+    return [name if len(name) <= 20 else f"{name[:19]}…" for name in names]
 
 
 def to_png(figure: Figure) -> bytes:

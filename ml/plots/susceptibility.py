@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from ml.errors import InputError
 from ml.link.susceptibility import Curve, Susceptibility
-from ml.plots.style import COLOURS, MUTED, new_figure
+from ml.plots.style import COLOURS, MUTED, frequency_unit, new_figure
 
 _LEVELS = {"jsr_db": "JSR at lock loss (dB)", "power_dbm": "Injected power at lock loss (dBm)"}
 _LINES = ("-", "--", ":", "-.")
@@ -28,17 +28,12 @@ def susceptibility_figure(found: Susceptibility) -> Figure:
         [(s.offset_hz, s.bandwidth_hz, s.lock_loss_level, s.is_lower_bound) for s in found.sweeps],
         float,
     ).T
-    largest_hz = np.nanmax(np.abs([offset_hz, bandwidth_hz]))
-    unit_hz, unit = (1e6, "MHz") if largest_hz >= 1e6 else (1e3, "kHz")
+    unit_hz, unit = frequency_unit(np.nanmax(np.abs([offset_hz, bandwidth_hz])))
+    bandwidth_hz = np.where(bandwidth_hz > 0, bandwidth_hz, np.nan)  # a tone has none
 
     for axes, name, frequency_hz, curves in (
         (by_offset, "frequency offset", offset_hz, found.against_offset),
-        (
-            by_bandwidth,
-            "bandwidth",
-            np.where(bandwidth_hz > 0, bandwidth_hz, np.nan),
-            found.against_bandwidth,
-        ),
+        (by_bandwidth, "bandwidth", bandwidth_hz, found.against_bandwidth),
     ):
         for kind, colour in colours.items():
             lost, held = (kinds == kind) & (bound == 0), (kinds == kind) & (bound == 1)
@@ -47,14 +42,8 @@ def susceptibility_figure(found: Susceptibility) -> Figure:
         axes.set_xlabel(f"Interferer {name} ({unit})")
         if np.isnan(frequency_hz).all():
             axes.set_xticks([])
-            axes.text(
-                0.5,
-                0.5,
-                f"No sweep has a {name}",
-                ha="center",
-                color=MUTED,
-                transform=axes.transAxes,
-            )
+            absent = f"No sweep has a {name}"
+            axes.text(0.5, 0.5, absent, ha="center", color=MUTED, transform=axes.transAxes)
             continue
         entries = _draw_curves(axes, curves, colours, unit_hz, unit)
         for kind in np.unique(kinds[(bound == 1) & ~np.isnan(frequency_hz)]).tolist():

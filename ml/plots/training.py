@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ml.family import Json
-from ml.plots.style import INK, Borders, new_figure
+from ml.plots.style import INK, Borders, new_figure, shortened
 
 _MOST_COUNTED_CLASSES = 20
 
@@ -16,7 +16,7 @@ _MOST_COUNTED_CLASSES = 20
 def draw_confusion(axes: Axes, confusion: Json) -> None:
     """Draw `classification_report`'s confusion matrix, shaded by the share of each true class."""
     counts = np.array(confusion["counts"])
-    names = [name if len(name) <= 20 else f"{name[:19]}…" for name in confusion["classes"]]
+    names = shortened(confusion["classes"])
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.grid(False)
