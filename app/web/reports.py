@@ -29,7 +29,13 @@ def dataset_report(ctx: Context, dataset_id: str) -> str:
     dataset = datasets.get(ctx, dataset_id)
     curves = susceptibility.get(ctx, dataset_id) if dataset.kind == "link" else None
     figure = susceptibility.draw(ctx, dataset_id) if curves and curves.sweeps else None
-    return _render("dataset.html", dataset=dataset, curves=curves, figure=figure)
+    return _render(
+        "dataset.html",
+        dataset=dataset,
+        curves=curves,
+        figure=figure,
+        rows_listed=datasets.ROWS_LISTED,
+    )
 
 
 def version_report(ctx: Context, name: str, version_or_alias: str) -> str:

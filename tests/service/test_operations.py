@@ -87,6 +87,12 @@ def test_a_failed_import_says_why_and_leaves_nothing(small):
     assert list(small.client.datasets.list()) == []
 
 
+def test_a_table_of_another_kind_is_told_so(service):
+    table = b"distance_m,angle_deg,frequency_ghz,field_v_per_m,error_m\n40,90,1.8,120,0.01\n"
+    job = service.finished(service.http.post("/v1/datasets?kind=link", content=table))
+    assert job["error_code"] == "missing_column" and "another `kind`" in job["error"]
+
+
 def test_metrics_count_requests_and_jobs(any_service):
     any_service.client.link.assess(jammed(), in_worker=True, sample_rate_hz=20e6)
     metrics = any_service.http.get("/metrics").text

@@ -233,6 +233,13 @@ def test_a_lidar_model_is_mapped_and_asked(page, service, tmp_path):
     page.goto(f"/#/history/{stored.id}")
     expect(page.get_by_role("row", name="Outside")).to_contain_text("5.8")
 
+    point = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [8, 47]}}
+    route = {"type": "FeatureCollection", "features": [point | {"properties": record}]}
+    stored = service.http.post("/v1/lidar/routes?model=web-lidar", json=route).json()
+    page.goto(f"/#/history/{stored['id']}")
+    expect(page.get_by_text("Worst effect")).to_be_visible()
+    expect(page.get_by_role("row", name="Outside")).to_contain_text("5.8")
+
 
 def test_a_table_model_is_asked_in_its_own_words(page, service):
     values = np.random.default_rng(0).uniform(0, 10, (90, 2))
@@ -277,6 +284,35 @@ def test_a_rate_left_in_the_form_does_not_override_a_sigmf_pair_unasked(page):
     expect(page.get_by_text("4,096 at 5 MS/s, from the file")).to_be_visible()
     expect(readout(page, "Interference")).to_have_text("CW tone")
     expect_pictures(page, 3)
+
+
+def test_telemetry_left_in_the_form_does_not_go_with_the_next_capture_unasked(page):
+    page.get_by_label("Sample rate").fill("20")
+    page.get_by_text("Telemetry", exact=True).click()
+    page.get_by_label("SNR now").fill("4")
+    page.get_by_text("Telemetry", exact=True).click()
+    page.get_by_label("Choose a capture").set_input_files(as_file("a.cf32", jammed().tobytes()))
+    expect(readout(page, "Interference")).to_have_text("CW tone")
+    page.get_by_label("Choose a capture").set_input_files(as_file("b.cf32", jammed().tobytes()))
+    expect(page.get_by_role("heading", name="Check the telemetry")).to_be_visible()
+    expect(page.get_by_label("SNR now")).to_be_focused()
+
+    visit(page, "History")
+    page.get_by_label("Finding").fill("CW tone")
+    press(page, "Filter")
+    expect(page.locator("[download][href*='label=cw']")).to_be_visible()
+    expect(page.locator("tbody tr").first).to_contain_text("CW tone")
+
+
+def test_a_dry_run_offers_the_bad_rows_that_it_cannot_list(page):
+    visit(page, "Datasets")
+    table = b"type,margin,snr\n" + b"cw,3,5\ncw,three,5\n" * 1200
+    page.get_by_label("Choose a dataset").set_input_files(as_file("bad.csv", table))
+    press(page, "Check")
+    expect(readout(page, "Bad rows")).to_have_text("1,000 or more")
+    with page.expect_download() as listed:
+        click_link(page, "bad-rows.csv")
+    assert len(listed.value.path().read_bytes().splitlines()) == 1 + 1200
 
 
 def test_a_page_that_was_asked_for_follows_the_sign_in(visitor, faults):

@@ -19,7 +19,7 @@ from ml.errors import InputError
 from ml.family import Files, Findings, Json, Kind, ReadOptions, family
 
 _ROWS_NAMED = 10
-_ROWS_LISTED = 1000
+ROWS_LISTED = 1000
 
 
 def start_import(ctx: Context, wanted: DatasetImport, upload: Upload) -> Job:
@@ -44,9 +44,15 @@ def read_options(options: TableOptions, label_column: str | None = None) -> Read
 def _import(work: Work) -> Json | Finish:
     wanted = DatasetImport(**work.params)
     options = read_options(wanted, wanted.label_column)
-    findings = family(wanted.kind).read(work.upload, options, work.scratch, work.progress)
+    try:
+        findings = family(wanted.kind).read(work.upload, options, work.scratch, work.progress)
+    except InputError as error:
+        if error.code != "missing_column" or wanted.kind == "table":
+            raise
+        other_cure = f"If this is not {wanted.kind} data, choose another `kind`."
+        raise InputError(f"{error.detail} {other_cure}", code=error.code) from error
     found = {"row_count": findings.row_count, "findings": _abridged(findings)}
-    if len(findings.bad_rows) > _ROWS_LISTED:
+    if len(findings.bad_rows) > ROWS_LISTED:
         every = ((bad.row, bad.cause) for bad in findings.bad_rows)
         write_csv(work.outputs / "bad-rows.csv", ("row", "cause"), every)
     if wanted.dry_run:
@@ -68,11 +74,11 @@ def _import(work: Work) -> Json | Finish:
 
 def _abridged(findings: Findings) -> Json:
     notes = list(findings.notes)
-    if (count := len(findings.bad_rows)) > _ROWS_LISTED:
+    if (count := len(findings.bad_rows)) > ROWS_LISTED:
         notes.append(f"{count:,} rows are bad. The job's file bad-rows.csv lists them all.")
-    if (count := len(findings.duplicate_rows)) > _ROWS_LISTED:
-        notes.append(f"{count:,} rows are duplicates. The first {_ROWS_LISTED:,} are listed.")
-    bad_rows, duplicates = findings.bad_rows[:_ROWS_LISTED], findings.duplicate_rows[:_ROWS_LISTED]
+    if (count := len(findings.duplicate_rows)) > ROWS_LISTED:
+        notes.append(f"{count:,} rows are duplicates. The first {ROWS_LISTED:,} are listed.")
+    bad_rows, duplicates = findings.bad_rows[:ROWS_LISTED], findings.duplicate_rows[:ROWS_LISTED]
     return asdict(replace(findings, bad_rows=bad_rows, duplicate_rows=duplicates, notes=notes))
 
 

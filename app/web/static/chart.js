@@ -4,6 +4,7 @@ import { fill, h, svg } from "./dom.js";
 import { number } from "./format.js";
 
 const EDGES = { left: 56, right: 14, top: 8, bottom: 40 };
+const WARNINGS = ["minor", "risky", "losing_lock"];
 
 /** The range of the numbers in `lists`, with some air on both sides. */
 export function extent(lists, air = 0.06) {
@@ -16,7 +17,7 @@ export function extent(lists, air = 0.06) {
   return [low - pad, high + pad];
 }
 
-/** Round values within a range, with their labels: at most `most` steps of 1, 2 or 5 times a power of ten. */
+/** Round values in a range, labelled: at most `most` steps of 1, 2 or 5 times a power of ten. */
 function ticks([low, high], most, least = 0) {
   const rough = Math.max((high - low) / Math.max(most, 2), least);
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -48,7 +49,7 @@ export function indexAt(values, value) {
   return low;
 }
 
-/** Within a column of pixels only the extremes are kept, so no dip is lost and long logs stay quick. */
+/** Each column of pixels keeps only its extremes, so no dip is lost and long logs stay quick. */
 function outline(xs, ys, toX, toY, [low, high]) {
   const last = Math.min(indexAt(xs, high) + 1, xs.length - 1);
   let [d, column, top, bottom, end] = ["", null, 0, 0, 0];
@@ -99,6 +100,9 @@ function marks(toX, toY, range, width, height) {
       toX(x + room) - toX(x) > 7 * text.length && svg("text.mark", { x: toX(x), y: toY(y) }, text),
   };
 }
+
+/** Where a radio's profile has each warning begin, drawn with the mark `level`. */
+export const cutLines = (level, radio) => radio?.cuts_db.map((db, n) => level(db, WARNINGS[n]));
 
 function axes(x, y, toX, toY, range, width, height) {
   const rough = ticks(range, width / 70, x.leastStep);

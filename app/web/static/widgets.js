@@ -99,8 +99,9 @@ export function picture(src, description) {
   return frame;
 }
 
-/** A column is [heading, row => cell], with "figure" third where it holds numbers. */
-export function table(columns, rows, fetchMore = null) {
+/** A column is [heading, row => cell, its class]: "figure" or "time". A false one is left out. */
+export function table(offered, rows, fetchMore = null) {
+  const columns = offered.filter(Boolean);
   const waiting = [...rows];
   const body = h("tbody");
   const more = h("div.more");
@@ -108,8 +109,8 @@ export function table(columns, rows, fetchMore = null) {
     columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row) ?? DASH));
 
   async function showMore() {
+    fill(more);
     if (!waiting.length && fetchMore) {
-      fill(more);
       try {
         const next = await fetchMore();
         waiting.push(...next.rows);
@@ -117,7 +118,7 @@ export function table(columns, rows, fetchMore = null) {
       } catch (error) {
         more.append(problem(error));
       }
-    } else fill(more);
+    }
     body.append(...waiting.splice(0, ROWS_AT_ONCE).map((row) => h("tr", cells(row))));
     if (waiting.length || fetchMore) more.append(h("button", { onclick: showMore }, "Show more"));
   }

@@ -6,16 +6,18 @@ import {
   dropZone,
   fieldRow,
   folded,
-  form,
   modelChoices,
   numberField,
   sampleFields,
   sampleQuery,
-} from "../forms.js";
+} from "../fields.js";
+import { form } from "../forms.js";
+import { assessmentView } from "../views/assessment.js";
 import { bench, card, empty, heading, link, stack } from "../widgets.js";
-import { assessmentView } from "./assessment.js";
 
 const STATES_ITS_RATE = /\.(sigmf(-meta)?|wav|tar|zip)$/i;
+
+const READINGS = ["snr_db", "agc", "ber"];
 
 const telemetry = (when, prefix) =>
   fieldRow(
@@ -38,12 +40,19 @@ export async function assessPage({ query }) {
     ],
   );
   const result = stack(waiting);
+  const readings = () =>
+    READINGS.map((name) => controls.elements[name].value)
+      .join(" ")
+      .trim();
+  let readingsUsed = "";
 
   async function assess({ files, ...values }, task) {
     fill(result, waiting);
+    const sent = readings();
     const { id } = await task.finish(
       await task.upload("/v1/link/assessments", sampleQuery(values), files),
     );
+    readingsUsed = sent;
     fill(result, await assessmentView(await get(path`/v1/predictions/${id}`)));
     result.firstChild.scrollIntoView({ block: "nearest" });
   }
@@ -71,14 +80,35 @@ export async function assessPage({ query }) {
     ],
     { Assess: assess },
   );
+
+  /** The field to look at before these files are assessed, and why. Nothing where all is ready. */
+  function doubt(files) {
+    const { rate, datatype, snr_db } = controls.elements;
+    const statesItsRate = files.some((file) => STATES_ITS_RATE.test(file.name));
+    if (!statesItsRate && !rate.value) {
+      return [rate, "Give the sample rate", "A raw file does not state its own."];
+    }
+    if (statesItsRate && (rate.value || datatype.value)) {
+      return [
+        rate,
+        "Check the sample rate and datatype",
+        "What the form holds overrides the file.",
+      ];
+    }
+    if (readingsUsed && readingsUsed === readings()) {
+      return [snr_db, "Check the telemetry", "It is still that of the assessment before."];
+    }
+    return [];
+  }
+
   zone.addEventListener("change", ({ target: { files } }) => {
-    const { rate, datatype } = controls.elements;
     fill(result, waiting);
     if (!files.length) return;
-    // A rate that is left over from the file before would override this file's own.
-    const statesItsRate = [...files].some((file) => STATES_ITS_RATE.test(file.name));
-    if (statesItsRate ? !rate.value && !datatype.value : rate.value) controls.requestSubmit();
-    else rate.focus();
+    const [input, title, why] = doubt([...files]);
+    if (!input) return controls.requestSubmit();
+    fill(result, empty(title, why, "Then press Assess."));
+    input.closest("details")?.setAttribute("open", "");
+    input.focus();
   });
 
   return [

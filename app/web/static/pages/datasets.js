@@ -3,18 +3,17 @@ import { chart, extent } from "../chart.js";
 import { fill, h } from "../dom.js";
 import {
   choice,
-  deleteButton,
   dropZone,
   field,
   folded,
-  form,
   lines,
   linesField,
   sampleFields,
   sampleQuery,
   tick,
-} from "../forms.js";
+} from "../fields.js";
 import { className, moment, number, prefixFor, terms, word } from "../format.js";
+import { deleteButton, form } from "../forms.js";
 import {
   bars,
   bench,
@@ -37,6 +36,7 @@ import {
 
 const LEVELS = { jsr_db: "JSR at lock loss (dB)", power_dbm: "Injected power at lock loss (dBm)" };
 const TONES = 8;
+const ROWS_LISTED = 1000; // beyond it, a note has the count
 
 const COLUMNS = [
   ["Name", (dataset) => link(path`#/datasets/${dataset.id}`, dataset.name)],
@@ -46,13 +46,15 @@ const COLUMNS = [
   ["Imported", (dataset) => moment(dataset.created_at), "time"],
 ];
 
+const counted = (rows) => number(rows.length) + (rows.length < ROWS_LISTED ? "" : " or more");
+
 function summary(findings) {
   return [
     readouts(
       ["Rows", number(findings.row_count)],
       ["Classes", number(Object.keys(findings.class_counts).length)],
-      ["Duplicate rows", number(findings.duplicate_rows.length)],
-      ["Bad rows", number(findings.bad_rows.length)],
+      ["Duplicate rows", counted(findings.duplicate_rows)],
+      ["Bad rows", counted(findings.bad_rows)],
     ),
     findings.split_basis && h("p.muted", `Split for training: ${findings.split_basis}`),
     notes(findings.notes),
@@ -74,8 +76,9 @@ function balance(findings, kind) {
 const columnsCard = (findings) =>
   card("How the columns were read", facts(Object.entries(findings.columns)));
 
-function dryRunView(findings, kind) {
+function dryRunView({ id, files, result: { findings } }, kind) {
   const bad = findings.bad_rows;
+  const everyBadRow = files.map((name) => download(path`/v1/jobs/${id}/files/${name}`, name));
   const verdict = bad.length
     ? h("p.error", "Nothing can be imported until the bad rows are put right.")
     : h("p.notice", "The file can be imported. Nothing has been stored yet.");
@@ -83,7 +86,8 @@ function dryRunView(findings, kind) {
     card("Dry run", verdict, summary(findings)),
     bad.length > 0 &&
       card(
-        "Bad rows",
+        null,
+        h("header", h("h2", "Bad rows"), everyBadRow),
         table(
           [
             ["Row", (row) => row.row, "figure"],
@@ -110,7 +114,7 @@ export async function datasetsPage() {
     fill(result, stored);
     const label_column = values.kind === "table" ? values.label_column : null;
     const query = { ...sampleQuery(values), label_column, column: lines(column), dry_run };
-    return task.finish(await task.upload("/v1/datasets", query, files));
+    return task.succeeded(await task.upload("/v1/datasets", query, files));
   }
 
   const labelColumn = Object.assign(field("Column to predict", "label_column"), { hidden: true });
@@ -136,10 +140,11 @@ export async function datasetsPage() {
     ],
     {
       async Check(values, task) {
-        fill(result, dryRunView((await submit(values, task, true)).findings, values.kind));
+        fill(result, dryRunView(await submit(values, task, true), values.kind));
       },
       async Import(values, task) {
-        task.go(path`#/datasets/${(await submit(values, task, false)).dataset_id}`);
+        const job = await submit(values, task, false);
+        task.go(path`#/datasets/${job.result.dataset_id}`);
       },
     },
   );

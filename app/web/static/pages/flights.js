@@ -1,8 +1,9 @@
 import { get, path, send } from "../api.js";
-import { chart, extent, indexAt } from "../chart.js";
+import { chart, cutLines, extent, indexAt } from "../chart.js";
 import { h } from "../dom.js";
-import { choice, deleteButton, dropZone, form } from "../forms.js";
+import { choice, dropZone } from "../fields.js";
 import { capital, decibels, duration, moment, number, percent, word } from "../format.js";
+import { deleteButton, form } from "../forms.js";
 import {
   bench,
   card,
@@ -21,7 +22,6 @@ import {
   threatLegend,
 } from "../widgets.js";
 import { Zoom } from "../zoom.js";
-import { cutLines } from "./live.js";
 
 const COLUMNS = [
   ["Log", (flight) => link(path`#/flights/${flight.id}`, flight.name)],

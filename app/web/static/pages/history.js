@@ -1,12 +1,14 @@
 import { get, getAll, path, withQuery } from "../api.js";
 import { h } from "../dom.js";
-import { choice, field, form } from "../forms.js";
-import { capital, decibels, figures, moment, number, plain, terms, word } from "../format.js";
+import { choice, field } from "../fields.js";
+import { capital, decibels, moment, number, plain, terms, word } from "../format.js";
+import { form } from "../forms.js";
+import { assessmentView } from "../views/assessment.js";
+import { finding, recordsView, routeView } from "../views/records.js";
 import {
   bars,
   card,
   download,
-  effectBadge,
   empty,
   facts,
   heading,
@@ -14,39 +16,37 @@ import {
   listing,
   notes,
   pair,
-  table,
   threatBadge,
 } from "../widgets.js";
-import { assessmentView } from "./assessment.js";
 
 const THREATS = ["stable", "minor", "risky", "losing_lock", "unknown"];
 const ANY = ["", "Any"];
-const HEADINGS = new Map([
-  ["distance_m", "Distance (m)"],
-  ["angle_deg", "Angle (°)"],
-  ["frequency_ghz", "Frequency (GHz)"],
-  ["field_v_per_m", "Field (V/m)"],
-]);
-
-function finding({ kind, label }) {
-  if (kind === "lidar") return effectBadge(label);
-  return kind === "link" && label ? word("interference", label) : label;
-}
+const FINDINGS = Object.entries({ ...terms.interference, ...terms.effects });
 
 const COLUMNS = [
   ["Time", (row) => link(path`#/history/${row.id}`, moment(row.created_at)), "time"],
   ["Kind", (row) => word("kinds", row.kind)],
   ["Model", (row) => `${row.model}@${row.version}`],
-  ["Finding", finding],
+  ["Finding", (row) => (row.kind === "link" && !row.label ? "A whole batch" : finding(row))],
   ["Threat", (row) => threatBadge(row.threat)],
   ["Margin", (row) => decibels(row.margin_db), "figure"],
 ];
 
+/** The list shows `cw` as "CW tone", so that must find it. A table's labels are the user's own. */
+function labelOf({ label, kind }) {
+  const named = ([, shown]) => shown.toLowerCase() === label?.toLowerCase();
+  return (kind !== "table" && FINDINGS.find(named)?.[0]) || label;
+}
+
 export async function historyPage({ query }) {
   const models = await getAll("/v1/models");
   const inUtc = (local) => local && new Date(local).toJSON();
-  const wanted = { ...query, since: inUtc(query.since), until: inUtc(query.until) };
-  const labels = Object.entries({ ...terms.interference, ...terms.effects });
+  const wanted = {
+    ...query,
+    label: labelOf(query),
+    since: inUtc(query.since),
+    until: inUtc(query.until),
+  };
   const filters = form(
     [
       choice("Kind", "kind", [ANY, ...Object.entries(terms.kinds)], { value: query.kind }),
@@ -55,7 +55,7 @@ export async function historyPage({ query }) {
       h(
         "datalist",
         { id: "labels" },
-        labels.map(([value, label]) => h("option", { value, label })),
+        FINDINGS.map(([, value]) => h("option", { value })),
       ),
       choice("Threat", "threat", [ANY, ...THREATS.map((name) => [name, word("threats", name)])], {
         value: query.threat,
@@ -81,28 +81,6 @@ export async function historyPage({ query }) {
     card(null, filters),
     await listing("/v1/predictions", wanted, COLUMNS, nothing),
   ];
-}
-
-const rangeOf = ({ in_tested_range, outside_tested_range }) =>
-  in_tested_range ? "Inside" : `Outside in ${outside_tested_range.join(", ")}`;
-
-export function recordsView({ kind, inputs: { records }, predictions }) {
-  const given = Object.keys(records[0]).map((name) => [
-    HEADINGS.get(name) ?? name,
-    (n) => figures(records[n][name]),
-    "figure",
-  ]);
-  const found = (n) => predictions[n].effect ?? predictions[n].label;
-  const columns = [
-    ...given,
-    [kind === "lidar" ? "Effect" : "Label", (n) => finding({ kind, label: found(n) })],
-    ["Probability", (n) => number(predictions[n].probabilities[found(n)], 0, "%"), "figure"],
-    ...(kind === "lidar"
-      ? [["Range error", (n) => number(predictions[n].error_m, 3, "m"), "figure"]]
-      : []),
-    ["Tested range", (n) => rangeOf(predictions[n])],
-  ];
-  return card("Records", table(columns, [...predictions.keys()]));
 }
 
 /** A batch or a route: counts, with the rows in its files. */
@@ -132,7 +110,7 @@ function summaryView(prediction) {
 async function predictionView(prediction) {
   if (prediction.probabilities) return assessmentView(prediction);
   if (prediction.predictions && prediction.inputs.records) return recordsView(prediction);
-  return summaryView(prediction);
+  return [summaryView(prediction), prediction.features?.length > 0 && routeView(prediction)];
 }
 
 export async function predictionPage(_, id) {

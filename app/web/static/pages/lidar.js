@@ -1,8 +1,9 @@
 import { get, send, withQuery } from "../api.js";
 import { chart, extent, indexAt } from "../chart.js";
 import { fill, h } from "../dom.js";
-import { choice, form, modelChoices, numberField } from "../forms.js";
+import { choice, modelChoices, numberField } from "../fields.js";
 import { figures, number, terms, word } from "../format.js";
+import { form } from "../forms.js";
 import {
   card,
   command,

@@ -1,21 +1,10 @@
 // Polled, as a browser keeps only six connections to a host: too few for a stream per link.
 
 import { get, getAll, path, pause } from "../api.js";
-import { chart, extent } from "../chart.js";
 import { fill, h } from "../dom.js";
+import { capital, decibels, moment, number, terms, word } from "../format.js";
+import { LinkCard } from "../views/link-card.js";
 import {
-  DASH,
-  capital,
-  decibels,
-  margin,
-  moment,
-  number,
-  percent,
-  terms,
-  word,
-} from "../format.js";
-import {
-  badge,
   bench,
   card,
   command,
@@ -24,7 +13,6 @@ import {
   heading,
   link,
   problem,
-  readouts,
   stack,
   table,
   threatBadge,
@@ -32,141 +20,6 @@ import {
 
 const POLL_MS = 1000;
 const PATIENCE_MS = 3000;
-const WINDOW_S = 120;
-const SLACK_S = 5;
-const MOST_SAMPLES = 10000;
-const WARNINGS = ["minor", "risky", "losing_lock"];
-
-// The first of these that a link reports is charted.
-const READINGS = [
-  ["Fade margin (dB)", (row) => row.fade_margin_db],
-  ["SNR (dB)", (row) => row.sample.snr_db],
-  ["Link quality (%)", (row) => row.sample.quality_pct],
-  ["RSSI (dBm)", (row) => row.sample.rssi_dbm],
-];
-
-export const cutLines = (level, radio) => radio?.cuts_db.map((db, n) => level(db, WARNINGS[n]));
-
-function stateReadouts(state) {
-  const trend = ["falling", "rising"].includes(state.trend)
-    ? `${capital(state.trend)} ${number(Math.abs(state.trend_db_per_s), 2, "dB/s")}`
-    : capital(state.trend);
-  return readouts(
-    ["Fade margin", decibels(state.fade_margin_db)],
-    ["Cause", capital(state.cause) ?? DASH],
-    ["Trend", trend ?? DASH],
-    state.quality_pct != null && ["Quality", percent(state.quality_pct)],
-    state.interference && ["Interference", word("interference", state.interference)],
-    state.margin_db != null && ["Interference margin", margin(state.margin_db)],
-    state.time_to_loss_s != null && [
-      "At this rate, losing lock in",
-      number(state.time_to_loss_s, 0, "s"),
-    ],
-  );
-}
-
-class LinkCard {
-  #samples = [];
-  #sampleCount = 0;
-  #x = { label: "Time before the latest sample (s)", range: [-WINDOW_S, 0] };
-  #y = { label: READINGS[0][0], range: [0, 40] };
-  #draw = () => [];
-  #threat = h("div", { role: "status" });
-  #state = h("div");
-
-  constructor({ name }, title, height) {
-    const draw = (marks) => this.#draw(marks);
-    this.name = name;
-    this.chart = chart({
-      name: `The last two minutes of ${name}`,
-      height,
-      x: this.#x,
-      y: this.#y,
-      draw,
-    });
-    const header = h("header", h("h2", title), this.#threat);
-    this.element = h(
-      "section.card.link-card",
-      { "aria-label": name },
-      header,
-      this.#state,
-      this.chart,
-    );
-  }
-
-  #setThreat(threat, text) {
-    this.element.dataset.tone = threat;
-    // A screen reader announces each change of this element, so it changes only with the threat.
-    if (this.#threat.textContent !== text) fill(this.#threat, badge(threat, text));
-  }
-
-  show({ state, sample_count, settings }) {
-    this.#setThreat(state.threat, word("threats", state.threat));
-    if (state.threat !== "stale") return fill(this.#state, stateReadouts(state));
-    const silence = sample_count
-      ? `No data for over ${settings.stale_after_s} s. The link's state is not known.`
-      : "No sample has arrived yet.";
-    fill(this.#state, h("p.silence", silence));
-  }
-
-  showNoContact() {
-    this.#setThreat("stale", "No contact");
-    fill(
-      this.#state,
-      h("p.silence", "The service does not answer. The link's state is not known."),
-    );
-  }
-
-  get isInSight() {
-    const { top, bottom } = this.element.getBoundingClientRect();
-    return bottom > -innerHeight && top < 2 * innerHeight;
-  }
-
-  async #fetchSamples({ sample_count, settings, state }) {
-    // A stale state is dated at the end of the silence that made it so.
-    const nowS = state.time_s - (state.threat === "stale" ? settings.stale_after_s : 0);
-    const isRecent = (row) => row.time_s > nowS - WINDOW_S - SLACK_S && row.time_s < nowS + SLACK_S;
-    const kept = this.#samples.filter(isRecent);
-    const query = {
-      after_s: kept.at(-1)?.time_s ?? nowS - WINDOW_S - SLACK_S,
-      limit: MOST_SAMPLES,
-    };
-    const news = await get(path`/v1/links/${this.name}/samples`, query, 5 * PATIENCE_MS);
-    if (news.length < MOST_SAMPLES) this.#sampleCount = sample_count;
-    return (this.#samples = [...kept, ...news.filter(isRecent)]);
-  }
-
-  async plot(found, radio) {
-    if (found.sample_count === this.#sampleCount) return;
-    const { settings } = found;
-    const rows = await this.#fetchSamples(found);
-    const latestS = rows.at(-1)?.time_s;
-    const [label, read] =
-      READINGS.find(([, of]) => rows.some((row) => of(row) != null)) ?? READINGS[0];
-    const isMargin = label === READINGS[0][0];
-
-    const [xs, ys, spans] = [[], [], []];
-    rows.forEach((row, n) => {
-      const [start, end] = [row.time_s - latestS, (rows[n + 1] ?? row).time_s - latestS];
-      const isSilence = end - start > settings.stale_after_s;
-      xs.push(start, ...(isSilence ? [start] : []));
-      ys.push(read(row), ...(isSilence ? [null] : []));
-      const threat = isSilence ? "stale" : (row.threat ?? spans.at(-1)?.threat);
-      if (spans.length && spans.at(-1).threat === threat) spans.at(-1).end = end;
-      else spans.push({ start, end, threat });
-    });
-    Object.assign(this.#y, { label, range: extent([ys, isMargin ? [0, 20] : []]) });
-    this.#draw = ({ level, line, span }) => [
-      spans.map(
-        ({ start, end, threat }) => threat && threat !== "stable" && span(start, end, threat),
-      ),
-      isMargin && cutLines(level, radio),
-      line(xs, ys),
-    ];
-    this.chart.redraw();
-  }
-}
-
 /** Calls `refresh` now, and then until the page is left. Old states never pass for fresh ones. */
 async function keepFresh(signal, refresh, loseContact) {
   const alarm = h("div.stack");
@@ -188,14 +41,6 @@ async function keepFresh(signal, refresh, loseContact) {
     }
   })();
   return alarm;
-}
-
-/** A slow chart must not hold up the next state, so it is drawn apart. A failed one is tried again. */
-function plotLater(linkCard, found, radios) {
-  linkCard.plotting ??= linkCard
-    .plot(found, radios[found.radio])
-    .catch(console.warn)
-    .finally(() => (linkCard.plotting = null));
 }
 
 /** Cards keep their places, so these lead to trouble that is off the screen. */
@@ -241,7 +86,7 @@ export async function livePage({ signal }) {
     if (counts.map((button) => button.textContent).join("") !== tally.textContent)
       fill(tally, counts);
     const shown = links.filter(({ id }, n) => (grid.isConnected ? cards.get(id).isInSight : n < 8));
-    shown.forEach((found) => plotLater(cards.get(found.id), found, radios));
+    shown.forEach((found) => cards.get(found.id).plot(found, radios));
   }
 
   const alarm = await keepFresh(signal, refresh, () => {
@@ -283,7 +128,7 @@ export async function linkPage({ signal }, name) {
     const found = await get(path`/v1/links/${name}`, {}, PATIENCE_MS);
     const { state, settings } = found;
     linkCard.show(found);
-    plotLater(linkCard, found, radios);
+    linkCard.plot(found, radios);
     fill(
       details,
       facts([

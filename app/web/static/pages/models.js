@@ -1,9 +1,22 @@
 import { get, getAll, isOpen, path, pause, send, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
-import { choice, form, modelChoices, tick } from "../forms.js";
+import { choice, modelChoices, tick } from "../fields.js";
 import { metric, moment, number, word } from "../format.js";
-import { bench, card, empty, heading, link, notes, pair, stack, table, tags } from "../widgets.js";
-import { scoreTable } from "./scores.js";
+import { form } from "../forms.js";
+import { scoreTable } from "../views/scores.js";
+import {
+  bench,
+  card,
+  empty,
+  heading,
+  link,
+  notes,
+  pair,
+  problem,
+  stack,
+  table,
+  tags,
+} from "../widgets.js";
 import { datasetChoices, stateBadge, trainingForm } from "./training.js";
 
 const JOBS_POLL_MS = 1500;
@@ -45,30 +58,45 @@ const MOVE_COLUMNS = [
 
 export async function modelsPage({ query, signal }) {
   const datasets = await getAll("/v1/datasets");
-  const lists = stack();
-  const asked = new Map();
+  const [alarm, lists] = [stack(), stack()];
+  const paramsOf = new Map(); // a listing leaves them out, and they never change
   let shown;
 
+  /** Returns whether any job is still open. */
   async function refresh() {
-    const [models, { items }] = await Promise.all([
-      getAll("/v1/models"),
-      get("/v1/jobs", { kind: "model.train", limit: 8 }),
-    ]);
-    const news = items.filter(({ id }) => !asked.has(id));
-    for (const job of await Promise.all(news.map(({ id }) => get(path`/v1/jobs/${id}`))))
-      asked.set(job.id, job.params);
-    const jobs = items.map((job) => ({ ...job, params: asked.get(job.id) }));
-    if (shown !== (shown = JSON.stringify([models, jobs]))) {
+    const { items } = await get("/v1/jobs", { kind: "model.train", limit: 8 });
+    // After the jobs, so that the version of one that has just ended is there.
+    const models = await getAll("/v1/models");
+    for (const { id } of items) {
+      if (!paramsOf.has(id)) paramsOf.set(id, (await get(path`/v1/jobs/${id}`)).params);
+    }
+    const jobs = items.map((job) => ({ ...job, params: paramsOf.get(job.id) }));
+    const latest = JSON.stringify([models, jobs]);
+    if (latest !== shown) {
       fill(
         lists,
         card(null, table(MODEL_COLUMNS, models)),
         jobs.length > 0 && card("Latest training jobs", table(JOB_COLUMNS, jobs)),
       );
     }
-    if (jobs.some(isOpen)) pause(JOBS_POLL_MS).then(() => signal.aborted || refresh());
+    shown = latest;
+    return jobs.some(isOpen);
   }
 
-  await refresh();
+  async function refreshWhileBusy() {
+    await pause(JOBS_POLL_MS);
+    if (signal.aborted) return;
+    try {
+      const isBusy = await refresh();
+      fill(alarm);
+      if (!isBusy) return;
+    } catch (error) {
+      fill(alarm, problem(error));
+    }
+    refreshWhileBusy();
+  }
+
+  if (await refresh()) refreshWhileBusy();
   const controls = datasets.length
     ? card("Train a version", trainingForm(datasets, query))
     : empty("Nothing to train on yet", [
@@ -77,7 +105,7 @@ export async function modelsPage({ query, signal }) {
       ]);
   return [
     heading("Models", { about: "Train versions, compare them, and choose the one that serves." }),
-    bench(controls, lists),
+    bench(controls, alarm, lists),
   ];
 }
 
@@ -207,7 +235,7 @@ export async function modelPage(_, name) {
     }),
     versions.length
       ? [
-          card(null, table(columns.filter(Boolean), versions)),
+          card(null, table(columns, versions)),
           compareCard(model, versions, datasets, references),
           pair(
             productionCard(model, versions, datasets, moves),

@@ -1,19 +1,16 @@
-import { follow, get, isOpen, path, send, withQuery } from "../api.js";
+import { get, isOpen, path, send, withQuery } from "../api.js";
 import { chart, extent } from "../chart.js";
 import { fill, h } from "../dom.js";
 import {
   captureOptions,
   choice,
-  deleteButton,
   dropZone,
   folded,
-  form,
   modelChoices,
   numberField,
-  progressBar,
   sampleFields,
   sampleQuery,
-} from "../forms.js";
+} from "../fields.js";
 import {
   decibels,
   duration,
@@ -25,6 +22,7 @@ import {
   si,
   word,
 } from "../format.js";
+import { deleteButton, form, watch } from "../forms.js";
 import {
   aside,
   bench,
@@ -205,20 +203,18 @@ function scanView(capture, job) {
 export async function recordingPage({ signal }, id) {
   const route = path`/v1/captures/${id}`;
   const [capture, models] = await Promise.all([get(route), modelChoices("link")]);
-  const [latest] = (await get(`${route}/scans`, { limit: 1 })).items;
+  const latest = (await get(`${route}/scans`)).items.find((scan) => scan.state !== "cancelled");
   const job = latest && (await get(path`/v1/jobs/${latest.id}`));
   const result = stack(
     empty("Not scanned yet", "Scan this recording to find its interference events."),
   );
   if (job && !isOpen(job)) fill(result, scanView(capture, job));
   else if (job) {
-    const progress = progressBar();
-    fill(result, card("Scanning", progress.element));
-    follow(job, (now, fault) => {
-      progress.showJob(now, fault);
-      if (!isOpen(now)) fill(result, scanView(capture, now));
-      return !signal.aborted;
-    }).catch((error) => fill(result, problem(error)));
+    const progress = stack();
+    fill(result, card("Scanning", progress));
+    watch(job, progress, () => !signal.aborted)
+      .then((ended) => fill(result, scanView(capture, ended)))
+      .catch((error) => fill(result, problem(error)));
   }
   const controls = form(scanFields(models, job?.params.query), {
     async [job ? "Scan again" : "Scan"](query, task) {

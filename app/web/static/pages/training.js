@@ -1,10 +1,12 @@
 // Starting a training job, and watching it.
 
-import { ApiError, cancelJob, follow, get, getAll, isOpen, path, send } from "../api.js";
+import { ApiError, get, getAll, isOpen, path, send } from "../api.js";
 import { chart, extent } from "../chart.js";
 import { fill, h } from "../dom.js";
-import { choice, field, folded, form, linesField, numberField, progressBar } from "../forms.js";
+import { choice, field, folded, linesField, numberField } from "../fields.js";
 import { capital, duration, figures, moment } from "../format.js";
+import { form, watch } from "../forms.js";
+import { headline } from "../views/scores.js";
 import {
   aside,
   badge,
@@ -17,7 +19,6 @@ import {
   problem,
   stack,
 } from "../widgets.js";
-import { headline } from "./scores.js";
 
 const ARCHITECTURES = {
   link: [["fusion", "fusion (default)"], "mimt-cnn"],
@@ -58,7 +59,7 @@ export function trainingForm(datasets, query) {
         value: query.name,
         required: true,
         pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,63}",
-        hint: "Letters, digits, . _ and -. A name in use gets a new version.",
+        hint: "Letters, digits, dots, _ and -. A name in use gets a new version.",
       }),
       architecture,
       folded(
@@ -126,16 +127,15 @@ export async function trainingPage({ signal }, id) {
   // The dataset of a job that made no version may have been deleted since.
   const dataset = (await getAll("/v1/datasets")).find((stored) => stored.id === dataset_id);
   const [state, body, loss, details] = [h("div"), stack(), stack(), stack()];
-  const progress = progressBar();
-  const onclick = () => cancelJob(job).catch((error) => body.append(problem(error)));
-  fill(body, progress.element, h("div.actions", h("button", { onclick }, "Cancel training")));
   let drawn;
 
-  follow(job, (now, fault) => {
+  function show(now) {
     fill(state, stateBadge(now));
-    if (isOpen(now)) progress.showJob(now, fault);
-    else fill(body, outcome(now));
-    if (drawn !== (drawn = JSON.stringify(now.curves))) fill(loss, lossCard(now.curves));
+    if (!isOpen(now)) fill(body, outcome(now));
+    const curves = JSON.stringify(now.curves);
+    if (curves !== drawn) fill(loss, lossCard(now.curves));
+    drawn = curves;
+    const tookS = (new Date(now.finished_at) - new Date(now.started_at)) / 1000;
     fill(
       details,
       facts([
@@ -143,16 +143,13 @@ export async function trainingPage({ signal }, id) {
         ["Architecture", now.result?.architecture ?? architecture ?? "Default"],
         ["Seed", seed],
         ["Asked for", moment(now.created_at)],
-        [
-          "Took",
-          now.finished_at &&
-            now.started_at &&
-            duration((new Date(now.finished_at) - new Date(now.started_at)) / 1000),
-        ],
+        ["Took", now.finished_at && now.started_at && duration(tookS)],
       ]),
     );
     return !signal.aborted;
-  }).catch((error) => fill(body, problem(error)));
+  }
+
+  watch(job, body, show, "Cancel training").catch((error) => fill(body, problem(error)));
 
   return [
     heading(`Training ${model}`, { under: ["#/models", "Models"] }),

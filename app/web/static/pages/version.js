@@ -1,7 +1,10 @@
 import { get, path, send, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
-import { deleteButton, form, numberField } from "../forms.js";
+import { numberField } from "../fields.js";
 import { capital, className, moment, number, plain, word } from "../format.js";
+import { deleteButton, form } from "../forms.js";
+import { recordsView } from "../views/records.js";
+import { confusionMatrix, headline, scoreTable } from "../views/scores.js";
 import {
   card,
   download,
@@ -15,8 +18,6 @@ import {
   table,
   tags,
 } from "../widgets.js";
-import { recordsView } from "./history.js";
-import { confusionMatrix, headline, scoreTable } from "./scores.js";
 
 const CLASS_COLUMNS = [
   ["Class", ([name]) => name],
