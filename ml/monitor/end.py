@@ -36,14 +36,9 @@ class Levels(NamedTuple):
 _NOTHING = Levels()
 
 
-def levels_of(
-    radio: Radio,
-    signal_dbm: float | None,
-    noise_dbm: float | None,
-    snr_db: float | None,
-    *others: float | None,
-) -> Levels:
+def levels_of(radio: Radio, *readings: float | None) -> Levels:
     """Derive whichever of noise and SNR is missing, and drop both where they mean nothing."""
+    signal_dbm, noise_dbm, snr_db, *others = readings
     if radio.lock_loss_snr_db is None:
         noise_dbm = snr_db = None
     elif signal_dbm is not None:

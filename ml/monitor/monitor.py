@@ -1,6 +1,7 @@
 """The one monitor, for live links and for logs. It keeps time by its samples alone."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from ml.link.types import CLEAN, UNKNOWN
 from ml.monitor.end import End, lesser, levels_of
@@ -26,9 +27,12 @@ _STEADY_DB_PER_S = 0.05
 _IMMINENT_S = 15.0
 _NEAR_CUT_DB = 3.0
 _COUNTER_TOP = 65535
-# Of a sample: each end's RSSI, noise, SNR and quality, and all of those with AGC and BER.
-_LOCAL, _REMOTE, _READINGS = slice(1, 5), slice(5, 9), slice(1, 11)
-_NO_READINGS = Sample(0)[_READINGS]
+
+_LOCAL = ("rssi_dbm", "noise_dbm", "snr_db", "quality_pct")
+_REMOTE = tuple(f"remote_{name}" for name in _LOCAL)
+_local_readings, _remote_readings = attrgetter(*_LOCAL), attrgetter(*_REMOTE)
+_readings = attrgetter(*_LOCAL, *_REMOTE, "agc", "ber")
+_NO_READINGS = _readings(Sample(0))
 
 
 @dataclass(slots=True)
@@ -71,7 +75,7 @@ class Monitor:
         `finding` is what the link's trained model made of this sample.
         """
         lost = sample.lost or sample.quality_pct == 0 or sample.remote_quality_pct == 0
-        if not lost and sample[_READINGS] == _NO_READINGS:
+        if not lost and _readings(sample) == _NO_READINGS:
             return None
         elapsed_s = self._advance(sample.time_s)
         memory, radio = self.memory, self.radio
@@ -84,8 +88,8 @@ class Monitor:
             memory.lost_since_s = None
 
         agc_db = None if sample.agc is None else sample.agc * radio.agc_db_per_unit
-        local = levels_of(radio, *sample[_LOCAL], agc_db, sample.ber, errors_per_s)
-        remote = levels_of(radio, *sample[_REMOTE])
+        local = levels_of(radio, *_local_readings(sample), agc_db, sample.ber, errors_per_s)
+        remote = levels_of(radio, *_remote_readings(sample))
         memory.local.observe(sample.time_s, local, radio, sample.rf_mode)
         memory.remote.observe(sample.time_s, remote, radio, sample.rf_mode)
         verdict = self._judge(sample.time_s, finding)

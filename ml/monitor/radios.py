@@ -2,10 +2,11 @@
 
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
-from itertools import pairwise
+from itertools import pairwise, repeat
+from operator import attrgetter, itemgetter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -99,17 +100,26 @@ class Radio(BaseModel):
         return self
 
     def sample(self, time_s: float, status: RadioStatus) -> Sample:
+        return self.samples([time_s], [status])[0]
+
+    def samples(self, times_s: Sequence[float], statuses: Sequence[RadioStatus]) -> list[Sample]:
+        """Column by column, which is twice as quick as sample by sample."""
         if not self.status:
             raise InputError(
                 "This radio's profile has no scaling for RADIO_STATUS. Name the radio that sent "
                 "it (sik, elrs, mlrs or wfb), or add a profile with a `status` section."
             )
-        sent = status._asdict()
-        readings: dict[str, Any] = {
-            name: how.read(sent[how.field]) for name, how in self.status.items()
-        }
-        lost = any(sign.items() <= sent.items() for sign in self.lost_when)
-        return Sample(time_s, rx_errors=status.rxerrors, lost=lost, **readings)
+        columns: dict[str, Iterable[Any]] = dict.fromkeys(Sample._fields, repeat(None))
+        for name, how in self.status.items():
+            columns[name] = map(how.read, map(attrgetter(how.field), statuses))
+        columns["time_s"] = times_s
+        columns["rx_errors"] = [status.rxerrors for status in statuses]
+        columns["lost"] = lost = [False] * len(statuses)
+        for sign in self.lost_when:
+            sent, meaning_lost = attrgetter(*sign), itemgetter(*sign)(sign)
+            for index, status in enumerate(statuses):
+                lost[index] |= sent(status) == meaning_lost
+        return list(map(Sample._make, zip(*columns.values(), strict=False)))
 
 
 @cache

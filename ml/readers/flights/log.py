@@ -97,7 +97,7 @@ def finish(raw: RawLog, radio: str | None, radios: Mapping[str, Radio]) -> Fligh
     order = np.argsort(clock, kind="stable").tolist()
     times_s = (clock - clock.min()).round(6).tolist()
     if raw.statuses:
-        samples = [radios[radio].sample(times_s[i], raw.statuses[i]) for i in order]
+        samples = radios[radio].samples(sorted(times_s), [raw.statuses[i] for i in order])
     else:
         samples = [Sample(times_s[i], *raw.samples[i][1:]) for i in order]
     positions = [raw.positions[i] if raw.positions else None for i in order]
