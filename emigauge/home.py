@@ -15,20 +15,23 @@ def default_data_dir() -> Path:
     return user_data_path("emigauge", appauthor=False)
 
 
-def find_service(
-    url: str | None, api_key: str | None, data_dir: Path | None
-) -> tuple[str, str | None]:
-    """Fill in a missing URL or key from the environment, and then from the data folder."""
-    folder = (data_dir or Path(os.getenv("EMIGAUGE_DATA_DIR") or default_data_dir())).expanduser()
-    local_url = _read(folder / URL_FILE) or "http://127.0.0.1:8000"
-    url = url or os.getenv("EMIGAUGE_URL") or local_url
-    # The folder's key is for the service on this machine, and goes to no other.
-    is_local = urlsplit(url).hostname in (*LOOPBACK, urlsplit(local_url).hostname)
-    api_key = (
-        api_key or os.getenv("EMIGAUGE_API_KEY") or (_read(folder / KEY_FILE) if is_local else None)
-    )
-    return url, api_key and api_key.strip()
+def find_data_dir(given: str | os.PathLike[str] | None) -> Path:
+    return Path(given or os.getenv("EMIGAUGE_DATA_DIR") or default_data_dir()).expanduser()
 
 
-def _read(path: Path) -> str | None:
-    return path.read_text().strip() if path.is_file() else None
+def find_url(data_dir: Path) -> str:
+    return os.getenv("EMIGAUGE_URL") or _local_url(data_dir)
+
+
+def find_key(data_dir: Path, url: str) -> str:
+    """The folder's key is for the service on this machine, and goes to no other."""
+    is_local = urlsplit(url).hostname in (*LOOPBACK, urlsplit(_local_url(data_dir)).hostname)
+    return os.getenv("EMIGAUGE_API_KEY") or (_read(data_dir / KEY_FILE) if is_local else "")
+
+
+def _local_url(data_dir: Path) -> str:
+    return _read(data_dir / URL_FILE) or "http://127.0.0.1:8000"
+
+
+def _read(path: Path) -> str:
+    return path.read_text().strip() if path.is_file() else ""

@@ -138,5 +138,8 @@ class TcpSource(_Stream):
 
 def resolve(address: Address) -> tuple[socket.AddressFamily, Address]:
     """IPv4 where the name has both, since that is what ground stations use."""
-    family, *_, found = min(socket.getaddrinfo(*address, type=socket.SOCK_DGRAM))
+    try:
+        family, *_, found = min(socket.getaddrinfo(*address, type=socket.SOCK_DGRAM))
+    except socket.gaierror as error:
+        raise OSError(f"Cannot find the host {address[0]!r} ({error.strerror}).") from None
     return family, (str(found[0]), int(found[1]))

@@ -1,24 +1,27 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from emigauge.cli import options
+from emigauge.cli.arguments import given, pairs, results_file
 from emigauge.cli.groups import root
-from emigauge.cli.session import Session, given, pairs, remote, require_apart
+from emigauge.cli.output import printable, warn
+from emigauge.cli.session import Session, remote
 from emigauge.schemas.names import STARTER
 
 if TYPE_CHECKING:
     from emigauge.schemas.link import Assessment
-
-Source = Annotated[Path | None, typer.Argument(exists=True, show_default=False)]
 
 
 @root.command()
 @remote
 def assess(
     session: Session,
-    capture: Source = None,
+    captures: Annotated[
+        list[Path] | None,
+        typer.Argument(exists=True, show_default=False, help="None, for telemetry alone."),
+    ] = None,
     model: options.Model = STARTER,
     capture_id: Annotated[str | None, typer.Option(help="Assess a stored capture.")] = None,
     datatype: options.Datatype = None,
@@ -35,12 +38,42 @@ def assess(
     lock_loss_snr_db: options.LockLossSnr = None,
     only_id: options.OnlyId = False,
 ) -> None:
-    """Name a capture's interference, and its margin to lock loss."""
-    query = given(locals(), but=("capture", "only_id"))
-    if capture and capture.is_dir():
+    """Name a capture's interference, and its margin to lock loss.
+
+    Several captures get a line each, and all are assessed with the same telemetry.
+    """
+    query = given(locals(), but=("captures", "only_id"))
+    if any(capture.is_dir() for capture in captures or ()):
         raise typer.BadParameter("That is a folder. Assess it with `emigauge batch`.")
-    answer = session.client.link.assess(capture, **query)
-    session.show(answer, answer.id if only_id else describe_fully(answer))
+    if captures and len(captures) > 1:
+        _assess_each(session, captures, query, only_id)
+    else:
+        answer = session.client.link.assess(captures[0] if captures else None, **query)
+        session.show(answer, answer.id if only_id else describe_fully(answer))
+
+
+def _assess_each(
+    session: Session, captures: list[Path], query: dict[str, Any], only_id: bool
+) -> None:
+    from emigauge.client import ApiError
+
+    named, has_failed = set(captures), False
+    for capture in captures:
+        if capture.suffix == ".sigmf-data" and capture.with_suffix(".sigmf-meta") in named:
+            continue  # a wildcard matches both files of a pair
+        try:
+            answer = session.client.link.assess(capture, **query)
+        except ApiError as error:
+            if error.status not in (400, 413, 422):  # the rest would fail in the same way
+                raise
+            warn(f"Error: {capture}: {error}")
+            has_failed = True
+            continue
+        name = printable(str(capture))
+        line = " ".join([f"{name}: {describe(answer)}.", *answer.notes])
+        session.show_line({"file": name, **dict(answer)}, answer.id if only_id else line)
+    if has_failed:
+        raise typer.Exit(1)
 
 
 def describe_fully(answer: "Assessment") -> str:
@@ -62,8 +95,8 @@ def describe(answer: "Assessment") -> str:
 @remote
 def batch(
     session: Session,
-    source: Source = None,
-    out: options.OutFile = Path("results.csv"),
+    source: Annotated[Path | None, typer.Argument(exists=True, show_default=False)] = None,
+    out: options.Results = None,
     model: options.Model = STARTER,
     dataset_id: Annotated[str | None, typer.Option(help="Assess a stored dataset.")] = None,
     columns: options.Columns = None,
@@ -72,7 +105,7 @@ def batch(
     swap_iq: options.SwapIq = False,
 ) -> None:
     """Assess a folder or zip of captures, or a telemetry table."""
-    require_apart(out, source)
+    out = results_file(out, source)
     result = session.client.link.assess_batch(
         source,
         save_to=out,

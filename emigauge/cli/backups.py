@@ -6,11 +6,10 @@ import typer
 from emigauge.cli import options
 from emigauge.cli.groups import root
 from emigauge.cli.service import open_context
-from emigauge.cli.session import DataDir
 
 
 @root.command()
-def backup(target: Path, data_dir: DataDir = None) -> None:
+def backup(target: Path, data_dir: options.DataDir = None) -> None:
     """Save everything as one file, while the service runs.
 
     Give it the service's settings.
@@ -24,7 +23,7 @@ def backup(target: Path, data_dir: DataDir = None) -> None:
 @root.command()
 def restore(
     source: options.ExistingPath,
-    data_dir: DataDir = None,
+    data_dir: options.DataDir = None,
     replace: Annotated[bool, typer.Option("--replace", help="Discard the data there.")] = False,
 ) -> None:
     """Load a backup into a service, running or not."""

@@ -6,7 +6,6 @@ import typer
 
 from emigauge.cli import options
 from emigauge.cli.groups import root
-from emigauge.cli.session import DataDir
 
 if TYPE_CHECKING:
     from emigauge.bridge.sources import Address, Source
@@ -31,8 +30,8 @@ def bridge(
         int | None, typer.Option(min=1, max=255, help="To warn as, if not the vehicle's.")
     ] = None,
     speed: Annotated[float, typer.Option(min=0.01, help="Of a replay.")] = 1.0,
-    url: Annotated[str | None, typer.Option(help="The service, if not the local one.")] = None,
-    data_dir: DataDir = None,
+    url: options.Url = None,
+    data_dir: options.DataDir = None,
 ) -> None:
     """Feed a live link from forwarded MAVLink.
 

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from emigauge.cli import options
+from emigauge.cli.arguments import given
 from emigauge.cli.groups import delete, listing, root, show
-from emigauge.cli.session import Limit, Session, given, remote
+from emigauge.cli.session import Session, remote
 from emigauge.schemas.names import STARTER
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ def _describe(capture: "Capture") -> str:
 
 @listing.command("captures")
 @remote
-def list_captures(session: Session, limit: Limit = 50) -> None:
+def list_captures(session: Session, limit: options.Limit = 50) -> None:
     """List stored captures."""
     columns = ("id", "created_at", "format", "duration_s", "sample_rate_hz", "filename")
     session.table(session.client.captures.list(), columns, limit)
@@ -121,7 +122,7 @@ def list_captures(session: Session, limit: Limit = 50) -> None:
 
 @listing.command("scans")
 @remote
-def list_scans(session: Session, capture_id: str, limit: Limit = 50) -> None:
+def list_scans(session: Session, capture_id: str, limit: options.Limit = 50) -> None:
     """List the jobs that scanned a capture."""
     session.table(session.client.captures.scans(capture_id), ("id", "created_at", "state"), limit)
 

@@ -1,40 +1,47 @@
-"""Turns an expected failure into one line and an exit code."""
+"""Turns an expected failure into its cause on standard error, and an exit code."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
+
+from emigauge.cli.output import warn
+
+_WHERE_KEYS_COME_FROM = "This command takes its key from EMIGAUGE_API_KEY, or from --data-dir."
 
 
 @contextmanager
 def explained() -> Iterator[None]:
     try:
         yield
+    except KeyboardInterrupt as interrupt:
+        end(130, interrupt)
     except Exception as error:
         message, code = _explain(error)
-        print(f"Error: {printable(message)}", file=sys.stderr)
-        sys.exit(code)
+        warn(f"Error: {message}")
+        end(code, error)
 
 
-def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
+def end(code: int, cause: BaseException) -> NoReturn:
+    for note in getattr(cause, "__notes__", ()):
+        warn(note)
+    sys.exit(code)
 
 
 def _explain(error: Exception) -> tuple[str, int]:
     from pydantic import ValidationError
 
-    from emigauge.client import ApiError, JobError, UnreachableError
-    from emigauge.client.errors import SettingError
+    from emigauge.client.errors import ApiError, JobError, UnreachableError, UsageError
     from ml.errors import DomainError
 
     match error:
         case ApiError(status=401 | 403):
-            return str(error), 4
+            return f"{error}\n{_WHERE_KEYS_COME_FROM}", 4
         case UnreachableError() | ApiError(is_outage=True):
             return str(error), 3
         case ApiError() | JobError() | DomainError() | OSError():
             return str(error), 1
-        case SettingError():
+        case UsageError() | UnicodeEncodeError():
             return str(error), 2
         case ValidationError():
             mistakes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from emigauge.cli import options
+from emigauge.cli.arguments import new_file, require_apart
 from emigauge.cli.groups import delete, listing, root, show, simulate
-from emigauge.cli.session import Limit, Session, remote, require_apart
+from emigauge.cli.session import Session, remote
+from emigauge.files import save
 
 if TYPE_CHECKING:
     from emigauge.schemas.flights import Flight
@@ -48,8 +50,7 @@ def review_flight(
 
     It takes a tlog, a ULog, a DataFlash log, an EdgeTX CSV or a table of telemetry.
     """
-    for out in outs or ():
-        require_apart(out, log)
+    require_apart(outs, log)
     flight = session.client.flights.review(log, radio=radio, stale_after_s=stale_after_s)
     session.show(flight, flight.id if only_id else _describe(flight))
     _save(session, flight.id, outs or [])
@@ -70,7 +71,7 @@ def _save(session: Session, flight_id: str, outs: list[Path]) -> None:
         if name := _FILES.get(out.suffix.lower()):
             flights.download(flight_id, name, out)
         else:
-            out.write_text(flights.timeline(flight_id).model_dump_json())
+            save(out, flights.timeline(flight_id).model_dump_json().encode())
 
 
 def _describe(flight: "Flight") -> str:
@@ -91,7 +92,7 @@ def _describe(flight: "Flight") -> str:
 
 @listing.command("flights")
 @remote
-def list_flights(session: Session, limit: Limit = 50) -> None:
+def list_flights(session: Session, limit: options.Limit = 50) -> None:
     """List reviewed flights."""
     columns = ("id", "created_at", "radio", "duration_s", "worst_threat", "loss_count", "name")
     session.table(session.client.flights.list(), columns, limit)
@@ -115,8 +116,6 @@ def simulate_flight(
     """Write the tlog of a simulated flight with a SiK radio."""
     from ml.simulate import flight
 
-    if target.exists():
-        raise FileExistsError(f"{target} exists. Choose another name, or delete it first.")
     flown = flight.simulate_flight(scenario, seed=seed, onset_s=30)
-    flight.write_tlog(target, flown)
+    flight.write_tlog(new_file(target), flown)
     print(f"Wrote {len(flown.samples)} simulated samples to {target}")

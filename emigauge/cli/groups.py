@@ -1,9 +1,11 @@
 """The command groups that several modules add to, and the layout of their help."""
 
+from copy import copy
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
+from typer.main import get_command_name
 
 _SECTIONS = {
     "Start here": "demo serve status simulate",
@@ -66,6 +68,18 @@ def group(name: str, help: str) -> typer.Typer:
     commands = typer.Typer(cls=_Group, help=help, rich_markup_mode=None, no_args_is_help=True)
     root.add_typer(commands, name=name)
     return commands
+
+
+def narrowed(commands: typer.Typer, arguments: list[str]) -> typer.Typer:
+    """Only the command that the arguments name. Building all takes longer than running one."""
+    name, only = arguments[0] if arguments else None, copy(commands)
+    only.registered_groups = [group for group in commands.registered_groups if group.name == name]
+    only.registered_commands = [c for c in commands.registered_commands if _name_of(c) == name]
+    return only if only.registered_commands or only.registered_groups else commands
+
+
+def _name_of(command: Any) -> str:
+    return command.name or get_command_name(command.callback.__name__)
 
 
 simulate = group("simulate", "Write a simulated campaign or flight log.")

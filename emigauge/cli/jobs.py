@@ -5,7 +5,7 @@ import typer
 
 from emigauge.cli import options
 from emigauge.cli.groups import delete, listing, root, show
-from emigauge.cli.session import Limit, Session, remote
+from emigauge.cli.session import Session, remote
 
 
 @listing.command("jobs")
@@ -17,7 +17,7 @@ def list_jobs(
         Literal["queued", "running", "succeeded", "failed", "cancelled"] | None,
         typer.Option(help="Only in this state."),
     ] = None,
-    limit: Limit = 50,
+    limit: options.Limit = 50,
 ) -> None:
     """List jobs."""
     found = session.client.jobs.list(kind=kind, state=state)

@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
+from emigauge.cli import options
 from emigauge.cli.groups import add, delete, listing
-from emigauge.cli.session import Limit, Session, remote
+from emigauge.cli.session import Session, remote
 
 
 @add.command("key")
@@ -27,7 +28,7 @@ def delete_key(session: Session, key_id: str) -> None:
 
 @listing.command("keys")
 @remote
-def list_keys(session: Session, limit: Limit = 50) -> None:
+def list_keys(session: Session, limit: options.Limit = 50) -> None:
     """List API keys."""
     columns = ("id", "created_at", "name", "scopes", "revoked_at")
     session.table(session.client.keys.list(), columns, limit)

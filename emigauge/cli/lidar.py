@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 import typer
 
 from emigauge.cli import options
+from emigauge.cli.arguments import given, new_file, read_json, require_apart
 from emigauge.cli.groups import simulate
 from emigauge.cli.records import lidar
-from emigauge.cli.session import Session, given, read_json, remote
+from emigauge.cli.session import Session, remote
+from emigauge.files import save
 
 Frequency = Annotated[float, typer.Option(help="Of the interfering field.")]
 Field = Annotated[float, typer.Option(help="Its strength at the LiDAR.")]
@@ -30,7 +32,7 @@ def simulate_lidar(
     """Write a LiDAR campaign of 27 frequencies by 8 field strengths."""
     from ml.simulate.lidar import write_campaign
 
-    write_campaign(out, records, seed, between=between)
+    write_campaign(new_file(out), records, seed, between=between)
     print(f"Wrote {records:,} simulated records to {out}")
 
 
@@ -106,7 +108,7 @@ def route(
     answer = session.client.lidar.assess_route(model, read_json(geojson))
     document, text = answer.model_dump(exclude_unset=True), None
     if out:
-        out.write_text(json.dumps(document))
+        save(out, json.dumps(document).encode())
         text = (
             f"{len(answer.features)} points, at worst {answer.worst_effect}. "
             f"{answer.outside_count} lie outside the tested range. See {out}"
@@ -126,6 +128,7 @@ def scans(
     outs: Outs = None,
 ) -> None:
     """Derive records from a quiet scan and a scan under exposure."""
+    require_apart(outs, reference, exposed)
     found = session.client.lidar.records_from_scans(
         reference,
         exposed,

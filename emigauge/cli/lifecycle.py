@@ -5,7 +5,7 @@ import typer
 from emigauge.cli import options
 from emigauge.cli.groups import listing, root
 from emigauge.cli.models import headline
-from emigauge.cli.session import Limit, Session, remote
+from emigauge.cli.session import Session, remote
 from emigauge.schemas.names import PRODUCTION
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _show(session: Session, move: "Promotion") -> None:
 
 @listing.command("promotions")
 @remote
-def list_promotions(session: Session, name: str, limit: Limit = 50) -> None:
+def list_promotions(session: Session, name: str, limit: options.Limit = 50) -> None:
     """List the moves of a model's aliases."""
     columns = ("created_at", "alias", "action", "from_version", "to_version", "actor")
     session.table(session.client.models.promotions(name), columns, limit)

@@ -1,15 +1,14 @@
 from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from emigauge.cli import options
+from emigauge.cli.arguments import given, read_json
 from emigauge.cli.assess import describe_fully
-from emigauge.cli.exits import printable
 from emigauge.cli.groups import add, delete, listing, root, show
-from emigauge.cli.session import Limit, Session, given, read_json, remote
+from emigauge.cli.session import Session, remote
 
 if TYPE_CHECKING:
     from emigauge.schemas.links import LinkState
@@ -73,8 +72,7 @@ def follow(
 ) -> None:
     """Print a live link's state as it changes, until stopped."""
     for state in islice(session.client.links.follow(link), count):
-        line = state.model_dump_json() if session.as_json else printable(_describe(state))
-        print(line, flush=True)
+        session.show_line(state, _describe(state))
 
 
 def _describe(state: "LinkState") -> str:
@@ -92,7 +90,7 @@ def show_state(session: Session, link: str) -> None:
 
 @listing.command("samples")
 @remote
-def list_samples(session: Session, link: str, limit: Limit = 50) -> None:
+def list_samples(session: Session, link: str, limit: options.Limit = 50) -> None:
     """List a live link's samples."""
     found = session.client.links.samples(link, limit=limit)
     session.table(reversed(found), ("time_s", "threat", "fade_margin_db"))
@@ -100,7 +98,7 @@ def list_samples(session: Session, link: str, limit: Limit = 50) -> None:
 
 @listing.command("events")
 @remote
-def list_events(session: Session, link: str, limit: Limit = 50) -> None:
+def list_events(session: Session, link: str, limit: options.Limit = 50) -> None:
     """List a live link's changes of threat and cause."""
     found = session.client.links.events(link, limit=limit)
     session.table(reversed(found), ("number", "time_s", "kind", "threat", "cause"))
@@ -108,12 +106,17 @@ def list_events(session: Session, link: str, limit: Limit = 50) -> None:
 
 @listing.command("links")
 @remote
-def list_links(session: Session, limit: Limit = 50) -> None:
+def list_links(session: Session, limit: options.Limit = 50) -> None:
     """List live links with their states."""
-    links = session.client.links.list()
-    flat = (SimpleNamespace(**dict(link), **dict(link.state)) for link in links)
-    columns = ("name", "radio", "threat", "cause", "fade_margin_db", "sample_count")
-    session.table(links if session.as_json else flat, () if session.as_json else columns, limit)
+    columns = (
+        "name",
+        "radio",
+        "state.threat",
+        "state.cause",
+        "state.fade_margin_db",
+        "sample_count",
+    )
+    session.table(session.client.links.list(), columns, limit)
 
 
 @show.command("link")

@@ -4,8 +4,9 @@ from typing import Annotated, Any
 import typer
 
 from emigauge.cli import options
+from emigauge.cli.arguments import settings_from
 from emigauge.cli.groups import delete, listing, root, show
-from emigauge.cli.session import Limit, Session, remote, settings_from
+from emigauge.cli.session import Session, remote
 
 
 @root.command()
@@ -29,6 +30,34 @@ def train(
     session.show(made, f"{title}\nOn held-out data: {headline(made.metrics)}")
 
 
+@root.command()
+@remote
+def tune(
+    session: Session,
+    name: str,
+    dataset_id: str,
+    trials: Annotated[int, typer.Option(help="How many settings to try at most.")] = 20,
+    minutes: Annotated[float | None, typer.Option(help="How long to search at most.")] = None,
+    seed: options.Seed = 0,
+    settings: options.Settings = None,
+) -> None:
+    """Search MIMT-CNN's settings, and train NAME with the best."""
+    made = session.client.models.tune(
+        name,
+        dataset_id,
+        trials=trials,
+        minutes=minutes,
+        seed=seed,
+        settings=settings_from(settings),
+    )
+    best = ", ".join(f"{key}={made.settings[key]}" for key in made.trials[0].settings)
+    session.show(
+        made,
+        f"{made.model}@{made.version}, the best of {len(made.trials)} trials: {best}\n"
+        f"On held-out data: {headline(made.metrics)}",
+    )
+
+
 def headline(metrics: dict[str, Any]) -> str:
     formats = {
         "accuracy": "accuracy {:.2%}",
@@ -45,7 +74,7 @@ def headline(metrics: dict[str, Any]) -> str:
 
 @listing.command("models")
 @remote
-def list_models(session: Session, kind: options.Kind = None, limit: Limit = 50) -> None:
+def list_models(session: Session, kind: options.Kind = None, limit: options.Limit = 50) -> None:
     """List models, by name."""
     found = session.client.models.list(kind=kind)
     session.table(found, ("name", "kind", "versions", "aliases"), limit)
@@ -53,7 +82,7 @@ def list_models(session: Session, kind: options.Kind = None, limit: Limit = 50) 
 
 @listing.command("versions")
 @remote
-def list_versions(session: Session, name: str, limit: Limit = 50) -> None:
+def list_versions(session: Session, name: str, limit: options.Limit = 50) -> None:
     """List a model's versions."""
     found = session.client.models.versions(name)
     session.table(found, ("version", "created_at", "architecture", "aliases", "dataset_id"), limit)

@@ -43,3 +43,11 @@ Radio = Annotated[
     str | None, typer.Option(help="A profile of `emigauge list radios`, if not the recognised one.")
 ]
 StaleAfter = Annotated[float, typer.Option(help="The longest gap between samples that is normal.")]
+Limit = Annotated[int, typer.Option(min=1, help="How many to list at most.")]
+Results = Annotated[
+    Path | None,
+    typer.Option(dir_okay=False, help="The CSV to write. By default a new results.csv."),
+]
+Url = Annotated[str | None, typer.Option(help="The service, if not the local one.")]
+DataDir = Annotated[Path | None, typer.Option(help="The local service's data folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

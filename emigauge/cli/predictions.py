@@ -5,7 +5,7 @@ import typer
 
 from emigauge.cli import options
 from emigauge.cli.groups import delete, listing, root, show
-from emigauge.cli.session import Limit, Session, remote
+from emigauge.cli.session import Session, remote
 
 
 @listing.command("predictions")
@@ -18,7 +18,7 @@ def list_predictions(
     threat: Annotated[str | None, typer.Option(help="Such as risky.")] = None,
     since: options.Since = None,
     until: options.Until = None,
-    limit: Limit = 50,
+    limit: options.Limit = 50,
     out: Annotated[Path | None, typer.Option(help="Save all that match as CSV.")] = None,
 ) -> None:
     """List predictions."""

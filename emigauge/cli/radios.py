@@ -1,6 +1,7 @@
 from emigauge.cli import options
+from emigauge.cli.arguments import read_json
 from emigauge.cli.groups import add, delete, listing, show
-from emigauge.cli.session import Session, read_json, remote
+from emigauge.cli.session import Session, remote
 
 
 @add.command("radio")

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 import typer
 
 from emigauge.cli import options
+from emigauge.cli.arguments import pairs, results_file, settings_from
 from emigauge.cli.groups import group
-from emigauge.cli.session import Session, pairs, remote, require_apart, settings_from
+from emigauge.cli.output import tabulate
+from emigauge.cli.session import Session, remote
 
 lidar = group("lidar", "Predict what a field does to a LiDAR.")
 table = group("table", "Predict the label of any numeric table's rows.")
@@ -20,11 +22,11 @@ def _add_commands(commands: typer.Typer, kind: Literal["lidar", "table"]) -> Non
         session: Session,
         source: options.ExistingFile,
         model: options.Model,
-        out: options.OutFile = Path("results.csv"),
+        out: options.Results = None,
         columns: options.Columns = None,
     ) -> None:
         """Predict for every row of a CSV, TSV or XLSX table."""
-        require_apart(out, source)
+        out = results_file(out, source)
         calls = getattr(session.client, kind)
         result = calls.predict_batch(model, source, save_to=out, columns=pairs(columns))
         classes = "".join(f"{count} {name}, " for name, count in result.class_counts.items())
@@ -53,11 +55,8 @@ def _add_commands(commands: typer.Typer, kind: Literal["lidar", "table"]) -> Non
         result = getattr(session.client, kind).compare_learners(
             dataset_id, save_to=out, split=split, seed=seed, settings=settings_from(settings)
         )
-        if session.as_json:
-            session.show(result)
-        else:
-            shown = ("learner", "accuracy", "kappa", "hamming_loss", "fit_cpu_s", "note")
-            session.table(result.learners, shown)
+        shown = ("learner", "accuracy", "kappa", "hamming_loss", "fit_cpu_s", "note")
+        session.show(result, tabulate(result.learners, shown))
 
 
 _add_commands(lidar, "lidar")

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 import typer
 
+from emigauge.cli import options
 from emigauge.cli.groups import root
-from emigauge.cli.session import DataDir
 
 if TYPE_CHECKING:
     from app.services.context import Context
@@ -23,7 +23,7 @@ Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on
 
 
 @root.command()
-def serve(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None) -> None:
+def serve(host: Host = "127.0.0.1", port: Port = 8000, data_dir: options.DataDir = None) -> None:
     """Run the API and the dashboard.
 
     Without EMIGAUGE_BROKER_URL it runs the jobs too.
@@ -36,7 +36,7 @@ def serve(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None)
 @root.command()
 def worker(
     queues: Annotated[str, typer.Option(help="Which to take jobs from.")] = "training,inference",
-    data_dir: DataDir = None,
+    data_dir: options.DataDir = None,
 ) -> None:
     """Run jobs until stopped."""
     from app.process import leave_a_core_free

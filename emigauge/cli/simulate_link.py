@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from emigauge.cli import options
+from emigauge.cli.arguments import new_file
 from emigauge.cli.groups import root, simulate
 from emigauge.progress import Bars
 
@@ -75,7 +76,7 @@ def simulate_link(
         seed=seed,
     )
     with closing(Bars()) as bars:
-        count = write_campaign(target, plan, bars.update)
+        count = write_campaign(new_file(target), plan, bars.update)
     print(f"Wrote {count} simulated captures to {target}")
 
 

@@ -20,7 +20,7 @@ def status(
         return
     health, readiness = service.health(), service.readiness()
     parts = ", ".join(f"{part} {state}" for part, state in readiness.parts.items())
-    where = session.client.http.session.base_url
+    where = session.client.http.url
     session.show(dict(health) | dict(readiness), f"emigauge {health.version} at {where}: {parts}")
-    if not readiness.ready:
+    if "down" in readiness.parts.values():
         raise typer.Exit(3)

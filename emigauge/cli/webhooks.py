@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
+from emigauge.cli import options
 from emigauge.cli.groups import add, delete, listing, show
-from emigauge.cli.session import Limit, Session, remote
+from emigauge.cli.session import Session, remote
 
 
 @add.command("webhook")
@@ -23,14 +24,14 @@ def add_webhook(
 
 @listing.command("webhooks")
 @remote
-def list_webhooks(session: Session, limit: Limit = 50) -> None:
+def list_webhooks(session: Session, limit: options.Limit = 50) -> None:
     """List webhooks."""
     session.table(session.client.webhooks.list(), ("id", "created_at", "url", "events"), limit)
 
 
 @show.command("webhook")
 @remote
-def show_webhook(session: Session, webhook_id: str, limit: Limit = 50) -> None:
+def show_webhook(session: Session, webhook_id: str, limit: options.Limit = 50) -> None:
     """Show a webhook's latest deliveries."""
     columns = ("created_at", "type", "state", "attempts", "error")
     session.table(session.client.webhooks.deliveries(webhook_id), columns, limit)

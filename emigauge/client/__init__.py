@@ -2,12 +2,11 @@
 
 import os
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from emigauge import home
 from emigauge.client.errors import ApiError, JobError, UnreachableError
 from emigauge.client.http import Http
-from emigauge.home import find_service
 from emigauge.progress import Bars
 
 if TYPE_CHECKING:
@@ -16,18 +15,18 @@ if TYPE_CHECKING:
     from emigauge.client.flights import Flights
     from emigauge.client.jobs import Jobs
     from emigauge.client.keys import Keys
-    from emigauge.client.lidar import Lidar, Table
+    from emigauge.client.lidar import Lidar
     from emigauge.client.link import Link
-    from emigauge.client.links import Links, Radios
+    from emigauge.client.links import Links
     from emigauge.client.models import Models
     from emigauge.client.predictions import Predictions
+    from emigauge.client.radios import Radios
     from emigauge.client.reports import Reports
     from emigauge.client.service import Service
+    from emigauge.client.table import Table
     from emigauge.client.webhooks import Webhooks
 
 __all__ = ["ApiError", "Client", "JobError", "UnreachableError"]
-
-_MODULES = {"radios": "links", "table": "lidar"}  # any other group has a module of its name
 
 
 class Client:
@@ -63,10 +62,11 @@ class Client:
         retries: int = 5,
         progress: bool = False,
     ) -> None:
-        url, api_key = find_service(url, api_key, Path(data_dir) if data_dir else None)
-        self.http = Http(url, api_key, timeout_s, retries)
-        if progress:
-            Bars().watch(self.http)
+        folder = home.find_data_dir(data_dir)
+        url = url or home.find_url(folder)
+        self.http = Http(
+            url, lambda: api_key or home.find_key(folder, url), timeout_s, retries, Bars(progress)
+        )
 
     if not TYPE_CHECKING:  # so that a misspelt group stays a type error
 
@@ -74,7 +74,7 @@ class Client:
             """Importing every group's schemas would take longer than most commands do."""
             if name not in Client.__annotations__:
                 raise AttributeError(f"A client has no {name!r}.")
-            module = import_module(f"{__name__}.{_MODULES.get(name, name)}")
+            module = import_module(f"{__name__}.{name}")
             calls = self.__dict__[name] = getattr(module, Client.__annotations__[name])(self.http)
             return calls
 

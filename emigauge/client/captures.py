@@ -3,8 +3,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from emigauge.client.http import Calls, Target, path
+from emigauge.client.http import Calls, path
 from emigauge.client.sources import Source
+from emigauge.files import Target
 from emigauge.schemas.captures import Capture, Scan
 from emigauge.schemas.jobs import JobSummary
 

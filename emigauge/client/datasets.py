@@ -1,15 +1,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from emigauge.client.http import Calls, Target, path
+from emigauge.client.http import Calls, column_pairs, path
 from emigauge.client.sources import Source
+from emigauge.files import Target
 from emigauge.schemas.datasets import Dataset, Imported
 from emigauge.schemas.susceptibility import Susceptibility
-
-
-def column_pairs(columns: Mapping[str, str] | None) -> dict[str, list[str]]:
-    """A mapping from meaning to header, as the query spells it."""
-    return {"column": [f"{meaning}={header}" for meaning, header in (columns or {}).items()]}
 
 
 class Datasets(Calls):

@@ -14,12 +14,14 @@ class ApiError(Exception):
         return self.status in (502, 503, 504) and self.code != "damaged_file"
 
 
-class SettingError(ValueError):
-    """The URL or the key cannot be used."""
+class UsageError(ValueError):
+    """The URL, the key or an id cannot be sent."""
 
 
 class UnreachableError(ConnectionError):
     """The service did not answer, even when asked again."""
+
+    is_outage = True
 
 
 class JobError(Exception):

@@ -2,8 +2,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from emigauge.client.http import Calls, Target, path
+from emigauge.client.http import Calls, path
 from emigauge.client.sources import Source
+from emigauge.files import Target
 from emigauge.schemas.flights import Flight, FlightSummary, Reviewed, Timeline
 
 

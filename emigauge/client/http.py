@@ -5,35 +5,46 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 import httpx
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from emigauge.client.errors import ApiError, JobError, SettingError, UnreachableError
+from emigauge.client.errors import ApiError, JobError, UnreachableError, UsageError
 from emigauge.client.sources import Source, opened
+from emigauge.files import Target, replacing
 from emigauge.home import LOOPBACK
+from emigauge.progress import Bars
+from emigauge.schemas.common import Page
 from emigauge.schemas.jobs import Job
 
+Answer = TypeVar("Answer")
 Result = TypeVar("Result", bound=BaseModel)
 Params = Mapping[str, Any]
-Target = str | os.PathLike[str]
 
 _RETRY_STATUSES = (429, 502, 503, 504)
 _CHUNK_BYTES = 1024 * 1024
 _MAX_POLL_S = 0.5
 
 
-def path(*parts: object) -> str:
+def path(*parts: str) -> str:
     """A route under /v1, with each part kept as one segment whatever it holds."""
+    if not all(parts):
+        raise UsageError("An id or a name is empty.")
     return "/v1/" + "/".join(quote(str(part), safe="").replace(".", "%2E") for part in parts)
 
 
 def prefer(in_worker: bool) -> dict[str, str]:
     return {"Prefer": "respond-async"} if in_worker else {}
+
+
+def column_pairs(columns: Mapping[str, str] | None) -> dict[str, list[str]]:
+    """A mapping from meaning to header, as the query spells it."""
+    return {"column": [f"{meaning}={header}" for meaning, header in (columns or {}).items()]}
 
 
 class _NoCookies(httpx.Cookies):
@@ -48,28 +59,29 @@ class _Session(httpx.Client):
 
 
 class Http:
-    def __init__(self, url: str, api_key: str | None, timeout_s: float, retries: int) -> None:
-        self.retries, self._timeout_s = retries, timeout_s
-        self.on_upload: Callable[[int, int], None] | None = None  # bytes sent, and in all
-        self.on_job: Callable[[Job], None] | None = None  # at each poll
-        self.on_idle: Callable[[], None] | None = None  # after an upload or a wait, however it ends
+    def __init__(
+        self,
+        url: str,
+        find_key: Callable[[], str],
+        timeout_s: float,
+        retries: int,
+        bars: Bars,
+    ) -> None:
         try:
             address = urlsplit(url)
             if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
                 raise ValueError(url)
         except ValueError:
-            raise SettingError(f"{url!r} is no URL such as http://127.0.0.1:8000.") from None
-        if api_key and not (api_key.isascii() and api_key.isprintable()):
-            raise SettingError("The API key has a character that no key has. Copy it again.")
+            raise UsageError(f"{url!r} is no URL such as http://127.0.0.1:8000.") from None
+        self.url, self.retries, self.bars = url.rstrip("/"), retries, bars
+        self._find_key, self._timeout_s = find_key, timeout_s
         self.session = _Session(
-            base_url=url,
-            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
             timeout=httpx.Timeout(timeout_s, connect=5),
             verify=address.scheme == "https",  # loading certificates takes longer than a request
             trust_env=address.hostname not in LOOPBACK,  # a proxy cannot reach this machine's own
         )
         del self.session.headers["accept"], self.session.headers["connection"]  # HTTP's defaults
-        self._url = url.rstrip("/")
+        self._take_key()
 
     def request(
         self,
@@ -89,42 +101,42 @@ class Http:
         `accept` is a status to return rather than raise.
         """
         query = {name: value for name, value in (params or {}).items() if value is not None}
-        sent = {**self.session.headers, **(headers or {})}
+        own_headers = dict(headers or {})
         if method == "POST":
-            sent.setdefault("Idempotency-Key", uuid.uuid4().hex)
+            own_headers.setdefault("Idempotency-Key", uuid.uuid4().hex)
 
         def build(content: bytes | Iterator[bytes] | None) -> httpx.Request:
             # Not `build_request`, which parses the URL three times.
-            url = f"{self._url}{route}?{httpx.QueryParams(query)}".removesuffix("?")
-            timeout = {"timeout": self.session.timeout.as_dict()}
             return httpx.Request(
-                method, url, headers=sent, content=content, files=files, extensions=timeout
+                method,
+                f"{self.url}{route}?{httpx.QueryParams(query)}".removesuffix("?"),
+                headers={**self.session.headers, **own_headers},
+                content=content,
+                files=files,
+                extensions={"timeout": self.session.timeout.as_dict()},
             )
 
         if upload is None:
             body = None
             if json is not None:
-                body, sent["Content-Type"] = to_json(json, fallback=_plain), "application/json"
+                body = to_json(json, fallback=_plain)
+                own_headers["Content-Type"] = "application/json"
             return self._send(lambda: build(body), stream, accept)
-        with opened(upload, query) as file:
+        with opened(upload, query) as file, closing(self.bars):
             size_bytes = file.seek(0, os.SEEK_END)
-            sent |= {"Content-Length": str(size_bytes), "Content-Type": "application/octet-stream"}
-            try:
-                return self._send(lambda: build(self._chunks(file, size_bytes)), stream, accept)
-            finally:
-                self._tell_idle()
+            own_headers["Content-Length"] = str(size_bytes)
+            own_headers["Content-Type"] = "application/octet-stream"
+            return self._send(lambda: build(self._chunks(file, size_bytes)), stream, accept)
 
-    def call(self, result: type[Result], method: str, route: str, **request: Any) -> Result:
-        return result.model_validate_json(self.request(method, route, **request).content)
+    def call(self, answer: type[Answer], method: str, route: str, **request: Any) -> Answer:
+        return _parse(answer, self.request(method, route, **request))
 
     def finish(self, result: type[Result], method: str, route: str, **request: Any) -> Result:
         """Like `call`, but where the service answers with a job, wait for that job's result."""
         response = self.request(method, route, **request)
         if response.status_code == 202:
-            return result.model_validate(
-                self.wait(Job.model_validate_json(response.content)).result
-            )
-        return result.model_validate_json(response.content)
+            return result.model_validate(self.wait(_parse(Job, response)).result)
+        return _parse(result, response)
 
     def wait(self, job: Job) -> Job:
         """Poll until the job has succeeded. Raises `JobError` where it ends otherwise.
@@ -133,60 +145,64 @@ class Http:
         """
         began_s = heard_s = time.monotonic()
         try:
-            while True:
-                if self.on_job:
-                    self.on_job(job)
-                if job.state == "succeeded":
-                    return job
-                if job.is_finished:
-                    raise JobError(job)
+            while not job.is_finished:
+                self.bars.update(job.progress, job.stage or job.state)
                 time.sleep(min(0.01 + (time.monotonic() - began_s) / 20, _MAX_POLL_S))
                 try:
                     job, heard_s = self.call(Job, "GET", path("jobs", job.id)), time.monotonic()
                 except (ApiError, UnreachableError) as error:
-                    is_outage = isinstance(error, UnreachableError) or error.is_outage
-                    if not is_outage or time.monotonic() - heard_s > self._timeout_s:
+                    if not error.is_outage or time.monotonic() - heard_s > self._timeout_s:
                         raise
+        except (KeyboardInterrupt, ApiError, UnreachableError) as error:
+            error.add_note(
+                f"The job goes on. To wait: emigauge show job {job.id} --wait\n"
+                f"To end it: emigauge cancel {job.id}"
+            )
+            raise
         finally:
-            self._tell_idle()
+            self.bars.close()
+        if job.state != "succeeded":
+            raise JobError(job)
+        return job
 
     def pages(self, item: type[Result], route: str, params: Params) -> Iterator[Result]:
         """Every item of a listing, fetched a page at a time."""
-        cursor = None
+        query = {"limit": 200, **params}
         while True:
-            page = self.request(
-                "GET", route, params={"limit": 200, **params, "cursor": cursor}
-            ).json()
-            yield from map(item.model_validate, page["items"])
-            if not (cursor := page["next_cursor"]):
+            page = self.call(Page[item], "GET", route, params=query)  # type: ignore[valid-type]
+            yield from page.items
+            if not page.next_cursor:
                 return
+            query["cursor"] = page.next_cursor
 
     def download(self, route: str, target: Target, params: Params | None = None) -> Path:
-        """The target is replaced only by a whole file."""
-        partial, attempt = Path(f"{os.fspath(target)}.partial"), 0
+        attempt = 0
         while True:
             try:
-                with closing(self.request("GET", route, params=params, stream=True)) as response:
-                    partial.parent.mkdir(parents=True, exist_ok=True)
-                    with partial.open("wb") as file:
-                        file.writelines(response.iter_bytes())
-                return partial.replace(target)
+                response = self.request("GET", route, params=params, stream=True)
+                with closing(response), replacing(target) as file:
+                    file.writelines(response.iter_bytes())
+                return Path(target)
             except httpx.TransportError as error:
                 if (attempt := attempt + 1) > self.retries:
                     raise self._unreachable(error) from error
-            finally:
-                partial.unlink(missing_ok=True)
 
-    def _tell_idle(self) -> None:
-        if self.on_idle:
-            self.on_idle()
+    def _take_key(self) -> bool:
+        """Whether there was no key so far, and one is found now."""
+        if "Authorization" in self.session.headers or not (key := self._find_key().strip()):
+            return False
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError("The API key has a character that no key has. Copy it again.")
+        self.session.headers["Authorization"] = f"Bearer {key}"
+        return True
 
     def _chunks(self, file: IO[bytes], size_bytes: int) -> Iterator[bytes]:
+        """A log that is still being written is sent as far as it had got."""
         file.seek(0)
-        while chunk := file.read(_CHUNK_BYTES):
+        while chunk := file.read(min(_CHUNK_BYTES, size_bytes - file.tell())):
             yield chunk
-            if self.on_upload:
-                self.on_upload(file.tell(), size_bytes)
+            if size_bytes > _CHUNK_BYTES:
+                self.bars.update(file.tell() / size_bytes, f"uploading {size_bytes / 1e6:.0f} MB")
 
     def _send(
         self, build: Callable[[], httpx.Request], stream: bool, accept: int | None
@@ -201,15 +217,15 @@ class Http:
                     raise self._unreachable(error) from error
                 may_have_run |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
             else:
-                is_gone = request.method == "DELETE" and response.status_code == 404
-                if (
-                    response.is_success
-                    or response.status_code == accept
-                    or (is_gone and may_have_run)
-                ):
+                status = response.status_code
+                was_deleted = may_have_run and request.method == "DELETE" and status == 404
+                if response.is_success or status == accept or was_deleted:
                     return response
                 response.read()
-                if attempt == self.retries or response.status_code not in _RETRY_STATUSES:
+                # On its first start, the service may have made its key after this client looked.
+                if status == 401 and self._take_key():
+                    continue
+                if attempt == self.retries or status not in _RETRY_STATUSES:
                     raise _refusal(response)
                 if (wait := response.headers.get("retry-after", "")).isdecimal():
                     pause_s = max(pause_s, min(int(wait), self._timeout_s))
@@ -218,21 +234,37 @@ class Http:
 
     def _unreachable(self, error: httpx.TransportError) -> UnreachableError:
         return UnreachableError(
-            f"No answer from {self.session.base_url} ({str(error) or type(error).__name__}). "
+            f"No answer from {self.url} ({str(error) or type(error).__name__}). "
             "Start it with `emigauge serve`, or give the right URL."
         )
 
 
-def _plain(value: Any) -> Any:
-    """NumPy's numbers and arrays, and mappings that are no dict."""
-    return dict(value) if isinstance(value, Mapping) else value.tolist()
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def _parse(answer: type[Answer], response: httpx.Response) -> Answer:
+    try:
+        return _adapter(answer).validate_json(response.content)
+    except ValidationError as error:
+        raise _refusal(response) from error
 
 
 def _refusal(response: httpx.Response) -> ApiError:
     if response.headers.get("content-type") == "application/problem+json":
         problem = response.json()
-        return ApiError(response.status_code, problem["code"], problem["detail"])
-    return ApiError(response.status_code, "http", f"{response.status_code}: {response.text[:300]}")
+        if "code" in problem:
+            return ApiError(response.status_code, problem["code"], problem["detail"])
+    return ApiError(
+        response.status_code,
+        "http",
+        f"The answer from {response.url.netloc.decode()} ({response.status_code} "
+        f"{response.reason_phrase}) is not emigauge's. Check the URL, and any proxy before it.",
+    )
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays, and mappings that are no dict."""
+    return dict(value) if isinstance(value, Mapping) else value.tolist()
 
 
 class Calls:

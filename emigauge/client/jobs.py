@@ -2,7 +2,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from emigauge.client.http import Calls, Target, path
+from emigauge.client.http import Calls, path
+from emigauge.files import Target
 from emigauge.schemas.jobs import Job, JobSummary
 
 

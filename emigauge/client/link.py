@@ -1,9 +1,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from emigauge.client.datasets import column_pairs
-from emigauge.client.http import Calls, Target, path, prefer
+from emigauge.client.http import Calls, column_pairs, path, prefer
 from emigauge.client.sources import Source
+from emigauge.files import Target
 from emigauge.schemas.link import Assessment, BatchResult
 
 

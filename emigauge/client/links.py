@@ -42,13 +42,13 @@ class Links(Calls):
 
     def samples(self, name: str, **filters: Any) -> Sequence[StoredSample]:
         """Filters: `after_s`, `limit`."""
-        found = self._http.request("GET", path("links", name, "samples"), params=filters).json()
-        return [StoredSample.model_validate(sample) for sample in found]
+        route = path("links", name, "samples")
+        return self._http.call(list[StoredSample], "GET", route, params=filters)
 
     def events(self, name: str, **filters: Any) -> Sequence[LinkEvent]:
         """Filters: `after`, `limit`."""
-        found = self._http.request("GET", path("links", name, "events"), params=filters).json()
-        return [LinkEvent.model_validate(event) for event in found]
+        route = path("links", name, "events")
+        return self._http.call(list[LinkEvent], "GET", route, params=filters)
 
     def follow(self, name: str, after: int | None = None) -> Iterator[LinkState]:
         """States, and a `LinkEvent` for each change, without end and across outages.
@@ -89,17 +89,3 @@ def _server_sent(response: httpx.Response) -> Iterator[dict[str, str]]:
             if "data" in event:
                 yield event
             event = {}
-
-
-class Radios(Calls):
-    def list(self) -> dict[str, dict[str, Any]]:
-        return self._http.request("GET", path("radios")).json()
-
-    def get(self, name: str) -> dict[str, Any]:
-        return self._http.request("GET", path("radios", name)).json()
-
-    def put(self, name: str, profile: Mapping[str, Any]) -> dict[str, Any]:
-        return self._http.request("PUT", path("radios", name), json=profile).json()
-
-    def delete(self, name: str) -> None:
-        self._http.request("DELETE", path("radios", name))

@@ -2,8 +2,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from emigauge.client.http import Calls, Target, path
+from emigauge.client.http import Calls, path
 from emigauge.client.sources import Source
+from emigauge.files import Target
 from emigauge.schemas.common import parse_reference
 from emigauge.schemas.lifecycle import Evaluation, Promotion
 from emigauge.schemas.models import Model, ModelVersion, NewVersion

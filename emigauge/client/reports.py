@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from emigauge.client.http import Calls, Target, path
+from emigauge.client.http import Calls, path
+from emigauge.files import Target
 from emigauge.schemas.common import parse_reference
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "str | os.PathLike[str] | bytes | NDArray[Any]"
 
-_SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")
+SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")
 
 
 @contextmanager
@@ -29,15 +30,19 @@ def opened(source: Source, query: dict[str, Any]) -> Iterator[IO[bytes]]:
             raise TypeError("An array has a type of its own. Leave `datatype` out.")
         yield io.BytesIO(source.astype("<c8", copy=False).tobytes())
     elif (path := Path(source)).is_dir():
-        query.setdefault("filename", f"{path.resolve().name}.zip")
+        query.setdefault("filename", _utf8(f"{path.resolve().name}.zip"))
         with _zipped(sorted(filter(Path.is_file, path.rglob("*"))), path) as file:
             yield file
-    elif path.suffix in _SIGMF_PAIR and all(path.with_suffix(end).exists() for end in _SIGMF_PAIR):
-        query.setdefault("filename", f"{path.stem}.zip")
-        with _zipped([path.with_suffix(end) for end in _SIGMF_PAIR], path.parent) as file:
+    elif path.is_fifo():  # kept in a file, since a retry reads it again
+        with path.open("rb") as pipe, tempfile.TemporaryFile() as file:
+            shutil.copyfileobj(pipe, file)
+            yield file
+    elif path.suffix in SIGMF_PAIR and all(path.with_suffix(end).exists() for end in SIGMF_PAIR):
+        query.setdefault("filename", _utf8(f"{path.stem}.zip"))
+        with _zipped([path.with_suffix(end) for end in SIGMF_PAIR], path.parent) as file:
             yield file
     else:
-        query.setdefault("filename", path.name)
+        query.setdefault("filename", _utf8(path.name))
         with path.open("rb") as file:
             yield file
 
@@ -47,5 +52,10 @@ def _zipped(members: list[Path], root: Path) -> Iterator[IO[bytes]]:
     with tempfile.SpooledTemporaryFile(2**20) as file:
         with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
             for member in members:
-                archive.write(member, member.relative_to(root))
+                archive.write(member, _utf8(str(member.relative_to(root))))
         yield file
+
+
+def _utf8(name: str) -> str:
+    """A name in another encoding, as old instruments write them, has its odd bytes escaped."""
+    return os.fsencode(name).decode(errors="backslashreplace")

@@ -12,19 +12,21 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 # No database holds a NUL character.
 Text = Annotated[str, Field(max_length=255, pattern=r"^[^\x00]*$")]
 Id = Annotated[str, Field(max_length=64, pattern=r"^[^\x00]*$")]
+ColumnPair = Annotated[str, Field(max_length=255, pattern=r"^[^=\x00]+=[^\x00]*$")]
 ModelReference = Annotated[Text, Field(description="`name`, `name@3` or `name@alias`.")]
 
 
 class Schema(BaseModel):
     """What the service sends. A client ignores the fields that a newer service adds."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True)
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
 
 
 class Input(Schema):
     """What a caller sends. A misspelt name is refused, as ignoring it could change the answer."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    # FastAPI logs a warning for a body whose building is deferred.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=False)
 
 
 class Problem(Schema):
@@ -85,6 +87,12 @@ class CaptureQuery(SamplesQuery):
     """Which variable of a MATLAB file, or which capture of an archive, to read."""
     channel: int | None = Field(None, ge=0, le=65535)
     """Which channel to read, from 0, where the file has several."""
+
+
+class TableOptions(SamplesQuery):
+    column: list[ColumnPair] = Field([], max_length=64)
+    """`meaning=Header`, such as `snr_db=Rx quality`, for a column that is not recognised.
+    `meaning=` leaves that meaning out."""
 
 
 def parse_reference(reference: str) -> tuple[str, str]:

@@ -1,17 +1,6 @@
 from datetime import datetime
-from typing import Annotated
 
-from pydantic import Field
-
-from emigauge.schemas.common import Kind, Paging, SamplesQuery, Schema, Text
-
-ColumnPair = Annotated[str, Field(max_length=255, pattern=r"^[^=\x00]+=[^\x00]*$")]
-
-
-class TableOptions(SamplesQuery):
-    column: list[ColumnPair] = Field([], max_length=64)
-    """`meaning=Header`, such as `snr_db=Rx quality`, for a column that is not recognised.
-    `meaning=` leaves that meaning out."""
+from emigauge.schemas.common import Kind, Paging, Schema, TableOptions, Text
 
 
 class DatasetImport(TableOptions):

@@ -12,4 +12,5 @@ class Readiness(Schema):
     ready: bool
     """Whether it can take requests."""
     parts: dict[str, Literal["up", "down"]]
-    """`database`, `files`, `disk` and `broker`. Live predictions go on without the broker."""
+    """`database`, `files`, `disk`, `broker`, `inference_workers` and `training_workers`. Live
+    predictions go on without the last three, and jobs wait for them."""

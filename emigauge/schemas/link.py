@@ -2,8 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from emigauge.schemas.common import CaptureQuery, Id, ModelReference, Schema
-from emigauge.schemas.datasets import TableOptions
+from emigauge.schemas.common import CaptureQuery, Id, ModelReference, Schema, TableOptions
 from emigauge.schemas.names import STARTER
 
 Threat = Literal["stable", "minor", "risky", "losing_lock", "unknown"]

@@ -4,8 +4,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from emigauge.schemas.common import FileQuery, Id, Input, ModelReference, Schema
-from emigauge.schemas.datasets import ColumnPair
+from emigauge.schemas.common import ColumnPair, FileQuery, Id, Input, ModelReference, Schema
 
 MAX_RECORDS = 50_000
 

@@ -1,5 +1,7 @@
 """What the client adds to plain HTTP: arrays, and retries that are safe."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from itertools import count
 
@@ -89,3 +91,40 @@ def test_a_download_that_breaks_leaves_the_old_file(client, tmp_path):
         client.captures.download(stored.id, target)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
     assert client.captures.download(stored.id, target).read_bytes() == jammed().tobytes()
+
+
+def test_a_pipe_is_read_and_written_as_it_is(client, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    sent = jammed().tobytes()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(pipe.write_bytes, sent)
+        stored = client.captures.create(pipe, datatype="cf32_le", sample_rate_hz=20e6)
+        received = pool.submit(pipe.read_bytes)
+        client.captures.download(stored.id, pipe)
+        assert received.result() == sent
+    assert pipe.is_fifo()
+
+
+def test_a_file_that_still_grows_is_sent_as_far_as_it_had_got(client, tmp_path):
+    (path := tmp_path / "growing.cf32").write_bytes(sent := jammed().tobytes())
+    client.http.session.event_hooks["request"] = [lambda _: path.write_bytes(sent * 2)]
+    assert client.captures.create(path, sample_rate_hz=20e6).size_bytes == len(sent)
+
+
+def test_a_key_that_the_service_made_after_the_client_is_found(service, tmp_path, monkeypatch):
+    monkeypatch.delenv("EMIGAUGE_API_KEY", raising=False)
+    with Client(service.url, data_dir=tmp_path) as early:
+        with pytest.raises(ApiError, match="no key"):
+            early.models.get("starter")
+        (tmp_path / "api-key").write_text(KEY)
+        assert early.models.get("starter").kind == "link"
+
+
+@pytest.mark.parametrize("status", [200, 404])
+def test_another_server_at_the_url_is_named_as_the_cause(client, monkeypatch, status):
+    def answer(request, **_):
+        return httpx.Response(status, html="<h1>Welcome</h1>", request=request)
+
+    monkeypatch.setattr(client.http.session, "send", answer)
+    with pytest.raises(ApiError, match="not emigauge's"):
+        next(client.models.list())

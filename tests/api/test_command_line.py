@@ -1,10 +1,14 @@
 """The command line reaches the whole API through the client, and its commands look alike."""
 
 import json
+import os
+import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pkgutil import iter_modules
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -26,18 +30,18 @@ list scans {CAPTURE_ID}
 show capture {CAPTURE_ID} --out as-sent.sigmf
 show capture {CAPTURE_ID} --out pair.sigmf-meta
 picture {PREDICTION_ID} --out new/folder/spectrogram.png
-flight {files}/flight.tlog --out f.png --out f.geojson --out f.csv --out f.json
+flight {files}/flight.tlog --out f.png --out f.geojson --out f.csv --out new/f.json
 list flights
 show flight {FLIGHT_ID}
 lidar predict --model unit-a --distance-m 40 --angle-deg 9 --frequency-ghz 2 --field-v-per-m 50
-lidar batch {files}/lidar.csv --model unit-a
+lidar batch {files}/lidar.csv --model unit-a --out results.csv
 lidar map --model unit-a
 lidar safe-fields --model unit-a
 lidar route route.json --model unit-a
 lidar scans {files}/reference.csv {files}/exposed.csv --frequency-ghz 2 --field-v-per-m 50
 lidar compare missing !
 table predict current_a=1 temperature_c=40 --model motors
-table batch {files}/table.csv --model motors
+table batch {files}/table.csv --model motors --out results.csv
 table compare missing !
 add radio ours radio.json
 list radios
@@ -119,6 +123,11 @@ def run(stocked, monkeypatch, tmp_path, capsys):
         ("show job missing", 1, "There is no job"),
         ("import {files}/bench.zip", 1, "Error: "),
         ("batch {files}/table.csv --out {files}/table.csv", 2, "would replace the input"),
+        ("batch {files} --out {files}/table.csv", 2, "lie inside it"),
+        ("simulate lidar {files}/lidar.csv", 1, "exists"),
+        ("simulate link {files}/bench.zip", 1, "exists"),
+        ("delete job ''", 2, "is empty"),
+        ("reproduce link missing.zip", 2, "no id of a dataset"),
         ("assess missing.sigmf", 2, "does not exist"),
         ("list jobs --url localhost:8000", 2, "is no URL"),
         ("list jobs --url http://127.0.0.1:{closed}", 3, "emigauge serve"),
@@ -135,6 +144,38 @@ def test_a_wrong_or_weak_key_exits_with_4(run, monkeypatch):
     for key in (run("add key reader read").strip(), "wrong"):
         monkeypatch.setenv("EMIGAUGE_API_KEY", key)
         assert "key" in run("list keys", 4)
+
+
+def test_results_replace_only_a_file_that_was_named(run, stock, tmp_path):
+    (own := tmp_path / "results.csv").write_text("measured")
+    assert "--out" in run(f"table batch {stock.folder}/table.csv --model motors", 2)
+    assert own.read_text() == "measured"
+
+
+def test_many_captures_get_a_line_each_and_a_bad_one_stops_none(run, stock, tmp_path):
+    run(f"show capture {stock.ids['CAPTURE_ID']} --out pair.sigmf-meta")
+    (tmp_path / "bad.wav").write_text("no samples")
+    names = ["[red]a\u00a0b.sigmf", os.fsdecode(b"caf\xe9\x1b.sigmf")]
+    for name in names:
+        shutil.copy(stock.folder / "capture.sigmf", name)
+    line = shlex.join(["assess", "bad.wav", "pair.sigmf-data", "pair.sigmf-meta", *names])
+    *answers, error = run(f"{line} --json", 1).splitlines()
+    shown = ["pair.sigmf-meta", names[0], "caf\ufffd\ufffd.sigmf"]
+    assert [json.loads(answer)["file"] for answer in answers] == shown
+    assert error.startswith("Error: bad.wav: ")
+    assert [text.partition(": interference")[0] for text in run(line, 1).splitlines()[:3]] == shown
+
+
+def test_an_interrupted_wait_tells_how_to_take_it_up(run, stock, monkeypatch):
+    monkeypatch.setattr("emigauge.progress.Bars.update", Mock(side_effect=KeyboardInterrupt))
+    job_id = re.search(r"show job (\w+) --wait", run(f"flight {stock.folder}/flight.tlog", 130))[1]
+    monkeypatch.setattr("emigauge.progress.Bars.update", Mock())
+    assert json.loads(run(f"show job {job_id} --wait"))["state"] == "succeeded"
+
+
+def test_a_call_to_the_service_imports_only_what_it_needs(run, stock):
+    _, modules = run_alone("assess", str(stock.folder / "capture.sigmf"))
+    assert not {"app", "click", "emigauge.schemas.datasets", "ml", "numpy", "rich"} & modules
 
 
 def test_the_commands_reach_every_operation(run, stocked, stock, monkeypatch, tmp_path):
@@ -187,13 +228,19 @@ def test_commands_look_alike():
     assert faults == []
 
 
-def test_help_is_in_sections_and_imports_nothing_heavy():
+def run_alone(*arguments):
+    """What a command prints in a process of its own, and the modules that it imports."""
     script = (
         "import atexit, sys; from emigauge.cli import main; "
-        "atexit.register(lambda: print(*sys.modules)); main(['--help'])"
+        "atexit.register(lambda: print(*sys.modules)); main()"
     )
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    printed = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
     text, modules = printed.strip().rsplit("\n", 1)
+    return text, set(modules.split())
+
+
+def test_help_is_in_sections_and_imports_nothing_heavy():
+    text, modules = run_alone("--help")
     assert "Start here:" in text
     assert "Commands:" not in text, "a command has no section"
-    assert not {"app", "httpx", "ml", "numpy", "pydantic", "rich"} & set(modules.split())
+    assert not {"app", "httpx", "ml", "numpy", "pydantic", "rich"} & modules

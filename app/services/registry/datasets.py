@@ -11,8 +11,8 @@ from app.services.uploads import Upload
 from app.store import files, rows
 from app.store.ids import new_id
 from app.store.tables.models import datasets
-from emigauge.schemas.common import Page
-from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport, TableOptions
+from emigauge.schemas.common import Page, TableOptions
+from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport
 from emigauge.schemas.jobs import Job
 from ml.csv_export import write_csv
 from ml.errors import InputError

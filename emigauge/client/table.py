@@ -1,0 +1,66 @@
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from emigauge.client.http import Calls, column_pairs, path, prefer
+from emigauge.client.sources import Source
+from emigauge.files import Target
+from emigauge.schemas.jobs import Job
+from emigauge.schemas.records import (
+    BulkResult,
+    LearnerComparison,
+    Stored,
+    TablePredictions,
+)
+
+Answer = TypeVar("Answer", bound=Stored)
+
+
+class Records(Calls, Generic[Answer]):
+    """The calls that any table shares with LiDAR records, which are one kind of table."""
+
+    _kind: str
+    _answer: type[Answer]
+
+    def predict(
+        self, model: str, records: Iterable[Mapping[str, Any]], *, in_worker: bool = False
+    ) -> Answer:
+        return self._http.finish(
+            self._answer,
+            "POST",
+            path(self._kind, "predictions"),
+            params={"model": model},
+            json={"records": [dict(record) for record in records]},
+            headers=prefer(in_worker),
+        )
+
+    def predict_batch(
+        self,
+        model: str,
+        source: Source,
+        *,
+        save_to: Target | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> BulkResult:
+        """Predict for every row of a CSV, TSV or XLSX table."""
+        params, route = {"model": model, **column_pairs(columns)}, path(self._kind, "batches")
+        result = self._http.finish(BulkResult, "POST", route, params=params, upload=source)
+        if save_to:
+            self._http.download(path("predictions", result.id, "files", "results.csv"), save_to)
+        return result
+
+    def compare_learners(
+        self, dataset_id: str, *, save_to: Target | None = None, **options: Any
+    ) -> LearnerComparison:
+        """Options: `split`, `seed`, `settings`. `save_to` is a folder for the table and figures."""
+        wanted, route = {"dataset_id": dataset_id, **options}, path(self._kind, "comparisons")
+        job = self._http.wait(self._http.call(Job, "POST", route, json=wanted))
+        if save_to:
+            for name in job.files:
+                target = Path(save_to, Path(name).name)
+                self._http.download(path("jobs", job.id, "files", name), target)
+        return LearnerComparison.model_validate(job.result)
+
+
+class Table(Records[TablePredictions]):
+    _kind, _answer = "table", TablePredictions
