@@ -60,11 +60,11 @@ def test_it_learns_types_and_margins_and_reports_them(training):
     assert json.loads(json.dumps(vars(trained), allow_nan=False)) == vars(trained)
 
 
-def test_serving_imports_neither_torch_nor_matplotlib(training):
+def test_serving_imports_no_torch_matplotlib_or_numba(training):
     script = (
         "import sys, pathlib; from ml.family import files_in; from ml.link.family import LINK;"
         "LINK.check('mimt-cnn', {}); LINK.load(files_in(pathlib.Path(sys.argv[1])));"
-        "sys.exit(bool({'torch', 'matplotlib'} & set(sys.modules)))"
+        "sys.exit(bool({'torch', 'matplotlib', 'numba'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", script, training[1]], check=True)
 

@@ -9,27 +9,30 @@ from pathlib import Path
 from shutil import copyfile
 
 from ml.capture import Samples
-from ml.dsp.structure import WINDOW_SAMPLES
 from ml.link import STARTER_FOLDER
-from ml.link.fusion.encoder import Encoder
-from ml.link.fusion.layout import ENCODER_FILE
-from ml.link.fusion.starter import StarterModel
 from ml.link.types import CLEAN, Telemetry
+
+OPINION_FILE = "encoder.onnx"  # a copy of the starter's, under the same name
 
 _MOST_FALSE_ALARMS = 0.02
 
 
 class SecondOpinion:
     def __init__(self, encoder: Path) -> None:
+        # These load a compiler, which most models never need.
+        from ml.link.fusion.encoder import Encoder
+        from ml.link.fusion.starter import StarterModel
+
         self._starter = StarterModel(Encoder(encoder))
 
     def is_clean(self, window: Samples) -> bool:
-        (answer,) = self._starter.assess_windows(window[None, :WINDOW_SAMPLES], 1.0, [Telemetry()])
+        windows = window[None, : self._starter.window_samples]
+        (answer,) = self._starter.assess_windows(windows, 1.0, [Telemetry()])
         return answer.interference == CLEAN
 
 
 def add_second_opinion(clean: Sequence[Samples], into: Path) -> None:
     """Unless `starter` takes the campaign's link for an interferer, as it does one off centre."""
-    opinion = SecondOpinion(STARTER_FOLDER / ENCODER_FILE)
+    opinion = SecondOpinion(STARTER_FOLDER / OPINION_FILE)
     if sum(not opinion.is_clean(window) for window in clean) <= _MOST_FALSE_ALARMS * len(clean):
-        copyfile(STARTER_FOLDER / ENCODER_FILE, into / ENCODER_FILE)
+        copyfile(STARTER_FOLDER / OPINION_FILE, into / OPINION_FILE)
