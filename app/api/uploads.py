@@ -24,10 +24,9 @@ _CHUNK_BYTES = 1024 * 1024
 
 
 @asynccontextmanager
-async def received(request: Request) -> AsyncIterator[Upload | None]:
+async def received(request: Request, filename: str | None) -> AsyncIterator[Upload | None]:
     """None where the body is empty."""
     ctx: Context = request.app.state.ctx
-    filename = request.query_params.get("filename")
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         upload = await _from_form(ctx, request, filename)
     else:
@@ -125,7 +124,7 @@ async def _spooled(
 
 
 async def _maybe(request: Request) -> AsyncIterator[Upload | None]:
-    async with received(request) as upload:
+    async with received(request, request.query_params.get("filename")) as upload:
         yield upload
 
 

@@ -11,7 +11,8 @@ from app.services.context import Context
 from app.services.uploads import Upload
 from app.store import files, rows
 from app.store.files import Stored
-from app.store.ids import new_id
+from app.store.ids import new_id, time_of
+from app.store.inserts import insert_whole
 from app.store.tables.predictions import captures
 from emigauge.schemas.common import CaptureQuery
 from ml.capture import CaptureOptions
@@ -19,8 +20,6 @@ from ml.family import Json
 from ml.readers.iq import CaptureFile, open_recording
 
 CONTENT_FILE = "content"
-
-_INSERT = captures.insert()
 
 
 @dataclass(frozen=True)
@@ -70,12 +69,13 @@ def insert(connection: Connection, new: Sequence[NewCapture]) -> None:
             "sample_count": capture.sample_count,
             "sample_rate_hz": capture.sample_rate_hz,
             "details": capture.details,
+            "created_at": time_of(capture.id),
             "content": capture.content,
         }
         for capture in new
     ]
     if values:
-        connection.execute(_INSERT, values)
+        insert_whole(connection, captures, values)
         files.attach(connection, {c.id: {CONTENT_FILE: c.file} for c in new if c.content is None})
 
 

@@ -12,13 +12,12 @@ from app.services.serving import Served
 from app.store import files, receipts, rows
 from app.store.database import insert_if_new
 from app.store.files import Stored
-from app.store.ids import new_id
+from app.store.ids import new_id, time_of
+from app.store.inserts import insert_whole
 from app.store.tables.models import versions
 from app.store.tables.predictions import captures, prediction_groups, predictions
 from emigauge.schemas.predictions import Prediction
 from ml.family import Json
-
-_INSERT = predictions.insert()
 
 
 @dataclass(frozen=True)
@@ -94,12 +93,13 @@ def _insert(connection: Connection, drafts: list[Draft]) -> None:
             "margin_db": draft.margin_db,
             "capture_id": getattr(draft.capture, "id", draft.capture),
             "job_id": draft.job_id,
+            "created_at": time_of(draft.id),
             "inputs": draft.inputs,
             "output": draft.output,
         }
         for draft in drafts
     ]
-    connection.execute(_INSERT, values)
+    insert_whole(connection, predictions, values)
     files.attach(connection, {draft.id: draft.files for draft in drafts})
 
 

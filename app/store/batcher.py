@@ -46,7 +46,7 @@ class Batcher(Generic[Item, Result]):
                 batch.append(waiting.get())
             if wanted := [entry for entry in batch if entry[1].set_running_or_notify_cancel()]:
                 self._settle(wanted)
-            if (rest_s := next_at - time.monotonic()) > 0:
+            if len(batch) > 1 and (rest_s := next_at - time.monotonic()) > 0:
                 time.sleep(rest_s)
 
     def _settle(self, batch: list[tuple[Item, Future[Result]]]) -> None:

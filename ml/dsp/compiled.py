@@ -34,4 +34,5 @@ def compiled(function: _Function) -> _Function:
 
 def inner(function: _Function) -> _Function:
     """For compiled functions alone to call."""
-    return cast(_Function, njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return cast(_Function, njit(**options)(function))

@@ -1,13 +1,12 @@
 import asyncio
 from typing import Annotated
+from urllib.parse import parse_qsl
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
 from pydantic_core import to_json
 
-from app.api.guard import GuardedRoute, Handler
+from app.api.direct import direct_route
 from app.api.routing import OR_JOB, Ctx, PrefersJob, accepted, needs, new_router, prefers_job
 from app.api.uploads import MaybeUploaded, received
 from app.services import assessments
@@ -18,30 +17,21 @@ from emigauge.schemas.link import Assessment, AssessmentQuery, BatchQuery
 router = new_router("/v1/link", "Link assessments")
 
 
-class _DirectRoute(GuardedRoute):
-    """Finds `assess_link`'s arguments itself. FastAPI takes as long over that as the model does."""
-
-    def unguarded_handler(self) -> Handler:
-        async def handle(request: Request) -> Response:
-            try:
-                query = AssessmentQuery.model_validate(dict(request.query_params))
-            except ValidationError as error:
-                raise RequestValidationError(error.errors()) from error
-            later = prefers_job(request.headers.get("prefer", ""))
-            return await assess_link(request.app.state.ctx, request, query, later)
-
-        return handle
+async def _read_arguments(request: Request) -> tuple[AssessmentQuery, bool]:
+    query = dict(parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True))
+    return AssessmentQuery.model_validate(query), prefers_job(request.headers.get("prefer", ""))
 
 
 async def assess_link(
-    ctx: Ctx, request: Request, query: Annotated[AssessmentQuery, Query()], later: PrefersJob
+    request: Request, query: Annotated[AssessmentQuery, Query()], later: PrefersJob
 ) -> Response:
     """Name the interference on a link, and say how much margin is left.
 
     Send a capture, telemetry, or both. The answer is sent once it and its capture are stored.
     A capture of over 4,194,304 samples becomes a job, whose result is the same answer.
     """
-    async with received(request) as upload:
+    ctx = request.app.state.ctx
+    async with received(request, query.filename) as upload:
         if not later and (pending := assessments.assess_quickly(ctx, query, upload)):
             answer = await asyncio.wrap_future(pending)
         else:
@@ -59,7 +49,7 @@ router.add_api_route(
     response_model=Assessment,
     responses=OR_JOB,
     openapi_extra=needs("predict", upload="optional"),
-    route_class_override=_DirectRoute,
+    route_class_override=direct_route(_read_arguments),
 )
 
 

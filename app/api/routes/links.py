@@ -5,10 +5,11 @@ from typing import Annotated, Any
 from fastapi import Body, Header, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, Field, TypeAdapter
 
 from app.api import link_stream
-from app.api.guard import GuardedRoute, Handler, admit
+from app.api.direct import direct_route
+from app.api.guard import admit
 from app.api.routing import Ctx, needs, new_router
 from app.api.uploads import Uploaded
 from app.services.monitor import link_intake, links
@@ -39,6 +40,7 @@ _OneOrMany = Annotated[
     ),
     Body(),
 ]
+_read_batch = TypeAdapter(_Batch).validate_json
 _EventNumber = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -80,21 +82,10 @@ def delete_link(ctx: Ctx, name: str) -> None:
     links.delete(ctx, name)
 
 
-class _SamplesRoute(GuardedRoute):
-    """Reads a valid body itself, at a fraction of the cost. FastAPI words the refusals."""
-
-    def unguarded_handler(self) -> Handler:
-        refuse, read = super().unguarded_handler(), TypeAdapter(_Batch).validate_json
-
-        async def handle(request: Request) -> Response:
-            body = await request.body()
-            try:
-                posted = read(body) if body[:1] == b"[" else [LinkSample.model_validate_json(body)]
-            except ValidationError:
-                return await refuse(request)
-            return await post_link_samples(request, request.path_params["name"], posted)
-
-        return handle
+async def _read_samples(request: Request) -> tuple[str, list[LinkSample]]:
+    body = await request.body()
+    posted = _read_batch(body) if body[:1] == b"[" else [LinkSample.model_validate_json(body)]
+    return request.path_params["name"], posted
 
 
 async def post_link_samples(request: Request, name: str, posted: _OneOrMany) -> Response:
@@ -115,7 +106,7 @@ router.add_api_route(
     methods=["POST"],
     response_model=Posted,
     openapi_extra=needs("predict"),
-    route_class_override=_SamplesRoute,
+    route_class_override=direct_route(_read_samples),
 )
 
 
