@@ -1,4 +1,4 @@
-"""Zip and tar files from users: unpacked under limits, and never outside their folder."""
+"""Zip and tar files from users, read under limits. No member is written under its own name."""
 
 import errno
 import io
@@ -8,18 +8,22 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Literal, Self
 
 from ml import disk
 from ml.errors import InputError, LimitError
 from ml.family import Progress, no_progress
+from ml.readers.span import Span, on_disk
 
 MAX_UNPACKED_BYTES = 8 << 30
 MAX_MEMBERS = 200_000
 MAX_DEPTH = 32
+ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+
 _MAX_INDEX_BYTES = 64 << 20
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "paxheader"}
 _ROOT_OR_DRIVE = re.compile(r"^[/\\]|(^|[/\\])[A-Za-z]:")
@@ -28,7 +32,7 @@ _ROOT_OR_DRIVE = re.compile(r"^[/\\]|(^|[/\\])[A-Za-z]:")
 def is_zip(path: Path) -> bool:
     """By its first bytes, so that a zip that was cut short is still reported as a zip."""
     with path.open("rb") as file:
-        return file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
+        return file.read(4) in ZIP_STARTS
 
 
 def is_archive(path: Path) -> bool:
@@ -59,26 +63,36 @@ def unpack(
     *,
     max_bytes: int = MAX_UNPACKED_BYTES,
     max_members: int = MAX_MEMBERS,
-) -> list[Path]:
-    """Write an archive's files under `into` and list them in the archive's order."""
-    if not is_zip(archive):
-        with archive.open("rb") as file, open_tar(file) as tar:
-            targets = []
-            for entry in tar_files(tar, max_bytes, max_members):
-                targets.append(_target(entry.name, into))
-                disk.require_room(entry.size)
-                _write(tar.extractfile(entry) or io.BytesIO(), targets[-1], entry.name)
-            tar.fileobj.read(1 << 20)  # `tarfile` stops short of a compressed tar's checksum
-            return targets
-    with open_zip(archive, max_bytes=max_bytes, max_members=max_members) as zipped:
-        members = zip_files(zipped)
-        targets = [_target(member.filename, into) for member in members]
-        disk.require_room(sum(member.file_size for member in members))
-        for done, (member, target) in enumerate(zip(members, targets, strict=True)):
-            progress(done / len(members), "unpacking")
-            with zipped.open(member) as source:
-                _write(source, target, member.filename)
-        return targets
+) -> dict[str, Span]:
+    """An archive's files by their paths, in its own order.
+
+    They are written end to end as the one file `into`, since making and removing thousands of
+    small files would take longer than reading them.
+    """
+    extents: dict[str, tuple[int, int]] = {}
+    with into.open("wb") as packed:
+
+        def add(name: str, source: IO[bytes]) -> None:
+            path, start = _checked_path(name, extents), packed.tell()
+            disk.copy(source, packed)
+            extents[path] = start, packed.tell() - start
+
+        if is_zip(archive):
+            with open_zip(archive, max_bytes=max_bytes, max_members=max_members) as zipped:
+                members = zip_files(zipped)
+                disk.require_room(sum(member.file_size for member in members))
+                for done, member in enumerate(members):
+                    progress(done / len(members), "unpacking")
+                    with zipped.open(member) as source:
+                        add(member.filename, source)
+        else:
+            with archive.open("rb") as file, open_tar(file) as tar:
+                for entry in tar_files(tar, max_bytes, max_members):
+                    disk.require_room(entry.size)
+                    add(entry.name, tar.extractfile(entry) or io.BytesIO())
+                tar.fileobj.read(1 << 20)  # `tarfile` stops short of a compressed tar's checksum
+    whole = on_disk(into)
+    return {path: whole.part(*extent) for path, extent in extents.items()}
 
 
 @contextmanager
@@ -156,29 +170,20 @@ def _parts(name: str) -> list[str]:
     return [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
 
 
-def _target(name: str, into: Path) -> Path:
+def _checked_path(name: str, taken: Container[str]) -> str:
     parts = _parts(name)
     if ".." in parts or _ROOT_OR_DRIVE.search(name):
         raise InputError(
             f"The archive member {name!r} points outside the archive. "
             "Pack the files again from inside their folder."
         )
-    target = into / "/".join(parts)
-    if len(parts) > MAX_DEPTH or len(bytes(target)) > 1000:
+    if len(parts) > MAX_DEPTH or len(name) > 1000:
         raise LimitError(f"The path {name[:80]!r} is too long or nested too deeply. Shorten it.")
-    if not parts or any(len(part.encode(errors="replace")) > 255 for part in parts):
+    if not parts or "\0" in name:
         raise InputError(f"The archive member {name[:80]!r} has no usable name. Rename it.")
-    return target
-
-
-def _write(source: IO[bytes], target: Path, name: str) -> None:
-    try:
-        if not (folder := target.parent).is_dir():
-            folder.mkdir(parents=True)
-        with target.open("xb") as file:
-            disk.copy(source, file)
-    except (FileExistsError, NotADirectoryError):
-        raise InputError(f"The archive holds {name!r} twice. Pack the files again.") from None
+    if any(path in taken for path in accumulate(parts, "{}/{}".format)):
+        raise InputError(f"The archive holds {name!r} twice. Pack the files again.")
+    return "/".join(parts)
 
 
 def _not_a_file(name: str) -> InputError:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import repeat
 from math import isnan
 from pathlib import Path
-from tempfile import mkdtemp
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from ml.link.types import Telemetry
 from ml.readers.campaign.captures import RowCaptures
 from ml.readers.campaign.columns import CAPTURES, TELEMETRY, has_telemetry, telemetry_of
 from ml.readers.campaign.folder import Folder, open_folder
+from ml.readers.span import Span
 from ml.readers.table import Records, read_table
 from ml.readers.table.columns import header_test
 
@@ -55,9 +55,9 @@ class Batch:
                 )
             self._parts.append((table, captures))
         if folder and unlisted:
-            names = np.array([folder.name_of(path) for path in unlisted], object)
+            names = np.array(unlisted, object)
             rest = Records(np.arange(len(names)), {"file": names})
-            self._parts.append((rest, RowCaptures(rest, folder, options, unlisted)))
+            self._parts.append((rest, RowCaptures(rest, folder, options, exact=True)))
             if table:
                 self.notes.append(
                     f"Captures that have no row, and so no telemetry: {len(names):,}."
@@ -85,10 +85,10 @@ def read_batch(
 
     `progress` covers the unpacking. `scratch` must outlive the iteration, and the caller clears it.
     """
-    folder = open_folder(upload, Path(mkdtemp(dir=scratch)), progress)
+    folder = open_folder(upload, scratch, progress)
 
-    def read(path: Path) -> Records:
-        records = read_table(path, _COLUMNS, options.columns)
+    def read(source: Path | Span) -> Records:
+        records = read_table(source, _COLUMNS, options.columns)
         if not has_telemetry(records) and (folder is None or "file" not in records):
             raise InputError(
                 "The table has no column for agc, snr_db or ber. Its headers are "

@@ -1,7 +1,9 @@
 """Where the bytes of a user's file become text."""
 
 import re
-from typing import IO, NamedTuple
+from typing import NamedTuple
+
+from ml.readers.span import Span
 
 _START_BYTES = 1 << 14
 # In UTF-8 and UTF-16 alike, a character ends where an aligned run of four ASCII bytes does.
@@ -20,7 +22,7 @@ def decode(data: bytes) -> Decoded:
     return Decoded(found.unicode_markup or "", found.original_encoding or "utf-8")
 
 
-def decode_start(file: IO[bytes]) -> Decoded:
+def decode_start(span: Span) -> Decoded:
     """A glance at a file that may be long."""
-    start = _WHOLE_CHARACTERS.match(file.read(_START_BYTES))
+    start = _WHOLE_CHARACTERS.match(span.read(0, _START_BYTES))
     return decode(start[0] if start else b"")

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from ml.capture import CaptureOptions
 from ml.errors import DomainError, InputError, LimitError
-from ml.readers.iq import container, metadata_of, open_recording
+from ml.readers.iq import container, open_recording
 from tests.captures import writers as write
 from tests.captures.writers import FORMATS, RATE_HZ, noise_counts, pairs, raw
 
@@ -242,8 +242,7 @@ def test_sigmf_pairs_in_a_folder(tmp_path):
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
 
-    first, second = tmp_path / "a.b.sigmf-meta", tmp_path / "c.sigmf-meta"
-    assert [metadata_of(tmp_path / name) for name in files] == [first, first, second, second, None]
+    assert [opened(tmp_path / name).format for name in files] == ["sigmf"] * 4 + ["wav"]
     for name in files:
         np.testing.assert_array_equal(read(tmp_path / name) * 32768, X)
 

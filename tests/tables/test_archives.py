@@ -41,7 +41,6 @@ def pack(request, tmp_path):
 
 @pytest.fixture
 def into(tmp_path):
-    (tmp_path / "into").mkdir()
     return tmp_path / "into"
 
 
@@ -49,9 +48,9 @@ def test_files_are_unpacked_without_clutter(pack, into):
     clutter = ["__MACOSX/lab/._a", "lab/.DS_Store", "lab/Thumbs.db", "~$labels.xlsx"]
     path = pack(("./lab/a", b"1"), ("lab\\day 1\\b", b"2"), *((name, b"") for name in clutter))
     assert is_archive(path)
-    assert {p: p.read_bytes() for p in unpack(path, into)} == {
-        into / "lab/a": b"1",
-        into / "lab/day 1/b": b"2",
+    assert {name: span.read(0, 9) for name, span in unpack(path, into).items()} == {
+        "lab/a": b"1",
+        "lab/day 1/b": b"2",
     }
 
 
@@ -78,7 +77,7 @@ def test_limits_hold_before_the_data_is_written(pack, into):
         unpack(pack(("a", bytes(2 << 20))), into, max_bytes=1 << 20)
     with pytest.raises(LimitError, match="nested"):
         unpack(pack(("a/" * 40 + "b", b"")), into)
-    assert not list(into.iterdir())
+    assert not into.read_bytes()
     with pytest.raises(LimitError, match="over 3 files"):
         unpack(pack(*((str(n), b"") for n in range(4))), into, max_members=3)
 

@@ -10,7 +10,6 @@ from ml.errors import DomainError, InputError
 from ml.readers.campaign.columns import CAMPAIGN
 from ml.readers.campaign.folder import Folder
 from ml.readers.iq.sigmf import META, read_metadata
-from ml.readers.iq.span import on_disk
 from ml.readers.table import Records
 from ml.readers.table.grid import check_size
 from ml.readers.table.layout import Table
@@ -26,10 +25,10 @@ def read_annotations(folder: Folder, mapping: Mapping[str, str]) -> Records | No
     failures: dict[int, str] = {}
     unlabelled = 0
     label = mapping.get("interference", "interference")
-    for path in sorted(path for path in folder.files.values() if path.suffix.lower() == META):
-        name = folder.name_of(path)
+    names = [name for name in folder.files if name.lower().endswith(META)]
+    for name in sorted(names, key=lambda name: name.split("/")):
         try:
-            found = list(_rows(read_metadata(on_disk(path))))
+            found = list(_rows(read_metadata(folder.files[name])))
         except DomainError as error:
             failures[len(rows)] = f"{name}: {error.detail}"
             rows.append({})

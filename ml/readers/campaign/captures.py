@@ -1,9 +1,8 @@
 """The samples that each row of a table stands for."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from math import isnan
-from pathlib import Path
 
 import numpy as np
 
@@ -11,41 +10,36 @@ from ml.capture import Capture, CaptureOptions, Recording
 from ml.errors import DomainError, InputError, LimitError
 from ml.family import ReadOptions
 from ml.readers.campaign.folder import Folder
-from ml.readers.iq import open_recording
 from ml.readers.table import Records
 
 MAX_CAPTURE_SAMPLES = 1 << 24
 MAX_TOTAL_SAMPLES = 1 << 31
 
-Source = tuple[Path, CaptureOptions]
+Source = tuple[str, CaptureOptions]  # a file of the upload, and how to read it
 
 
 class RowCaptures:
     """Reads one capture at a time. A row whose capture fails becomes a bad row of `records`."""
 
     def __init__(
-        self, records: Records, folder: Folder, options: ReadOptions, paths: Sequence[Path] = ()
+        self, records: Records, folder: Folder, options: ReadOptions, *, exact: bool = False
     ) -> None:
-        """`paths` gives each row's file where it is known, and need not be looked up."""
+        """`exact` says that the rows hold the upload's own paths, which need no looking up."""
         self._records, self._folder = records, folder
         self.notes: Counter[str] = Counter()
         self.centres_hz = np.full(len(records), np.nan)
         names = records.texts("file")
-        found: Mapping[str, Path | str] = (
-            dict(zip(names, paths, strict=True))
-            if paths
-            else folder.find_all([name for name in names if name])
-        )
+        found = {} if exact else folder.find_all([name for name in names if name])
         datatypes, rates_hz = records.texts("datatype"), records.numbers("sample_rate_hz").tolist()
         self.sources: list[Source | None] = []
         for index, name in enumerate(names):
-            path = found.get(name)
-            if isinstance(path, str):
-                records.causes[index].append(path)
+            member = name if exact else found.get(name)
+            if isinstance(member, InputError):
+                records.causes[index].append(member.detail)
             stated = _options(options, datatypes[index], rates_hz[index])
-            self.sources.append((path, stated) if isinstance(path, Path) else None)
+            self.sources.append((member, stated) if isinstance(member, str) else None)
 
-    def unlisted(self) -> list[Path]:
+    def unlisted(self) -> list[str]:
         """Captures of the upload that no row names."""
         return self._folder.captures(without=[source[0] for source in self.sources if source])
 
@@ -63,7 +57,7 @@ class RowCaptures:
                 yield None
                 continue
             rows = rows_of[source]
-            recording = opened.pop(source) if index > rows[0] else _open(*source)
+            recording = opened.pop(source) if index > rows[0] else self._open(*source)
             if index < rows[-1]:
                 opened[source] = recording
             if isinstance(recording, DomainError):
@@ -82,8 +76,14 @@ class RowCaptures:
                 capture = None
             yield capture
 
-    def _reject(self, index: int, path: Path, error: DomainError) -> None:
-        self._records.causes[index].append(f"{self._folder.name_of(path)}: {error.detail}")
+    def _open(self, member: str, options: CaptureOptions) -> Recording | DomainError:
+        try:
+            return self._folder.open_capture(member, options)
+        except DomainError as error:
+            return error
+
+    def _reject(self, index: int, member: str, error: DomainError) -> None:
+        self._records.causes[index].append(f"{member}: {error.detail}")
 
 
 def _options(request: ReadOptions, datatype: str, rate_hz: float) -> CaptureOptions:
@@ -118,13 +118,6 @@ def _read_part(recording: Recording, start: float, count: float) -> Capture:
             "part of it with sample_start and sample_count, or scan it as a long recording."
         )
     return Capture(recording.read(int(start), int(count)), recording.sample_rate_hz)
-
-
-def _open(path: Path, options: CaptureOptions) -> Recording | DomainError:
-    try:
-        return open_recording(path, options)
-    except DomainError as error:
-        return error
 
 
 def _check_total(sample_count: float) -> None:

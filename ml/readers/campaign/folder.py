@@ -1,18 +1,19 @@
 """An unpacked upload: its one table, and the files that the table's cells name."""
 
-import os
 import posixpath
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 
+from ml.capture import CaptureOptions, Recording
 from ml.errors import InputError
 from ml.family import Progress
 from ml.readers.archive import is_archive, unpack
-from ml.readers.iq import ENDINGS, metadata_of
-from ml.readers.iq.sigmf import DATA, META
+from ml.readers.iq import ENDINGS, open_among
+from ml.readers.iq.sigmf import metadata_name
+from ml.readers.span import Span, on_disk
 from ml.readers.table import Records
 from ml.readers.table.formats import TABLE_ENDINGS, is_workbook, may_be_table
 
@@ -23,52 +24,52 @@ _TAIL_PARTS = 6  # of a path, that are compared where the whole of it is not fou
 class Folder:
     """Names are looked up among the unpacked files, never on disk, so none can lead outside."""
 
-    def __init__(self, root: Path, paths: Sequence[Path]) -> None:
-        self._root = root
-        self.files = {self.name_of(path): path for path in paths}
-        self.table: Path | None = None
+    def __init__(self, files: Mapping[str, Span]) -> None:
+        self.files = files
+        self.table: str | None = None
         self.refusals: list[InputError] = []
 
-    def name_of(self, path: Path) -> str:
-        return str(path)[len(str(self._root)) + 1 :].replace(os.sep, "/")
+    def open_capture(self, member: str, options: CaptureOptions) -> Recording:
+        folder, name = posixpath.split(member)
+        return open_among(partial(self._file_in, folder), name, options)
 
-    def captures(self, without: Collection[Path] = ()) -> list[Path]:
+    def captures(self, without: Collection[str] = ()) -> list[str]:
         """By their endings. A SigMF pair is listed as its metadata."""
         found = {self._leader(member) for member in self.files if member.lower().endswith(ENDINGS)}
-        return sorted(found.difference(without, [self.table]))
+        return sorted(found.difference(without, [self.table]), key=lambda name: name.split("/"))
 
     def read_table(
-        self, read: Callable[[Path], Records], is_header: Callable[[str], bool]
+        self, read: Callable[[Span], Records], is_header: Callable[[str], bool]
     ) -> Records | None:
         """The one table that `read` accepts, passing over CSV captures, notes and other tables."""
         tables = [
-            path
-            for member, path in self.files.items()
-            if member.lower().endswith(TABLE_ENDINGS) and may_be_table(path, is_header)
+            member
+            for member, span in self.files.items()
+            if member.lower().endswith(TABLE_ENDINGS) and may_be_table(span, is_header)
         ]
         if len(tables) > _MOST_TABLES_TRIED:
-            raise self._several(tables)
-        found: dict[Path, Records] = {}
-        for path in tables:
+            raise _several(tables)
+        found: dict[str, Records] = {}
+        for member in tables:
             try:
-                found[path] = read(path)
+                found[member] = read(self.files[member])
             except InputError as error:
-                refusal = InputError(f"{self.name_of(path)}: {error.detail}", code=error.code)
+                refusal = InputError(f"{member}: {error.detail}", code=error.code)
                 if error.code in ("ambiguous_column", "unknown_unit"):
                     raise refusal from None
-                if path.suffix.lower() != ".txt":
+                if not member.lower().endswith(".txt"):
                     self.refusals.append(refusal)
         if len(found) > 1:
-            raise self._several(list(found))
+            raise _several(list(found))
         if not found:
             return None
         ((self.table, records),) = found.items()
         records.notes += [f"Passed over {refusal.detail}" for refusal in self.refusals]
         return records
 
-    def find_all(self, names: Sequence[str]) -> dict[str, Path | str]:
+    def find_all(self, names: Sequence[str]) -> dict[str, str | InputError]:
         """The file that each cell names, or why there is none."""
-        here = posixpath.dirname(self.name_of(self.table)) if self.table else ""
+        here = posixpath.dirname(self.table or "")
         plain = {name: _plain(name) for name in names}
         folders: dict[str, set[str]] = defaultdict(set)
         for folder, base in map(posixpath.split, plain.values()):
@@ -78,54 +79,58 @@ class Folder:
             for name, spelled in plain.items()
         }
 
-    def _find(self, name: str, here: str, named_once: bool) -> Path | str:
+    def _find(self, name: str, here: str, named_once: bool) -> str | InputError:
         exact = posixpath.normpath(posixpath.join(here, name.replace("\\", "/")))
         if exact in self.files:
             return self._leader(exact)
         if exact.split("/")[0] == "..":
-            return f"{name[:200]!r} lies outside the upload"
+            return InputError(f"{name[:200]!r} lies outside the upload")
         parts = _plain(name).split("/")[-_TAIL_PARTS:]
         tails = [_plain(exact), *("/".join(parts[start:]) for start in range(len(parts)))]
         for tail in tails:
-            paths = {self._leader(member) for member in self._by_tail.get(tail, ())}
-            if len(paths) > 1:
-                return f"{name[:200]!r} fits {len(paths)} files: give its folder and ending"
-            for path in paths:
+            fitting = self._by_tail.get(tail, set())
+            if len(fitting) > 1:
+                return InputError(
+                    f"{name[:200]!r} fits {len(fitting)} files: give its folder and ending"
+                )
+            for member in fitting:
                 # Folders get renamed, but day2/a.bin is not day1/a.bin where the table names both.
-                beside_table = "/" not in self.name_of(path).removeprefix(here + "/")
+                beside_table = "/" not in member.removeprefix(here + "/")
                 if named_once or tail in tails[:2] or "/" in tail or beside_table:
-                    return path
-        return f"{name[:200]!r} is not in the upload"
+                    return member
+        return InputError(f"{name[:200]!r} is not in the upload")
 
     @cached_property
-    def _by_tail(self) -> dict[str, list[str]]:
-        members = defaultdict(list)
+    def _by_tail(self) -> dict[str, set[str]]:
+        members = defaultdict(set)
         for member in self.files:
+            leader = self._leader(member)
             for spelling in _spellings(member):
                 parts = spelling.split("/")
                 for start in {0, *range(len(parts))[-_TAIL_PARTS:]}:
-                    members["/".join(parts[start:])].append(member)
+                    members["/".join(parts[start:])].add(leader)
         return members
 
-    def _leader(self, member: str) -> Path:
+    def _leader(self, member: str) -> str:
         """The file that stands for a member: for either file of a SigMF pair, the metadata."""
-        path, metadata = self.files[member], self.files.get(member.rpartition(".")[0] + META)
-        if metadata is None:
-            return path
-        return metadata if member.endswith((META, DATA)) else metadata_of(path) or path
+        folder, name = posixpath.split(member)
+        return posixpath.join(folder, metadata_name(name, partial(self._file_in, folder)) or name)
 
-    def _several(self, tables: Sequence[Path]) -> InputError:
-        names = ", ".join(self.name_of(path) for path in tables[:5])
-        return InputError(
-            f"The upload holds several tables ({names}). Join them, or keep only one."
-        )
+    def _file_in(self, folder: str, name: str) -> Span | None:
+        return self.files.get(posixpath.join(folder, name))
 
 
 def open_folder(upload: Path, scratch: Path, progress: Progress) -> Folder | None:
-    """None where the upload is a table on its own."""
-    if not is_archive(upload) or is_workbook(upload):
+    """None where the upload is a table on its own. `scratch` must outlive the folder."""
+    if not is_archive(upload) or is_workbook(on_disk(upload)):
         return None
-    return Folder(scratch, unpack(upload, scratch, progress))
+    return Folder(unpack(upload, scratch / "unpacked", progress))
+
+
+def _several(tables: Sequence[str]) -> InputError:
+    return InputError(
+        f"The upload holds several tables ({', '.join(tables[:5])}). Join them, or keep only one."
+    )
 
 
 def _plain(name: str) -> str:

@@ -47,10 +47,9 @@ def read_campaign(
     """Write the dataset `into` an empty folder, which stays empty if the upload has any fault."""
     # Inside `into`, which is on the data disk and is cleared away even if this process is killed.
     with TemporaryDirectory(dir=into) as scratch:
-        unpacked, dataset = Path(scratch, "upload"), Path(scratch, "dataset")
-        unpacked.mkdir()
+        dataset = Path(scratch, "dataset")
         dataset.mkdir()
-        folder = open_folder(upload, unpacked, part(progress, 0, _UNPACKING_SHARE))
+        folder = open_folder(upload, Path(scratch), part(progress, 0, _UNPACKING_SHARE))
         findings = _read(upload, folder, options, dataset, part(progress, _UNPACKING_SHARE, 1))
         if not findings.bad_rows:
             for path in dataset.iterdir():
@@ -131,7 +130,7 @@ def _read_labels(upload: Path, folder: Folder | None, options: ReadOptions) -> R
         records = read_table(upload, CAMPAIGN, mapping)
     else:
         records = folder.read_table(
-            lambda path: read_table(path, CAMPAIGN, mapping),
+            lambda span: read_table(span, CAMPAIGN, mapping),
             header_test(CAMPAIGN, mapping),
         ) or read_annotations(folder, mapping)
         if records is None:
@@ -169,11 +168,11 @@ def _store_captures(
     starts, rates_hz = write_samples(hashed(), into)
     records.notes += [f"{n:,} of the captures: {note}" for note, n in captures.notes.most_common(5)]
     if unlisted := captures.unlisted():
-        names = ", ".join(folder.name_of(path) for path in unlisted[:5])
+        names = ", ".join(unlisted[:5])
         records.notes.append(
             f"Captures with no label were left out: {len(unlisted):,}, such as {names}."
         )
-    files = np.array([folder.name_of(source[0]) if source else "" for source in captures.sources])
+    files = np.array([source[0] if source else "" for source in captures.sources])
     return _Stored(files, starts, rates_hz, captures.centres_hz, originals)
 
 

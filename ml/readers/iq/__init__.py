@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ml.capture import CaptureOptions
-from ml.errors import DomainError, InputError
+from ml.errors import InputError
 from ml.readers.iq import container, sigmf
 from ml.readers.iq.delimited import open_delimited
 from ml.readers.iq.iqtar import open_iqtar
@@ -13,11 +14,11 @@ from ml.readers.iq.mat import open_mat
 from ml.readers.iq.npy import open_npy
 from ml.readers.iq.raw import DATATYPE_BY_ENDING, open_raw
 from ml.readers.iq.recording import CaptureFile, as_recording
-from ml.readers.iq.span import Span, in_memory, on_disk
 from ml.readers.iq.stream import Stream
 from ml.readers.iq.wav import open_wav
+from ml.readers.span import Span, in_memory, on_disk
 
-__all__ = ["ENDINGS", "SIGNATURES", "CaptureFile", "metadata_of", "open_recording"]
+__all__ = ["ENDINGS", "SIGNATURES", "CaptureFile", "open_among", "open_recording"]
 
 ENDINGS = (
     *DATATYPE_BY_ENDING,
@@ -58,45 +59,33 @@ def open_recording(source: Path | bytes, options: CaptureOptions) -> CaptureFile
 
     A path's neighbours are looked at only where its own name, or theirs, marks a SigMF pair.
     """
-    name = options.filename or ""
     if not isinstance(source, Path):
-        return as_recording(_open(in_memory(source), name, _alone, options), options)
-    if not source.is_file():
-        raise InputError(f"There is no file {name or source.name!r}. Check the name.")
-    meta = metadata_of(source)
-    if meta is None:
-        return as_recording(_open(on_disk(source), name or source.name, _alone, options), options)
-
-    def beside(name: str) -> Span | None:
-        return on_disk(path) if _is_file(path := meta.parent / name) else None
-
-    return as_recording(sigmf.open_sigmf(on_disk(meta), meta.name, beside, options), options)
+        stream = _open(in_memory(source), options.filename or "", _alone, options)
+        return as_recording(stream, options)
+    return open_among(partial(_in_folder, source.parent), source.name, options)
 
 
-def metadata_of(path: Path) -> Path | None:
-    """The SigMF metadata, where `path` is either file of a pair."""
-    if path.suffix.lower() == sigmf.META:
-        return path
-    if not path.suffix or not _is_file(meta := path.with_suffix(sigmf.META)):
-        return None
-    if path.suffix.lower() == sigmf.DATA:
-        return meta
-    try:
-        names = sigmf.data_names(sigmf.read_metadata(on_disk(meta)), meta.name)
-    except DomainError:
-        return None
-    return meta if path.name in names else None
+def open_among(beside: sigmf.Beside, name: str, options: CaptureOptions) -> CaptureFile:
+    """Open one of the files of a folder, which may lie in an archive."""
+    meta_name = sigmf.metadata_name(name, beside)
+    span = beside(meta_name or name)
+    if span is None:
+        raise InputError(f"There is no file {options.filename or name!r}. Check the name.")
+    if meta_name:
+        return as_recording(sigmf.open_sigmf(span, meta_name, beside, options), options)
+    return as_recording(_open(span, options.filename or name, _alone, options), options)
 
 
 def _alone(name: str) -> None:
     return None
 
 
-def _is_file(path: Path) -> bool:
+def _in_folder(folder: Path, name: str) -> Span | None:
+    path = folder / name
     try:
-        return path.is_file()
+        return on_disk(path) if path.is_file() else None
     except OSError:  # a name from metadata can be too long for the file system
-        return False
+        return None
 
 
 def _open(

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ml.capture import CaptureOptions
 from ml.errors import InputError
 from ml.readers.iq.raw import MAX_CHANNELS
-from ml.readers.iq.span import Span
 from ml.readers.iq.stream import (
     Stream,
     Values,
@@ -19,6 +18,7 @@ from ml.readers.iq.stream import (
     parse_datatype,
     to_float,
 )
+from ml.readers.span import Span
 
 Lane = Callable[[int, int], NDArray[Any]]  # (start, count) to real numbers along time
 

@@ -1,4 +1,4 @@
-"""A capture inside a tar, zip or gzip file, as spans. Nothing is written under a member's path."""
+"""A capture inside a tar, zip or gzip file. Only the members that it needs are unpacked."""
 
 import gzip
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from typing import IO
 
 from ml.errors import InputError, LimitError
 from ml.readers import archive
-from ml.readers.iq.span import BLOCK_BYTES, Span, spooled
+from ml.readers.span import BLOCK_BYTES, Span, spooled
 
 MAX_MEMBERS = 1000
 # Noise packs by 3 at most, and a capture that is 99% zeros by about 200.

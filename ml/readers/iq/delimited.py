@@ -12,8 +12,8 @@ from ml.capture import CaptureOptions
 from ml.errors import InputError, LimitError
 from ml.readers.iq.raw import interleaved
 from ml.readers.iq.settings import apply_settings
-from ml.readers.iq.span import Span, spooled
 from ml.readers.iq.stream import Stream, parse_datatype, to_float
+from ml.readers.span import Span, spooled
 from ml.readers.text import decode_start
 
 MAX_TEXT_BYTES = 256 << 20
@@ -67,7 +67,7 @@ def open_delimited(span: Span, options: CaptureOptions) -> Stream:
 
 
 def _lines(span: Span) -> Iterator[str]:
-    text = io.TextIOWrapper(span.file(), decode_start(span.file()).encoding, "replace")
+    text = io.TextIOWrapper(span.file(), decode_start(span).encoding, "replace")
     while line := text.readline(MAX_LINE_CHARACTERS):
         if len(line) == MAX_LINE_CHARACTERS:
             raise InputError("The CSV has very long lines. Save one sample in each row: I, then Q.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ml.readers.iq.recording import CaptureFile
-from ml.readers.iq.span import BLOCK_BYTES
+from ml.readers.span import BLOCK_BYTES
 
 
 def sigmf_metadata(recording: CaptureFile, annotations: list[dict[str, Any]]) -> bytes:

@@ -10,8 +10,8 @@ from ml.capture import CaptureOptions
 from ml.errors import InputError
 from ml.readers.iq.container import Members
 from ml.readers.iq.raw import interleaved
-from ml.readers.iq.span import Span
 from ml.readers.iq.stream import Stream, Values, datatype_of, positive
+from ml.readers.span import Span
 
 MAX_XML_BYTES = 16 << 20
 NUMBERS = {"int8": "i1", "int16": "<i2", "int32": "<i4", "float32": "<f4", "float64": "<f8"}

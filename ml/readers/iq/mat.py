@@ -7,8 +7,8 @@ from ml.errors import InputError
 from ml.readers.iq import mat5, mat73
 from ml.readers.iq.array import Array, Variable, as_stream
 from ml.readers.iq.settings import apply_settings
-from ml.readers.iq.span import Span
 from ml.readers.iq.stream import Stream
+from ml.readers.span import Span
 
 LEAST_SAMPLES = 16  # anything shorter is a setting
 ANALYSER_CHANNEL = re.compile(r"(Ch\d+_)Data")  # Rohde & Schwarz

@@ -16,7 +16,7 @@ import numpy as np
 from ml.errors import InputError, LimitError
 from ml.readers.iq.array import Array, Lane, Variable, stored_lanes, time_axis
 from ml.readers.iq.container import Unpacker
-from ml.readers.iq.span import BLOCK_BYTES, Span, in_memory
+from ml.readers.span import BLOCK_BYTES, Span, in_memory
 
 MAX_ELEMENTS = 10_000
 MATRIX, COMPRESSED, STRUCT_CLASS = 14, 15, 2

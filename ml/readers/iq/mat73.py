@@ -26,7 +26,7 @@ from ml.errors import InputError, LimitError
 from ml.readers.iq.array import Array, Lane, Variable, time_axis
 from ml.readers.iq.container import check_unpacked_size
 from ml.readers.iq.mat5 import DAMAGED
-from ml.readers.iq.span import Span
+from ml.readers.span import Span
 
 MAX_CHUNK_BYTES = 64 << 20
 MAX_REQUEST_SAMPLES = 1 << 20

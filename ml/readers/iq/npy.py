@@ -9,8 +9,8 @@ from numpy.lib import format as npy
 from ml.capture import CaptureOptions
 from ml.errors import InputError
 from ml.readers.iq.array import Array, as_stream, stored_lanes, time_axis
-from ml.readers.iq.span import Span
 from ml.readers.iq.stream import Stream
+from ml.readers.span import Span
 
 MAX_HEADER_BYTES = 1 << 14
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from ml.capture import CaptureOptions
 from ml.errors import InputError
-from ml.readers.iq.span import Span
 from ml.readers.iq.stream import (
     LARGEST_VALUE,
     Datatype,
@@ -16,6 +15,7 @@ from ml.readers.iq.stream import (
     parse_datatype,
     to_float,
 )
+from ml.readers.span import Span
 
 DATATYPE_BY_ENDING = {
     ".cu8": "cu8",

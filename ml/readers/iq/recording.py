@@ -8,8 +8,8 @@ import numpy as np
 from ml.capture import CaptureOptions, Recording, Samples
 from ml.dsp.analytic import REACH, analytic
 from ml.errors import InputError
-from ml.readers.iq.span import Span
 from ml.readers.iq.stream import Stream, Values, check_finite
+from ml.readers.span import Span
 
 SAMPLE_RATES_HZ = (1e-3, 1e13)
 

@@ -12,10 +12,10 @@ from itertools import pairwise
 from typing import Any
 
 from ml.capture import CaptureOptions
-from ml.errors import InputError, LimitError
+from ml.errors import DomainError, InputError, LimitError
 from ml.readers.iq.raw import interleaved
-from ml.readers.iq.span import Span, joined
 from ml.readers.iq.stream import Stream, parse_datatype, positive
+from ml.readers.span import Span, joined
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 MAX_METADATA_BYTES = 32 << 20
@@ -41,7 +41,21 @@ def read_metadata(span: Span) -> Metadata:
     return metadata
 
 
-def data_names(metadata: Metadata, meta_name: str) -> list[str]:
+def metadata_name(name: str, beside: Beside) -> str | None:
+    """The name of the metadata, where `name` is either file of a pair."""
+    stem, ending = ntpath.splitext(name)
+    if ending.lower() == META:
+        return name
+    if not ending or (meta := beside(stem + META)) is None:
+        return None
+    try:
+        is_data = ending.lower() == DATA or name in _data_names(read_metadata(meta), stem + META)
+    except DomainError:
+        return None
+    return stem + META if is_data else None
+
+
+def _data_names(metadata: Metadata, meta_name: str) -> list[str]:
     """What the data file may be called, best first. It always lies beside the metadata."""
     named = ntpath.basename(str(metadata["global"].get("core:dataset") or ""))
     return [name for name in (named, meta_name[: -len(META)] + DATA) if name]
@@ -50,7 +64,7 @@ def data_names(metadata: Metadata, meta_name: str) -> list[str]:
 def open_sigmf(meta: Span, meta_name: str, beside: Beside, options: CaptureOptions) -> Stream:
     metadata = read_metadata(meta)
     header, captures = metadata["global"], metadata["captures"]
-    data = next((s for n in data_names(metadata, meta_name) if (s := beside(n)) is not None), None)
+    data = next((s for n in _data_names(metadata, meta_name) if (s := beside(n)) is not None), None)
     if data is None:
         raise InputError(
             "This is SigMF metadata, and the data file is missing. Keep the .sigmf-data file "

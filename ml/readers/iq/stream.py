@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ml.errors import InputError
-from ml.readers.iq.span import Span
+from ml.readers.span import Span
 
 Values = NDArray[np.float32]
 

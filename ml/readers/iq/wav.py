@@ -13,8 +13,8 @@ import numpy as np
 from ml.capture import CaptureOptions
 from ml.errors import InputError, LimitError
 from ml.readers.iq.raw import interleaved
-from ml.readers.iq.span import Span, joined
 from ml.readers.iq.stream import Stream, datatype_of, positive
+from ml.readers.span import Span, joined
 
 PCM, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE
 NUMBERS = {  # by coding and bytes per number

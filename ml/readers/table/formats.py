@@ -3,10 +3,10 @@
 import re
 import zipfile
 from collections.abc import Callable
-from pathlib import Path
 
 from ml.errors import InputError
-from ml.readers.archive import is_zip, open_zip, read_member, zip_files
+from ml.readers.archive import ZIP_STARTS, open_zip, read_member, zip_files
+from ml.readers.span import Span
 from ml.readers.table.delimited import read_delimited
 from ml.readers.table.grid import EMPTY, Grid, HeaderScore, check_size
 from ml.readers.table.workbook import read_sheets
@@ -14,7 +14,6 @@ from ml.readers.text import decode_start
 
 TABLE_ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
 
-_WORKBOOK_PART = "xl/workbook.xml"
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook or one with a password",
     b"version https://git-lfs": "a Git LFS pointer",
@@ -26,14 +25,14 @@ _OTHER_FORMATS = {
 }
 
 
-def read_grids(path: Path, score: HeaderScore) -> list[Grid]:
+def read_grids(span: Span, score: HeaderScore) -> list[Grid]:
     """One grid for each sheet of a workbook, and otherwise just one."""
-    if is_zip(path) and not is_workbook(path):
-        with open_zip(path) as zipped:
+    if _is_zip(span) and not is_workbook(span):
+        with open_zip(span.file()) as zipped:
             data = _only_table(zipped)
     else:
-        check_size(size=path.stat().st_size)
-        data = path.read_bytes()
+        check_size(size=span.size)
+        data = span.read(0, span.size)
     if not data:
         raise InputError(EMPTY)
     if data.startswith(b"PK\x03\x04"):
@@ -44,21 +43,24 @@ def read_grids(path: Path, score: HeaderScore) -> list[Grid]:
     return [read_delimited(data, score)]
 
 
-def is_workbook(path: Path) -> bool:
-    if not is_zip(path):
+def is_workbook(span: Span) -> bool:
+    if not _is_zip(span):
         return False
-    with open_zip(path) as zipped:
-        return _WORKBOOK_PART in zipped.namelist()
+    with open_zip(span.file()) as zipped:
+        return "xl/workbook.xml" in zipped.namelist()
 
 
-def may_be_table(path: Path, is_header: Callable[[str], bool]) -> bool:
+def may_be_table(span: Span, is_header: Callable[[str], bool]) -> bool:
     """By the start of the file alone, since thousands of captures beside it may be CSV too."""
-    if is_zip(path):
+    if _is_zip(span):
         return True
-    with path.open("rb") as file:
-        cells = set(re.split(r'[\t;,|\r\n"]', decode_start(file).text.replace("\0", "")))
+    cells = set(re.split(r'[\t;,|\r\n"]', decode_start(span).text.replace("\0", "")))
     words = [cell.strip() for cell in cells if re.search(r"[^\W\d_]{2}", cell)]
     return sum(map(is_header, words)) > 1
+
+
+def _is_zip(span: Span) -> bool:
+    return span.read(0, 4) in ZIP_STARTS
 
 
 def _only_table(zipped: zipfile.ZipFile) -> bytes:

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ml.family import BadRow
+from ml.readers.span import Span, on_disk
 from ml.readers.table.columns import (
     Column,
     Match,
@@ -91,7 +92,7 @@ class Records:
 
 
 def read_table(
-    path: Path,
+    source: Path | Span,
     columns: Sequence[Column],
     mapping: Mapping[str, str] | None = None,
     *,
@@ -103,11 +104,11 @@ def read_table(
     to "" to leave the meaning out. `others` also reads the remaining columns: as numbers where
     most of their cells are, and otherwise as text.
     """
-    return read_records(open_table(path, columns, mapping), columns, mapping or {}, others=others)
+    return read_records(open_table(source, columns, mapping), columns, mapping or {}, others=others)
 
 
 def open_table(
-    path: Path, columns: Sequence[Column], mapping: Mapping[str, str] | None = None
+    source: Path | Span, columns: Sequence[Column], mapping: Mapping[str, str] | None = None
 ) -> Table:
     """The cells as text, for a caller that must see the headers before it picks its columns."""
     is_header = header_test(columns, mapping or {})
@@ -115,7 +116,8 @@ def open_table(
     def score(row: Sequence[str]) -> int:
         return sum(map(is_header, set(row)))
 
-    return find_table(read_grids(path, score), score)
+    span = on_disk(source) if isinstance(source, Path) else source
+    return find_table(read_grids(span, score), score)
 
 
 def read_records(
