@@ -1,13 +1,10 @@
-"""Fits the smooth model. See `smooth` for what it is."""
-
-import warnings
+"""Fits the smooth model. See `runtime` for what it is."""
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPRegressor
 
 from ml.family import Json, Progress
 from ml.lidar.settings import LidarSettings
+from ml.lidar.smooth.descent import train_networks
 from ml.lidar.smooth.runtime import Network, Smooth, centre_and_spread, forward
 from ml.progress import part
 from ml.records.cleaning import find_outliers
@@ -17,92 +14,78 @@ from ml.records.types import Floats
 
 # Of the z-scored FEATURES. Resonances are sharp in frequency, and distance acts gently.
 _STRETCH = np.array([0.3, 1, 1, 3, 1])
-_LEARNING_RATES = (1e-2, 5e-3, 2e-3, 5e-4, 1e-4)
-_BATCH_ROWS = 256
-_STORED_QUANTILES = 1001
+_PRIOR_PRECISION = 4.0  # of each weight
+_SETTLING_SHARE = 0.2  # of the steps; until then a miss says nothing of the noise
 _LEAST_NOISE = 1e-3  # in log error
+_MOST_CALIBRATION_ROWS = 5000
+_STORED_QUANTILES = 1001
 
 
-def _regressor(hidden: tuple[int, ...], rows: int, seed: int, loss: str) -> MLPRegressor:
-    return MLPRegressor(
-        hidden_layer_sizes=hidden,
-        activation="tanh",
-        loss=loss,
-        batch_size=min(_BATCH_ROWS, rows),
-        warm_start=True,
-        n_iter_no_change=10**9,
-        random_state=np.random.RandomState(seed),
-    )
+class _HuberLoss:
+    """Huber's loss, for the glitches that cleaning gave the benefit of the doubt.
 
-
-def _run(
-    regressor: MLPRegressor,
-    data: tuple[Floats, Floats, Floats | None],
-    steps: int,
-    learning_rate: float,
-    variance: float,
-) -> None:
-    """Adam for about `steps` batches, under a unit normal prior on the weights.
-
-    So the penalty follows the noise `variance` per row: a small, noisy campaign is held smooth,
-    and a large, clean one is followed closely.
+    Its corner and the penalty follow each network's noise. So a small, noisy campaign is held
+    smooth, and a large, clean one is followed closely.
     """
-    rows, batch = len(data[0]), regressor.batch_size
-    regressor.set_params(
-        learning_rate_init=learning_rate,
-        max_iter=max(1, round(steps / np.ceil(rows / batch))),
-        alpha=variance * batch / rows,
-    )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        regressor.fit(*data)
+
+    def __init__(self, count: int) -> None:
+        self._noise = np.full((count, 1, 1), 0.1, np.float32)
+
+    def __call__(self, outputs: Floats, targets: Floats, done: float) -> tuple[Floats, Floats]:
+        misses = outputs - targets
+        if done > _SETTLING_SHARE:
+            measured = 1.4826 * np.median(np.abs(misses), axis=2, keepdims=True)
+            self._noise += 0.035 * (np.maximum(measured, _LEAST_NOISE) - self._noise)
+            misses = misses.clip(-3 * self._noise, 3 * self._noise)
+        return misses, _PRIOR_PRECISION * self._noise**2
 
 
-def _layers(regressor: MLPRegressor, gain: float, offset: float) -> Network:
-    """The network's weights, with its output times `gain` plus `offset`."""
-    *hidden, (weights, biases) = zip(regressor.coefs_, regressor.intercepts_, strict=True)
+def _poisson_loss(outputs: Floats, targets: Floats, done: float) -> tuple[Floats, float]:
+    """The outputs become the logarithm of the mean target."""
+    return np.exp(outputs) - targets, _PRIOR_PRECISION
+
+
+def _rescaled(network: Network, gain: float, offset: float) -> Network:
+    """The network whose output is this one's times `gain`, plus `offset`."""
+    *hidden, (weights, biases) = network
     return [*hidden, (weights * gain, biases * gain + offset)]
 
 
-def _fit_centre(
-    scaled: Floats, target: Floats, steps: int, seed: int, progress: Progress
-) -> Network:
+def _fit_centres(
+    scaled: Floats,
+    target: Floats,
+    count: int,
+    steps: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> list[Network]:
     mean, spread = float(target.mean()), max(float(target.std()), _LEAST_NOISE)
-    standard = ((target - mean) / spread).astype(np.float32)
-    regressor = _regressor((32, 32, 32), len(scaled), seed, "squared_error")
-    weights, variance = None, 0.01
-    for stage, rate in enumerate(_LEARNING_RATES):
-        _run(regressor, (scaled, standard, weights), steps // len(_LEARNING_RATES), rate, variance)
-        misses = np.abs(regressor.predict(scaled) - standard)
-        noise = max(1.4826 * float(np.median(misses)), _LEAST_NOISE)
-        # Huber's weights, for the glitches that cleaning gave the benefit of the doubt.
-        weights, variance = 3 * noise / np.maximum(misses, 3 * noise), noise**2
-        progress((stage + 1) / len(_LEARNING_RATES), "fitting the range error")
-    return _layers(regressor, spread, mean)
+    standard, loss = (target - mean) / spread, _HuberLoss(count)
+    networks = train_networks(scaled, standard, loss, (32, 32, 32), count, steps, rng, progress)
+    return [_rescaled(network, spread, mean) for network in networks]
 
 
-def _fit_noise(scaled: Floats, misses: Floats, steps: int, seed: int) -> Network:
+def _fit_noise(
+    scaled: Floats, misses: Floats, steps: int, rng: np.random.Generator, progress: Progress
+) -> Network:
     """A network for the logarithm of the mean absolute residual."""
     typical = max(float(np.median(misses)), _LEAST_NOISE)
     # Capped at the 99th percentile, or each stray glitch would widen the intervals around it.
     relative = np.clip(misses / typical, 0.1, max(float(np.quantile(misses, 0.99)) / typical, 0.1))
-    regressor = _regressor((16,), len(scaled), seed, "poisson")
-    for rate in (1e-2, 1e-3):
-        _run(regressor, (scaled, relative.astype(np.float32), None), steps // 2, rate, 4.0)
-    return _layers(regressor, 1, float(np.log(typical)))
+    (network,) = train_networks(scaled, relative, _poisson_loss, (16,), 1, steps, rng, progress)
+    return _rescaled(network, 1, float(np.log(typical)))
 
 
 def fit_smooth(
-    examples: Examples,
-    settings: LidarSettings,
-    seed: int,
-    progress: Progress,
+    examples: Examples, settings: LidarSettings, seed: int, progress: Progress
 ) -> tuple[Smooth, Json]:
     assert examples.error_m is not None
-    edges_m = examples.edges_m
-    floor_m = edges_m[0] / 3  # errors far below the first edge need not be told apart
+    edges_m = np.array(examples.edges_m)
+    floor_m = float(edges_m[0]) / 3  # errors far below the first edge need not be told apart
     target = np.log(examples.error_m + floor_m)
-    order = np.random.default_rng(seed).permutation(len(examples))
-    calibration, fitting = np.split(order, [min(len(order) // 5, 5000)])
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(examples))
+    calibration, fitting = np.split(order, [min(len(order) // 5, _MOST_CALIBRATION_ROWS)])
     report: Json = {"class_counts": examples.named(examples.counts()), "outliers": None}
     if settings.remove_outliers:
         outliers, report["outliers"] = find_outliers(examples, seed)
@@ -110,20 +93,12 @@ def fit_smooth(
 
     scaler = fit_scaler(examples.features[fitting], _STRETCH)
     scaled = scaler.apply(examples.features[fitting])
-    count = settings.networks
-    steps = settings.steps or int(np.clip(len(fitting) // 3, 3000, 12_000))
-    networks = [
-        _fit_centre(
-            scaled,
-            target[fitting],
-            steps,
-            (seed + n) % 2**32,
-            part(progress, n / count, (n + 1) / count),
-        )
-        for n in range(count)
-    ]
-    centre = np.mean([forward(network, scaled) for network in networks], axis=0)
-    noise = _fit_noise(scaled, np.abs(target[fitting] - centre), steps // 5, seed)
+    steps = settings.steps or int(np.clip(11 * np.sqrt(len(fitting)), 500, 4000))
+    networks = _fit_centres(
+        scaled, target[fitting], settings.networks, steps, rng, part(progress, 0, 0.9)
+    )
+    misses = np.abs(target[fitting] - np.mean([forward(net, scaled) for net in networks], axis=0))
+    noise = _fit_noise(scaled, misses, steps // 3, rng, part(progress, 0.9, 1))
 
     # Glitches stay among the calibration rows: they are part of what the LiDAR will report.
     unseen = scaler.apply(examples.features[calibration])
@@ -131,5 +106,5 @@ def fit_smooth(
     residuals = np.sort((target[calibration] - centre) / spread)
     ranks = np.unique(np.linspace(0, len(residuals) - 1, _STORED_QUANTILES).round().astype(int))
     levels = (ranks + 1) / (len(residuals) + 1)
-    model = Smooth(scaler, networks, noise, floor_m, np.array(edges_m), residuals[ranks], levels)
+    model = Smooth(scaler, networks, noise, floor_m, edges_m, residuals[ranks], levels)
     return model, {**report, "steps": steps, "calibration_row_count": len(calibration)}
