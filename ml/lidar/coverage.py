@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ml.lidar.effects import ANGLE, DISTANCE, EFFECTS, FIELD, FREQUENCY
-from ml.records.types import Floats, Ints
+from ml.records.types import Floats, Ints, Mask
 
 FIELD_STEPS = 36
 _ROUNDING = 1e-6
 _LISTED_FREQUENCIES = 400
 _ANGLE_GAP_DEG = 45.0
+_SPOT_FREQUENCIES = 6
+_SPOT_GAP_RATIO = 1.5
 
 
-def _within(values: Floats, spans: list[list[float]], slack: float = 0.0) -> NDArray[np.bool_]:
+def _within(values: Floats, spans: list[list[float]], slack: float = 0.0) -> Mask:
     low, high = np.array(spans).T
     column = values[:, None]
     return (
@@ -22,7 +23,7 @@ def _within(values: Floats, spans: list[list[float]], slack: float = 0.0) -> NDA
     ).any(1)
 
 
-def _spans(values: Floats, is_gap: NDArray[np.bool_]) -> list[list[float]]:
+def _spans(values: Floats, is_gap: Mask) -> list[list[float]]:
     return [[float(run[0]), float(run[-1])] for run in np.split(values, np.flatnonzero(is_gap) + 1)]
 
 
@@ -42,10 +43,10 @@ class Coverage:
     def ceiling_v_per_m(self, frequency_ghz: Floats) -> Floats:
         return np.interp(frequency_ghz, self.frequencies_ghz, self.top_field_v_per_m)
 
-    def tests_frequency(self, frequency_ghz: Floats) -> NDArray[np.bool_]:
+    def tests_frequency(self, frequency_ghz: Floats) -> Mask:
         return _within(frequency_ghz, self.frequency_bands_ghz)
 
-    def outside(self, inputs: Floats) -> NDArray[np.bool_]:
+    def outside(self, inputs: Floats) -> Mask:
         """(n, 4): which inputs of each record lie outside what was tested."""
         distance, angle, frequency, field = inputs.T
         # Distances and angles are met, not set, so their extremes fall a little short.
@@ -90,11 +91,17 @@ def _angle_arcs(angle_deg: Floats) -> list[list[float]]:
 
 
 def _frequency_bands(frequencies: Floats) -> list[list[float]]:
-    """Split where a step is far wider than the usual one, on a linear and on a log scale."""
+    """Split where a step is far wider than the usual one, on a linear and on a log scale.
+
+    Spot frequencies have no usual step, so among a few any wide step splits too.
+    """
+    if len(frequencies) == 1:
+        return [[float(frequencies[0])] * 2]
     is_gap = np.ones(len(frequencies) - 1, bool)
-    for scale in (frequencies, np.log(frequencies)) if is_gap.size else ():
-        steps = np.diff(scale)
+    for steps in (np.diff(frequencies), np.diff(np.log(frequencies))):
         is_gap &= (steps > 5 * np.median(steps)) & (steps > 0.1 * steps.sum())
+    if len(frequencies) <= _SPOT_FREQUENCIES:
+        is_gap |= frequencies[1:] > _SPOT_GAP_RATIO * frequencies[:-1]
     return _spans(frequencies, is_gap)
 
 

@@ -10,7 +10,7 @@ from ml.family import Findings, ReadOptions
 from ml.lidar.campaign import Campaign
 from ml.lidar.effects import EFFECTS, FIELD, FREQUENCY, INPUTS, PAPER_EDGES_M, effect_of
 from ml.readers.table import Column, Records, read_table
-from ml.records.examples import repeated_rows
+from ml.records.examples import number_texts, repeated_rows
 from ml.records.types import Floats, Ints
 
 ANGLE_COLUMN = Column(
@@ -52,9 +52,9 @@ def _exposures(inputs: Floats, records: Records) -> Ints:
     """
     settings = inputs[:, [FREQUENCY, FIELD]]
     if "exposure" in records:
-        names = records["exposure"].astype(str)
-        _, first, index = np.unique(names, return_index=True, return_inverse=True)
-        opening = settings[first][index]
+        names = records["exposure"]
+        index = number_texts(names)
+        opening = settings[np.unique(index, return_index=True)[1]][index]
         close = np.isclose(settings, opening, rtol=[0.002, 0.1]).all(1) & (names != "")
         steady = np.bincount(index, ~close) == 0  # and not the name of a whole sweep
         settings = np.where(steady[index, None], opening, settings)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ml.errors import InputError
 from ml.records.types import Floats, Ints, Mask
@@ -92,6 +93,12 @@ def require_rows(count: int) -> None:
             f"It needs at least {_FEWEST_ROWS}.",
             code="too_few_rows",
         )
+
+
+def number_texts(texts: NDArray[np.object_]) -> Ints:
+    """Equal texts get one number, from 0. NumPy would first pad every text to the longest."""
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+    return np.fromiter(map(numbers.get, texts), int, len(texts))
 
 
 def repeated_rows(values: Floats) -> Mask:

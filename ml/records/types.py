@@ -1,7 +1,8 @@
 """What a served LiDAR or table model offers, and what it answers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import isnan
 from typing import Protocol
 
 import numpy as np
@@ -34,22 +35,28 @@ class Answers:
         counts = np.bincount(self.labels, minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))
 
-    def as_json(self) -> Iterator[Json]:
-        is_inside = (self.outside.sum(1) == 0).tolist()
-        shares = self.probabilities.round(6).tolist()
-        errors = None if self.error_m is None else self.error_m.round(5).tolist()
-        for row, (label, inside) in enumerate(zip(self.labels.tolist(), is_inside, strict=True)):
-            outside = [] if inside else np.flatnonzero(self.outside[row]).tolist()
-            answer: Json = {
+    def as_json(self) -> list[Json]:
+        outside: list[list[str]] = [[] for _ in range(len(self.labels))]
+        for row, column in np.argwhere(self.outside).tolist():
+            outside[row].append(self.columns[column])
+        answers: list[Json] = [
+            {
                 self.key: self.classes[label],
-                "probabilities": dict(zip(self.classes, shares[row], strict=True)),
-                "in_tested_range": inside,
-                "outside_tested_range": [self.columns[column] for column in outside],
+                "probabilities": dict(zip(self.classes, shares)),  # noqa: B905 (strict is slow)
+                "in_tested_range": not names,
+                "outside_tested_range": names,
             }
-            if errors:
-                error = errors[row] if errors[row][0] == errors[row][0] else None
-                answer |= {"error_m": error and error[0], "error_interval_m": error and error[1:]}
-            yield answer
+            for label, shares, names in zip(
+                self.labels.tolist(), self.probabilities.round(6).tolist(), outside, strict=True
+            )
+        ]
+        if self.error_m is not None:
+            errors = self.error_m.round(5).T.tolist()
+            for answer, median, low, high in zip(answers, *errors, strict=True):
+                is_known = not isnan(median)
+                answer["error_m"] = median if is_known else None
+                answer["error_interval_m"] = [low, high] if is_known else None
+        return answers
 
 
 class RecordModel(Protocol):

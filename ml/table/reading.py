@@ -13,12 +13,13 @@ from ml.family import Findings, ReadOptions
 from ml.readers.table import Column, Records, read_table
 from ml.readers.table.columns import split_unit
 from ml.readers.table.units import find_unit, key, words
-from ml.records.examples import Examples, repeated_rows
+from ml.records.examples import Examples, number_texts, repeated_rows
 from ml.records.types import Floats, Ints
 from ml.table.dataset import Dataset, class_key
 
 MAX_CLASSES = 64
 MAX_FEATURES = 500
+MAX_LABEL_LENGTH = 200
 _LARGEST = 1e100  # whose square is still a number
 
 _ID_NAMES = {"", "index", "idx", "row", "no", "nr", "serial", "uuid", "run", "trace", "unnamed0"}
@@ -59,9 +60,8 @@ def _why_no_feature(header: str, values: NDArray[Any]) -> str | None:
 
 def _is_copy(values: NDArray[Any], labels: Ints) -> bool:
     """Whether the column is the label in another spelling or numbering."""
-    codes = np.unique(
-        values.astype(str) if values.dtype == object else values, return_inverse=True
-    )[1]
+    is_text = values.dtype == object
+    codes = number_texts(values) if is_text else np.unique(values, return_inverse=True)[1]
     count = labels.max() + 1
     return codes.max() + 1 == count == len(np.unique(codes * count + labels))
 
@@ -165,6 +165,8 @@ def read_dataset(upload: Path, options: ReadOptions, into: Path) -> Findings:
         for header, values in records.others.items()
     }
     _forgive(records, [header for header, why in reasons.items() if why])
+    is_long = np.array([len(name) > MAX_LABEL_LENGTH for name in records["label"]])
+    records.reject(is_long, f"the label has over {MAX_LABEL_LENGTH} characters: shorten it")
     if records.causes:
         return Findings(len(records), records.columns, {}, "", bad_rows=records.bad_rows)
     classes, labels = _classes(records)

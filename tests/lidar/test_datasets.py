@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -125,3 +127,23 @@ def test_a_swept_setting_is_not_taken_for_an_id(lab):
     table = lab.csv(["Shot", "Frequency", "State"], rows)
     columns = lab.read("table", table, label_column="State")[0].columns
     assert (columns["Frequency"], "an id" in columns["Shot"]) == ("feature", True)
+
+
+def test_one_long_cell_does_not_set_the_size_of_all(lab):
+    records = [
+        [f"run {int(row[0])}", *row[1:], "ab"[n % 2]]
+        for n, row in enumerate(simulate_records(2000).tolist())
+    ]
+    records[0][0] = "x" * 50_000
+    upload = lab.csv([*HEADER, "State"], records)
+    lab.read(
+        "table", lab.csv(["a", "State"], [[0.5, "a"], [0.7, "b"], [0.1, "a"]]), label_column="State"
+    )
+    tracemalloc.start()
+    lab.read("lidar", upload)
+    lab.read("table", upload, label_column="State")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50e6
+    (bad,) = lab.read("table", upload, label_column="exposure")[0].bad_rows
+    assert (bad.row, "over 200 characters" in bad.cause) == (2, True)

@@ -108,6 +108,14 @@ def test_gaps_and_corners_of_a_campaign_are_outside_it():
     assert outside == [[], [1], [2], [3]]
 
 
+def test_nothing_is_known_between_spot_frequencies():
+    inputs = np.array([[9, 0, ghz, field] for ghz in (0.433, 2.4, 2.5, 5.8) for field in (10, 50)])
+    for tested in (inputs, inputs[[0, 1, 6, 7]], inputs[[0, 1, 2, 3, 6, 7]]):
+        coverage = measure_coverage(tested, np.zeros(len(tested), int), np.arange(len(tested)))
+        assert not coverage.outside(tested).any()
+        assert not coverage.tests_frequency(np.array([0.9, 1.575, 3.5])).any()
+
+
 def test_the_map_and_the_safe_fields_follow_the_simulated_physics(default_lidar):
     chart = susceptibility(default_lidar.model)
     frequency, field = np.meshgrid(chart.frequencies_ghz, chart.fields_v_per_m, indexing="ij")

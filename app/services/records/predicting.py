@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Mapping, Sequence
 from io import BytesIO
+from math import nan
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from ml.family import Json, Kind, family
 from ml.records.family import record_family
 from ml.records.types import Answers, Floats
 
-LIVE_RECORDS = 5000
+_LIVE_RECORDS = 5000
 
 
 def held_upload(content: bytes) -> Upload:
@@ -30,16 +31,17 @@ def held_upload(content: bytes) -> Upload:
     return Upload(content, hashlib.sha256(content).hexdigest(), len(content), None)
 
 
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return nan
+
+
 def _inputs_of(records: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Floats:
     """The named numbers of each record. Other keys, such as ids, are passed over."""
-    inputs = np.empty((len(records), len(columns)))
-    for row, record in enumerate(records):
-        for place, column in enumerate(columns):
-            value = record.get(column)
-            try:
-                inputs[row, place] = np.nan if value is None else float(value)
-            except (TypeError, ValueError, OverflowError):
-                inputs[row, place] = np.nan
+    values = (_number(record.get(column)) for record in records for column in columns)
+    inputs = np.fromiter(values, float).reshape(len(records), len(columns))
     for row, place in np.argwhere(~np.isfinite(inputs))[:1]:
         fault = "is not a finite number" if columns[place] in records[row] else "is missing"
         raise InputError(
@@ -51,7 +53,7 @@ def _inputs_of(records: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> 
 
 def _draft(served: Served, inputs: Floats, answers: Answers, job_id: str | None = None) -> Draft:
     records = [dict(zip(served.model.columns, row, strict=True)) for row in inputs.tolist()]
-    output = {"predictions": list(answers.as_json())}
+    output = {"predictions": answers.as_json()}
     label = served.model.headline(answers.counts())
     return Draft(served, {"records": records}, output, label, job_id=job_id)
 
@@ -70,7 +72,7 @@ def predict(
     """The stored answer, or a job where the records are many or the caller prefers that."""
     served = serving.resolve(ctx, reference, kind)
     inputs = _inputs_of(records, served.model.columns)
-    if later or len(inputs) > LIVE_RECORDS:
+    if later or len(inputs) > _LIVE_RECORDS:
         np.save(content := BytesIO(), inputs)
         upload = held_upload(content.getvalue())
         return jobs.submit(ctx, _predict_later, {"version_id": served.version_id}, upload=upload)
@@ -86,12 +88,12 @@ def _predict_later(work: Work) -> Finish:
     served, inputs = serving.load(work.ctx, work.params["version_id"]), np.load(work.upload)
     answers = family(served.kind).predict(served.model, inputs)
     write_answers(work.outputs / RESULTS_FILE, inputs, answers)
-    if len(inputs) <= LIVE_RECORDS:
+    if len(inputs) <= _LIVE_RECORDS:
         draft = _draft(served, inputs, answers, work.job_id)
-    else:
-        summary = {"row_count": len(inputs), "class_counts": answers.counts()}
-        draft = _draft_with_file(work, served, {"row_count": len(inputs)}, summary)
-    listed = {"predictions": list(answers.as_json())}
+        return lambda connection: predictions.store(connection, [draft])[0]
+    summary = {"row_count": len(inputs), "class_counts": answers.counts()}
+    draft = _draft_with_file(work, served, {"row_count": len(inputs)}, summary)
+    listed = {"predictions": answers.as_json()}
     return lambda connection: predictions.store(connection, [draft])[0] | listed
 
 
