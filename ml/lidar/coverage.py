@@ -16,11 +16,10 @@ _SPOT_GAP_RATIO = 1.5
 
 
 def _within(values: Floats, spans: list[list[float]], slack: float = 0.0) -> Mask:
-    low, high = np.array(spans).T
-    column = values[:, None]
+    low, high = np.array(spans).T[..., None]
     return (
-        (column >= low * (1 - _ROUNDING) - slack) & (column <= high * (1 + _ROUNDING) + slack)
-    ).any(1)
+        (values >= low * (1 - _ROUNDING) - slack) & (values <= high * (1 + _ROUNDING) + slack)
+    ).any(0)
 
 
 def _spans(values: Floats, is_gap: Mask) -> list[list[float]]:
@@ -43,23 +42,33 @@ class Coverage:
     def ceiling_v_per_m(self, frequency_ghz: Floats) -> Floats:
         return np.interp(frequency_ghz, self.frequencies_ghz, self.top_field_v_per_m)
 
+    def tests_distance(self, distance_m: Floats) -> Mask:
+        # Distances and angles are met, not set, so their extremes fall a little short.
+        slack_m = 0.01 * (self.distance_m[1] - self.distance_m[0])
+        return _within(distance_m, [self.distance_m], slack_m)
+
+    def tests_angle(self, angle_deg: Floats) -> Mask:
+        arcs = [
+            [start + turn, end + turn]
+            for start, end in self.angle_arcs_deg
+            for turn in (-360, 0, 360)
+        ]
+        return _within(angle_deg % 360, arcs, slack=1)
+
     def tests_frequency(self, frequency_ghz: Floats) -> Mask:
         return _within(frequency_ghz, self.frequency_bands_ghz)
 
     def outside(self, inputs: Floats) -> Mask:
         """(n, 4): which inputs of each record lie outside what was tested."""
         distance, angle, frequency, field = inputs.T
-        # Distances and angles are met, not set, so their extremes fall a little short.
-        slack_m = 0.01 * (self.distance_m[1] - self.distance_m[0])
-        turns = [_within(angle % 360 + turn, self.angle_arcs_deg, 1) for turn in (-360, 0, 360)]
         tested = [
-            _within(distance, [self.distance_m], slack_m),
-            np.any(turns, axis=0),
+            self.tests_distance(distance),
+            self.tests_angle(angle),
             self.tests_frequency(frequency),
             _within(field, [self.field_v_per_m])
             & (field <= self.ceiling_v_per_m(frequency) * (1 + _ROUNDING)),
         ]
-        return ~np.column_stack(tested)
+        return ~np.array(tested).T
 
     def nearest(self, inputs: Floats) -> Floats:
         """Each record pulled back to the tested distances and fields."""

@@ -1,19 +1,23 @@
 """What a lab asks of a model: where the LiDAR is susceptible, and which fields are safe."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
+from math import isnan
 
 import numpy as np
 
 from ml.errors import InputError
 from ml.family import Json
 from ml.lidar.coverage import FIELD_STEPS, Coverage
-from ml.lidar.effects import DISTANCE, EFFECTS
+from ml.lidar.effects import ANGLE, DISTANCE, EFFECTS, INPUTS
 from ml.lidar.model import LidarModel
-from ml.records.types import Floats, Ints
+from ml.records.types import Answers, Floats, Ints
 
 _FREQUENCY_STEPS = 60
 _ANGLE_STEP_DEG = 10
 _DISTANCE_STEPS = 3
+_TRIALS_AT_ONCE = 8000
 UNTESTED = -1
 
 
@@ -29,16 +33,16 @@ class SusceptibilityMap:
     error_m: Floats  # the highest median; NaN where there is none
 
     def cells(self) -> list[Json]:
+        places = product(self.frequencies_ghz.tolist(), self.fields_v_per_m.tolist())
+        effects, errors = self.effects.ravel().tolist(), self.error_m.round(5).ravel().tolist()
         return [
             {
-                "frequency_ghz": float(self.frequencies_ghz[i]),
-                "field_v_per_m": float(self.fields_v_per_m[j]),
+                "frequency_ghz": frequency,
+                "field_v_per_m": field,
                 "effect": None if effect == UNTESTED else EFFECTS[effect],
-                "error_m": None
-                if np.isnan(self.error_m[i, j])
-                else round(float(self.error_m[i, j]), 5),
+                "error_m": None if isnan(error) else error,
             }
-            for (i, j), effect in np.ndenumerate(self.effects)
+            for (frequency, field), effect, error in zip(places, effects, errors, strict=True)
         ]
 
     def safe_fields(self, below: str, confidence: float) -> list[Json]:
@@ -78,13 +82,30 @@ def _angles(coverage: Coverage) -> Floats:
     return np.unique(np.concatenate(arcs) % 360)
 
 
+def _sweep(model: LidarModel, partial: Floats) -> Iterator[tuple[Ints, Floats, Answers]]:
+    """Try each record at every tested distance and angle that it leaves NaN.
+
+    Yields some rows of `partial`, their (rows, trials, 4) inputs, and the answers to those.
+    """
+    distances, angles = _levels(model.coverage.distance_m, _DISTANCE_STEPS), _angles(model.coverage)
+    is_open = np.isnan(partial[:, [DISTANCE, ANGLE]])
+    for pattern in np.unique(is_open, axis=0):
+        rows = np.flatnonzero((is_open == pattern).all(1))
+        axes = distances if pattern[0] else [0], angles if pattern[1] else [0]
+        choices = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+        for some in np.array_split(rows, len(rows) * len(choices) // _TRIALS_AT_ONCE + 1):
+            trials = np.repeat(partial[some, None], len(choices), axis=1)
+            trials[..., np.flatnonzero(pattern)] = choices[:, pattern]
+            yield some, trials, model.predict(trials.reshape(-1, len(INPUTS)))
+
+
 def susceptibility(model: LidarModel, distance_m: float | None = None) -> SusceptibilityMap:
     """Without `distance_m`, the worst of the nearest, the middle and the farthest tested."""
     coverage = model.coverage
     distances = _levels(coverage.distance_m, _DISTANCE_STEPS)
     if distance_m is not None:
         distances = np.array([distance_m])
-        if coverage.outside(np.full((1, 4), distance_m))[0, DISTANCE]:
+        if not coverage.tests_distance(distances).all():
             raise InputError(
                 "The model was tested from {:g} to {:g} m. Give a distance_m in that range, or "
                 "leave it out.".format(*coverage.distance_m),
@@ -94,40 +115,35 @@ def susceptibility(model: LidarModel, distance_m: float | None = None) -> Suscep
     frequencies, fields = np.array(coverage.frequencies_ghz), np.array(coverage.fields_v_per_m)
     if model.is_smooth:
         frequencies, fields = _frequencies(coverage), _levels(coverage.field_v_per_m, FIELD_STEPS)
-    angles = _angles(coverage)
-    shape = (len(frequencies), len(fields))
-    effects, reach = np.empty(shape, int), np.empty((*shape, len(EFFECTS)))
-    error_m = np.full(shape, np.nan)
-    for row, frequency in enumerate(frequencies):
-        field, distance, angle = np.meshgrid(fields, distances, angles, indexing="ij")
-        inputs = np.stack([distance, angle, np.full_like(field, frequency), field], axis=-1)
-        answers = model.predict(inputs.reshape(-1, 4))
-        untested = answers.outside.reshape(len(fields), -1).any(1)
-        effects[row] = np.where(untested, UNTESTED, answers.labels.reshape(len(fields), -1).max(1))
-        or_worse = answers.probabilities[:, ::-1].cumsum(1)[:, ::-1]
-        reach[row] = or_worse.reshape(len(fields), -1, len(EFFECTS)).max(1)
+    cells = np.array([*product([distance_m], [None], frequencies, fields)], float)
+
+    effects, error_m = np.empty(len(cells), int), np.empty(len(cells))
+    reach = np.empty((len(cells), len(EFFECTS)))
+    for rows, _, answers in _sweep(model, cells):
         assert answers.error_m is not None
-        error_m[row] = answers.error_m[:, 0].reshape(len(fields), -1).max(1)
-    return SusceptibilityMap(frequencies, fields, distances, effects, reach, error_m)
+        untested = answers.outside.reshape(len(rows), -1).any(1)
+        effects[rows] = np.where(untested, UNTESTED, answers.labels.reshape(len(rows), -1).max(1))
+        error_m[rows] = answers.error_m[:, 0].reshape(len(rows), -1).max(1)
+        or_worse = np.triu(np.ones((len(EFFECTS), len(EFFECTS)))) @ answers.probabilities.T
+        reach[rows] = or_worse.reshape(len(EFFECTS), len(rows), -1).max(2).T
+    shape = len(frequencies), len(fields)
+    return SusceptibilityMap(
+        frequencies,
+        fields,
+        distances,
+        effects.reshape(shape),
+        reach.reshape(*shape, -1),
+        error_m.reshape(shape),
+    )
 
 
 def worst_case_inputs(model: LidarModel, partial: Floats) -> Floats:
     """Records whose NaN distance or angle is replaced by the tested one with the worst effect."""
-    inputs = partial.copy()
-    distances = _levels(model.coverage.distance_m, _DISTANCE_STEPS)
-    unknown = np.isnan(partial[:, :2])
-    for pattern in ([True, True], [True, False], [False, True]):
-        rows = np.flatnonzero((unknown == pattern).all(1))
-        axes = distances if pattern[0] else [0], _angles(model.coverage) if pattern[1] else [0]
-        choices = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
-        for start in range(0, len(rows), 500):
-            some = rows[start : start + 500]
-            trials = np.repeat(partial[some, None], len(choices), axis=1)
-            trials[..., :2] = np.where(pattern, choices, trials[..., :2])
-            answers = model.predict(trials.reshape(-1, 4))
-            tiebreak = answers.probabilities @ np.arange(len(EFFECTS))
-            if model.is_smooth and answers.error_m is not None:
-                tiebreak = np.nan_to_num(answers.error_m[:, 0])
-            harm = answers.labels + tiebreak / (1 + tiebreak)
-            inputs[some] = trials[np.arange(len(some)), harm.reshape(len(some), -1).argmax(1)]
+    inputs = np.empty_like(partial)
+    for rows, trials, answers in _sweep(model, partial):
+        tiebreak = answers.probabilities @ np.arange(len(EFFECTS))
+        if model.is_smooth and answers.error_m is not None:
+            tiebreak = np.nan_to_num(answers.error_m[:, 0])
+        harm = answers.labels + tiebreak / (1 + tiebreak)
+        inputs[rows] = trials[np.arange(len(rows)), harm.reshape(len(rows), -1).argmax(1)]
     return inputs

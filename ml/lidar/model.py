@@ -36,7 +36,7 @@ class LidarModel:
         worst that the campaign saw at that field. It is never `negligible`.
         """
         outside = self.coverage.outside(inputs)
-        untested = outside.any(1)
+        untested = np.any(outside, axis=1)
         if not untested.any():
             probabilities, error_m = self._estimate(inputs)
             labels = probabilities.argmax(1)

@@ -6,15 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ml.family import Json
-from ml.plots.style import COLOURS, INK, MUTED, new_figure
+from ml.plots.style import COLOURS, INK, MUTED, Borders, new_figure, shortened
 from ml.plots.training import confusion_figure
 from ml.records.types import Ints
 
 _SHOWN_ROWS = 120
-
-
-def _short(names: Sequence[str]) -> list[str]:
-    return [name if len(name) <= 20 else f"{name[:19]}…" for name in names]
 
 
 def balance_figure(report: Json) -> Figure:
@@ -22,14 +18,14 @@ def balance_figure(report: Json) -> Figure:
     for axes, when in zip(panels, ("before", "after"), strict=True):
         counts = report[f"{when}_smote"]
         axes.bar(range(len(counts)), list(counts.values()))
-        axes.set_xticks(range(len(counts)), _short(list(counts)), rotation=30, ha="right")
+        axes.set_xticks(range(len(counts)), shortened(list(counts)), rotation=30, ha="right")
         axes.set_title(f"{when.capitalize()} SMOTE")
     panels[0].set_ylabel("Training rows")
     return figure
 
 
 def elbow_figure(outliers: Json) -> Figure:
-    figure, (axes,) = new_figure(size_in=(5.2, 3.6))
+    figure, (axes,) = new_figure(size_in=(5.2, 3.6), borders=Borders(left=0.9))
     axes.plot(range(1, len(outliers["inertias"]) + 1), outliers["inertias"], marker="o")
     axes.axvline(outliers["cluster_count"], color=MUTED, linestyle="--")
     removed = sum(outliers["removed"].values())
@@ -53,7 +49,7 @@ def predicted_figure(truth: Ints, predicted: Mapping[str, Ints], classes: Sequen
         axes.set_title(f"{name.replace('_', ' ')}: {(labels == truth).mean():.4f}", size=10)
     for axes in panels[len(predicted) :]:
         axes.set_visible(False)
-    panels[0].set_yticks(range(len(classes)), _short(classes))
+    panels[0].set_yticks(range(len(classes)), shortened(classes))
     figure.supxlabel(f"{len(rows)} test rows: true (line) and predicted (dots)", size=10)
     return figure
 
@@ -76,7 +72,7 @@ def comparison_figure(results: Sequence[Json]) -> Figure:
         values = np.array([row["recall"][label] for row in results], float)
         recalls.plot(values, range(len(results)), "o", markersize=5)
     recalls.set_title("Recall by class")
-    shown = _short(list(results[0]["recall"]))[: len(COLOURS)]
+    shown = shortened(list(results[0]["recall"]))[: len(COLOURS)]
     figure.legend(recalls.lines, shown, loc="outside right center", frameon=False, fontsize=8)
     names = [
         row["learner"].replace("_", " ") + (" (subsample)" if "subsample" in row["note"] else "")

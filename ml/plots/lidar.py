@@ -11,25 +11,26 @@ from ml.family import Json
 from ml.lidar.effects import EFFECTS
 from ml.lidar.maps import UNTESTED, SusceptibilityMap
 from ml.lidar.scans import Matched
-from ml.plots.style import COLOURS, GRID, THREAT_COLOURS, new_figure
+from ml.plots.style import COLOURS, GRID, THREAT_COLOURS, Borders, new_figure
 from ml.readers.lidar_scan import Scan
+from ml.records.types import Floats
 
 _EFFECT_COLOURS = [THREAT_COLOURS[name] for name in ("stable", "minor", "risky", "losing_lock")]
 _AXES = {"xlabel": "Frequency (GHz)", "ylabel": "Field strength (V/m)"}
 
 
-def _borders(centres: np.ndarray) -> np.ndarray:
+def _cell_edges(centres: Floats) -> Floats:
     if len(centres) == 1:
         return centres[0] + np.array([-0.01, 0.01])
     return np.r_[centres[0], (centres[1:] + centres[:-1]) / 2, centres[-1]]
 
 
 def map_figure(chart: SusceptibilityMap, title: str) -> Figure:
-    figure, (axes,) = new_figure(size_in=(8, 4.6))
+    figure, (axes,) = new_figure(size_in=(8, 4.6), borders=Borders(right=1.4))
     colours = [GRID, *_EFFECT_COLOURS]
     axes.pcolormesh(
-        _borders(chart.frequencies_ghz),
-        _borders(chart.fields_v_per_m),
+        _cell_edges(chart.frequencies_ghz),
+        _cell_edges(chart.fields_v_per_m),
         chart.effects.T,
         cmap=ListedColormap(colours),
         vmin=UNTESTED - 0.5,
@@ -37,23 +38,25 @@ def map_figure(chart: SusceptibilityMap, title: str) -> Figure:
     )
     names = ["not tested", *EFFECTS]
     keys = [Patch(color=colour, label=name) for colour, name in zip(colours, names, strict=True)]
-    figure.legend(handles=keys[::-1], loc="outside right center", frameon=False)
+    figure.legend(handles=keys[::-1], loc="center right", frameon=False)
     axes.set(**_AXES, title=title)
     return figure
 
 
 def safe_field_figure(curve: Sequence[Json], title: str) -> Figure:
-    figure, (axes,) = new_figure(size_in=(8, 4.6))
+    figure, (axes,) = new_figure(size_in=(8, 4.6), borders=Borders(bottom=0.9, top=0.55))
     frequencies = np.array([point["frequency_ghz"] for point in curve])
     fields = np.array([point["field_v_per_m"] for point in curve], float)
     by_effect = np.array([point["limited_by"] == "effect" for point in curve])
     axes.plot(frequencies, fields, marker=".", label="highest safe field")
     axes.fill_between(frequencies, fields, alpha=0.15)
-    axes.plot(frequencies[~by_effect], fields[~by_effect], "^", label="safe as far as tested")
+    safe, *_, severe = _EFFECT_COLOURS
+    open_ended = frequencies[~by_effect], fields[~by_effect]
+    axes.plot(*open_ended, "^", color=safe, label="safe as far as tested")
     unsafe = frequencies[by_effect & np.isnan(fields)]
-    axes.plot(unsafe, np.zeros_like(unsafe), "x", clip_on=False, label="no tested field is safe")
+    axes.plot(unsafe, 0 * unsafe, "x", color=severe, clip_on=False, label="no tested field is safe")
     axes.set(**_AXES, title=title, ylim=(0, None))
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(loc="lower center", ncols=3, frameon=False)
     return figure
 
 

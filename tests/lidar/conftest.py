@@ -6,7 +6,7 @@ from ml.csv_export import write_csv
 from ml.family import ReadOptions, Trained, family, files_in, no_progress
 from ml.simulate.lidar import HEADER, simulate_records
 
-QUICK = {"networks": 1, "steps": 1500, "score_unseen_exposures": False}
+QUICK = {"networks": 1, "steps": 500, "score_unseen_exposures": False}
 
 
 @dataclass

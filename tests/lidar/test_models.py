@@ -12,7 +12,7 @@ from ml.errors import InputError
 from ml.family import files_in, no_progress
 from ml.lidar.campaign import load_campaign
 from ml.lidar.coverage import measure_coverage
-from ml.lidar.effects import INPUTS, PAPER_EDGES_M, effect_of
+from ml.lidar.effects import EFFECTS, INPUTS, PAPER_EDGES_M, effect_of
 from ml.lidar.family import LIDAR
 from ml.lidar.maps import susceptibility, worst_case_inputs
 from ml.lidar.settings import LidarSettings
@@ -129,6 +129,14 @@ def test_the_map_and_the_safe_fields_follow_the_simulated_physics(default_lidar)
     assert (found >= true - 20).all()
     top = chart.safe_fields("severe", 0.95)[0]
     assert (top["field_v_per_m"], top["limited_by"]) == (200, "tested_range")
+
+
+def test_glitches_in_a_sparse_campaign_do_not_bend_the_map(lab):
+    # With under 8 rows in an exposure, cleaning cannot tell a glitch from a real effect.
+    model = lab.train(
+        "lidar", lab.campaign(simulate_records(1000, 5)), "smooth", networks=3, steps=None
+    ).model
+    assert susceptibility(model, 40).effects[:, 0].max() < EFFECTS.index("moderate")
 
 
 def test_an_unknown_angle_becomes_the_worst_one(default_lidar):

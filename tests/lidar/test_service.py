@@ -21,7 +21,7 @@ def client(service, tmp_path_factory):
     path = tmp_path_factory.mktemp("simulated") / "campaign.csv"
     service.cli("simulate", "lidar", path, "--records", 3000)
     dataset_id = service.client.datasets.create(path, "lidar").dataset_id
-    settings = {"networks": 1, "steps": 1500, "score_unseen_exposures": False}
+    settings = {"networks": 1, "steps": 500, "score_unseen_exposures": False}
     service.client.models.train(MODEL, dataset_id, architecture="smooth", settings=settings)
     return service.client
 

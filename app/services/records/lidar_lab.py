@@ -1,11 +1,10 @@
 """A lab's questions, each answered as JSON, CSV or a picture. Nothing here is stored."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from types import ModuleType
-from typing import IO, Any
+from typing import IO
 
 from pydantic_core import to_json
 
@@ -19,16 +18,11 @@ from ml.lidar.effects import INPUTS
 from ml.lidar.maps import SusceptibilityMap, susceptibility
 
 
-def _render(
-    format: Format, answer: Json, rows: Sequence[Json], draw: Callable[[ModuleType], Any]
-) -> bytes:
+def _as_text(format: Format, answer: Json, rows: Sequence[Json]) -> bytes:
+    """The whole answer as JSON, or its rows as CSV."""
     if format == "json":
         return to_json(answer)
-    if format == "csv":
-        return csv_bytes(list(rows[0]), (list(row.values()) for row in rows))
-    from ml.plots import lidar, style
-
-    return style.to_png(draw(lidar))
+    return csv_bytes(list(rows[0]), (list(row.values()) for row in rows))
 
 
 @lru_cache(maxsize=8)
@@ -47,23 +41,29 @@ def _about(ctx: Context, query: MapQuery) -> tuple[SusceptibilityMap, Json, str]
 
 def susceptibility_map(ctx: Context, query: MapQuery) -> bytes:
     chart, answer, title = _about(ctx, query)
+    if query.format == "png":
+        from ml.plots import lidar, style
+
+        return style.to_png(lidar.map_figure(chart, title))
     cells = chart.cells()
     answer |= {
         "frequencies_ghz": chart.frequencies_ghz.tolist(),
         "fields_v_per_m": chart.fields_v_per_m.tolist(),
         "cells": cells,
     }
-    return _render(query.format, answer, cells, lambda plots: plots.map_figure(chart, title))
+    return _as_text(query.format, answer, cells)
 
 
 def safe_fields(ctx: Context, query: SafeFieldQuery) -> bytes:
     chart, answer, title = _about(ctx, query)
     points = chart.safe_fields(query.below, query.confidence)
+    if query.format == "png":
+        from ml.plots import lidar, style
+
+        claim = f"Under {query.below} with {query.confidence:.0%} confidence"
+        return style.to_png(lidar.safe_field_figure(points, f"{claim}\n{title}"))
     answer |= {"below": query.below, "confidence": query.confidence, "points": points}
-    title = f"Under {query.below} with {query.confidence:.0%} confidence\n{title}"
-    return _render(
-        query.format, answer, points, lambda plots: plots.safe_field_figure(points, title)
-    )
+    return _as_text(query.format, answer, points)
 
 
 def records_from_scans(
@@ -79,6 +79,10 @@ def records_from_scans(
                 shutil.copyfileobj(source, copy)
             scans.append(read_scan(Path(folder, name), name))
     matched = match_scans(*scans, align=query.align)
+    if query.format == "png":
+        from ml.plots import lidar, style
+
+        return style.to_png(lidar.scans_figure(*scans, matched))
     setting = query.frequency_ghz, query.field_v_per_m
     measured = matched.distance_m.tolist(), matched.angle_deg.tolist(), matched.error_m.tolist()
     records = [
@@ -100,4 +104,4 @@ def records_from_scans(
         "turn_deg": matched.turn_deg,
         "notes": notes,
     }
-    return _render(query.format, answer, records, lambda plots: plots.scans_figure(*scans, matched))
+    return _as_text(query.format, answer, records)

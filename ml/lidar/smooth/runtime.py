@@ -23,12 +23,19 @@ Network = list[tuple[Floats, Floats]]  # weights and biases by layer; tanh betwe
 
 
 def forward(network: Network, scaled: Floats) -> Floats:
+    """tanh(x) is 1 - 2 / (1 + exp(2x)), and NumPy's exp is twice as fast as its tanh."""
+    *hidden, (last_weights, last_biases) = network
     output = np.empty(len(scaled))
     for start in range(0, len(scaled), _CHUNK_ROWS):
-        hidden = scaled[start : start + _CHUNK_ROWS]
-        for weights, biases in network[:-1]:
-            hidden = np.tanh(hidden @ weights + biases)
-        output[start : start + _CHUNK_ROWS] = (hidden @ network[-1][0] + network[-1][1])[:, 0]
+        signal = scaled[start : start + _CHUNK_ROWS].T
+        for weights, biases in hidden:
+            signal = 2 * weights.T @ signal
+            signal += 2 * biases[:, None]
+            with np.errstate(over="ignore"):
+                np.exp(signal, out=signal)
+            signal += 1
+            np.subtract(1, np.divide(2, signal, out=signal), out=signal)
+        output[start : start + _CHUNK_ROWS] = last_weights.T @ signal + last_biases
     return output
 
 

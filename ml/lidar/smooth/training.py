@@ -36,8 +36,7 @@ class _HuberLoss:
         if done > _SETTLING_SHARE:
             measured = 1.4826 * np.median(np.abs(misses), axis=2, keepdims=True)
             self._noise += 0.035 * (np.maximum(measured, _LEAST_NOISE) - self._noise)
-            misses = misses.clip(-3 * self._noise, 3 * self._noise)
-        return misses, _PRIOR_PRECISION * self._noise**2
+        return misses.clip(-3 * self._noise, 3 * self._noise), _PRIOR_PRECISION * self._noise**2
 
 
 def _poisson_loss(outputs: Floats, targets: Floats, done: float) -> tuple[Floats, float]:

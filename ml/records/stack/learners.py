@@ -38,7 +38,7 @@ GRIDS: dict[str, dict[str, list[Any]]] = {
     "knn": {"k": [9, 3, 5, 15, 25]},
 }
 _ROUNDS = 50
-_ERROR_ROUNDS = 200  # as many trees, since a round grows one and not one for each class
+ERROR_ROUNDS = 200  # as many trees, since a round grows one and not one for each class
 
 _KNN_COLUMNS = 12  # a k-d tree is no faster than a scan beyond this
 _METRIC_TRIALS = 40
@@ -105,16 +105,14 @@ class Graded:
         return np.diff(below, prepend=0, append=1).astype(np.float32)
 
 
-def _fit_graded(name: str, parameters: Json, examples: Examples, seed: int) -> Graded:
+def _fit_graded(name: str, parameters: Json, examples: Examples, rounds: int, seed: int) -> Graded:
     assert examples.error_m is not None
     edges_m = np.array(examples.edges_m)
     # Well past the outer edges the size of an error no longer bears on its class.
     target = np.log(np.clip(examples.error_m, edges_m[0] / 2, edges_m[-1] * 1.5))
     estimator = {
-        "xgboost": XGBRegressor(n_estimators=_ERROR_ROUNDS, max_bin=128, base_score=0),
-        "gbdt": HistGradientBoostingRegressor(
-            max_iter=_ERROR_ROUNDS, max_bins=127, early_stopping=False
-        ),
+        "xgboost": XGBRegressor(n_estimators=rounds, max_bin=128, base_score=0),
+        "gbdt": HistGradientBoostingRegressor(max_iter=rounds, max_bins=127, early_stopping=False),
     }[name].set_params(**parameters, random_state=seed)
     estimator.set_params(learning_rate=parameters["learning_rate"] / 2)
     estimator.fit(examples.features, target)
@@ -130,10 +128,15 @@ class Metric:
 
 
 def fit_learner(
-    name: str, parameters: Json, examples: Examples, metric: Metric, seed: int
+    name: str,
+    parameters: Json,
+    examples: Examples,
+    metric: Metric,
+    seed: int,
+    error_rounds: int = ERROR_ROUNDS,
 ) -> Fitted | Graded | Neighbours:
     if name in BOOSTERS and examples.error_m is not None:
-        return _fit_graded(name, parameters, examples, seed)
+        return _fit_graded(name, parameters, examples, error_rounds, seed)
     if name != "knn":
         return fit_estimator(_estimator(name, parameters, seed), examples)
     points = examples.features[:, metric.columns]

@@ -18,6 +18,7 @@ from ml.records.scaling import Scaler
 from ml.records.settings import StackSettings
 from ml.records.stack.learners import (
     BASE_LEARNERS,
+    ERROR_ROUNDS,
     GRIDS,
     Fitted,
     Metric,
@@ -87,13 +88,17 @@ def cross_validate(
             ParameterGrid(GRIDS[name]) if settings.grid_search else [default_parameters(name)]
         )
     ]
+    # Without a search, a fold only shows the meta-learner whom to trust. On few rows, a quarter of
+    # the rounds shows that as well as all of them.
+    enough = int(np.clip(len(examples) // 320, ERROR_ROUNDS // 4, ERROR_ROUNDS))
+    rounds = ERROR_ROUNDS if settings.grid_search else enough
     for fold in range(settings.folds):
         held = folds == fold
         prepared = prepare(examples[~held], metric.weights, settings, seed)
         unseen = prepared.scaler.apply(examples.features[held])
         for done, (name, parameters, votes) in enumerate(trials):
             progress((fold + done / len(trials)) / settings.folds, f"fold {fold + 1}: {name}")
-            learner = fit_learner(name, parameters, prepared.examples, metric, seed)
+            learner = fit_learner(name, parameters, prepared.examples, metric, seed, rounds)
             votes[held] = learner.predict_proba(unseen)
     best = [
         min((t for t in trials if t[0] == name), key=lambda t: brier_score(t[2], examples.labels))
