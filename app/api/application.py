@@ -24,7 +24,6 @@ from app.services.operations import access
 from app.settings import Settings
 
 _TIDY_EVERY_S = 10
-_BUSIEST = ("assessments", "links")  # routers are tried in order
 
 
 def create_app() -> FastAPI:
@@ -39,8 +38,12 @@ def create_app() -> FastAPI:
         swagger_ui_parameters=overview.SWAGGER_UI,
     )
     app.add_middleware(Observe)
-    for module in sorted(iter_modules(routes.__path__), key=lambda m: m.name not in _BUSIEST):
-        app.include_router(import_module(f"{routes.__name__}.{module.name}").router)
+    for module in iter_modules(routes.__path__):
+        router = import_module(f"{routes.__name__}.{module.name}").router
+        if module.name == "assessments":  # routes are tried in order, and included ones slowly
+            app.routes[:0] = router.routes
+        else:
+            app.include_router(router)
     plain = app.openapi
 
     @cache

@@ -11,11 +11,12 @@ def start() -> Any:
     exit_with_parent()
     # Requests already run side by side, so a thread pool in NumPy would only fight them for cores.
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    keep_freed_memory()
     gc.disable()
     from app.api.application import create_app
 
     app = create_app()
     gc.freeze()  # a full collection of all that was imported would pause requests for 40 ms
+    gc.set_threshold(20_000)  # above what the requests in hand hold, which they free by themselves
     gc.enable()
+    keep_freed_memory()
     return app

@@ -1,4 +1,4 @@
-"""Turns many callers' single items into batches for one thread, and never waits to fill one."""
+"""Turns many callers' single items into batches for one thread. A lone caller never waits."""
 
 import threading
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import cached_property
 from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sqlalchemy.exc import OperationalError
 
@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_BATCH = 64
+_NEXT_CALLER_S = 0.001
 
 
 class Batcher(Generic[Item, Result]):
@@ -39,13 +40,16 @@ class Batcher(Generic[Item, Result]):
         return waiting
 
     def _serve(self, waiting: SimpleQueue[tuple[Item, Future[Result]]]) -> None:
+        callers = 0
         while True:
             batch = [waiting.get()]
+            _let_gather(waiting, min(callers, _MAX_BATCH) - 1)
             next_at = time.monotonic() + self._min_interval_s
             while len(batch) < _MAX_BATCH and not waiting.empty():
                 batch.append(waiting.get())
             if wanted := [entry for entry in batch if entry[1].set_running_or_notify_cancel()]:
                 self._settle(wanted)
+            callers = len(batch) + waiting.qsize()
             if len(batch) > 1 and (rest_s := next_at - time.monotonic()) > 0:
                 time.sleep(rest_s)
 
@@ -64,3 +68,14 @@ class Batcher(Generic[Item, Result]):
                 future.set_exception(result)
             else:
                 future.set_result(result)
+
+
+def _let_gather(waiting: SimpleQueue[Any], expected: int) -> None:
+    """Wait for as many as were just answered, while they keep coming.
+
+    Busy callers ask again at once. Taken as they trickle in, they would make small batches.
+    """
+    before = -1
+    while before < (queued := waiting.qsize()) < expected:
+        before = queued
+        time.sleep(_NEXT_CALLER_S)

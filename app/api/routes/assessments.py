@@ -9,8 +9,7 @@ from pydantic_core import to_json
 from app.api.direct import direct_route
 from app.api.routing import OR_JOB, Ctx, PrefersJob, accepted, needs, new_router, prefers_job
 from app.api.uploads import MaybeUploaded, received
-from app.services import assessments
-from app.services.link import batches
+from app.services.link import assessments, batches
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.link import Assessment, AssessmentQuery, BatchQuery
 

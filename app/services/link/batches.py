@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 
 from app.services import jobs, predictions, serving
-from app.services.assessments import Question, draft_all
 from app.services.capture_store import NewCapture
 from app.services.context import Context
 from app.services.job_kinds import RESULTS_FILE, Finish, Work, job_kind
+from app.services.link.assessments import Question, draft_all
 from app.services.predictions import Draft
 from app.services.registry import datasets
 from app.services.serving import Served

@@ -9,9 +9,10 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from app.services import assessments, jobs, serving
+from app.services import jobs, serving
 from app.services.chores import chore
 from app.services.context import Context
+from app.services.link import assessments
 from app.services.monitor import links
 from app.services.monitor.live_link import LiveLink
 from app.services.operations import webhooks

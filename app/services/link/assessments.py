@@ -20,8 +20,7 @@ from emigauge.schemas.jobs import Job
 from emigauge.schemas.link import AssessmentQuery
 from ml.capture import Capture
 from ml.errors import InputError, LimitError
-from ml.family import Json
-from ml.link.assess import assess_each
+from ml.family import Json, family
 from ml.link.types import Assessment, Telemetry
 from ml.readers.iq import SIGNATURES, CaptureFile, open_recording
 
@@ -51,7 +50,7 @@ def draft_all(questions: Sequence[Question]) -> list[Draft | InputError]:
         by_model[question.served].append(question)
     answers = {
         served: iter(
-            assess_each(served.model, [q.samples for q in asked], [q.telemetry for q in asked])
+            family("link").predict(served.model, [(q.samples, q.telemetry) for q in asked])
         )
         for served, asked in by_model.items()
     }
