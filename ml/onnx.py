@@ -1,5 +1,6 @@
 """Opens ONNX networks for serving."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import onnxruntime
@@ -10,9 +11,14 @@ def open_session(path: Path) -> onnxruntime.InferenceSession:
 
     Requests already run side by side, so a thread pool per network would only fight them for cores.
     """
+    # From bytes, since stored files have no ending and a network must not name files beside it.
+    return _session(path.read_bytes())
+
+
+@lru_cache(maxsize=2)  # every `fusion` model holds the same encoder
+def _session(network: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = 3
-    # From bytes, since stored files have no ending and a network must not name files beside it.
-    return onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])

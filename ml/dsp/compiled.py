@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -22,13 +24,21 @@ _OPTIONS: dict[str, Any] = {
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
+class _LeanCache(FunctionCache):
+    """Numba's own would first import all that it can compile: 25 MB in each API process."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+
 def compiled(function: _Function) -> _Function:
     """For Python to call. Other threads run meanwhile, and the machine code is kept on disk."""
     # Numba names what it keeps after the function, and misses a change in the files that it calls.
     function.__qualname__ += f"_{_SOURCES:x}"
     dispatcher = njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # with no folder to write to, each process compiles for itself
-        dispatcher.enable_caching()
+        dispatcher._cache = _LeanCache(function)
     return cast(_Function, dispatcher)
 
 
