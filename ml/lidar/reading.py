@@ -13,13 +13,10 @@ from ml.readers.table import Column, Records, read_table
 from ml.records.examples import number_texts, repeated_rows
 from ml.records.types import Floats, Ints
 
-ANGLE_COLUMN = Column(
-    "angle_deg", ("azimuth", "bearing", "theta", "scan angle"), "deg", low=-720, high=720
-)
-DISTANCE_NAMES = ("range", "dist", "target distance", "true distance", "reference distance")
-INPUT_COLUMNS = (
-    Column("distance_m", DISTANCE_NAMES, "m", low=0, high=1e5),
-    ANGLE_COLUMN,
+_DISTANCE_NAMES = ("range", "dist", "target distance", "true distance", "reference distance")
+_INPUT_COLUMNS = (
+    Column("distance_m", _DISTANCE_NAMES, "m", low=0, high=1e5),
+    Column("angle_deg", ("azimuth", "bearing", "theta", "scan angle"), "deg", low=-720, high=720),
     Column("frequency_ghz", ("freq", "f"), "GHz", needs_unit=True, low=1e-6, high=1e3),
     Column(
         "field_v_per_m",
@@ -42,7 +39,7 @@ _EXPOSURE = Column(
 
 
 def read_inputs(upload: Path, mapping: Mapping[str, str]) -> Records:
-    return read_table(upload, INPUT_COLUMNS, mapping)
+    return read_table(upload, _INPUT_COLUMNS, mapping)
 
 
 def _exposures(inputs: Floats, records: Records) -> Ints:
@@ -62,7 +59,7 @@ def _exposures(inputs: Floats, records: Records) -> Ints:
 
 
 def read_campaign(upload: Path, options: ReadOptions, into: Path) -> Findings:
-    records = read_table(upload, [*INPUT_COLUMNS, _ERROR, _EXPOSURE], options.columns)
+    records = read_table(upload, [*_INPUT_COLUMNS, _ERROR, _EXPOSURE], options.columns)
     inputs = np.column_stack([records[name] for name in INPUTS])
     error_m, header = records["error_m"], records.headers["error_m"]
     if records.causes:

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ml.csv_export import write_csv
-
-Floats = NDArray[np.float64]
+from ml.records.types import Floats
 
 HEADER = ("exposure", "distance_m", "angle_deg", "frequency_ghz", "field_v_per_m", "error_m")
 FREQUENCIES_GHZ = np.linspace(1.2, 2.5, 27)

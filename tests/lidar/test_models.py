@@ -201,3 +201,12 @@ def test_a_bulk_table_keeps_its_rows_in_place_across_chunks(lab, default_lidar, 
     assert [row["row"] for row in rows] == list("234567")
     assert [row["field_v_per_m"] for row in rows] == ["", "", "", "30.0", "190.0", ""]
     assert [bool(row["error"]) for row in rows] == [not row["effect"] for row in rows]
+
+
+def test_the_smallest_campaign_trains_with_finite_answers(lab):
+    records = simulate_records(30)
+    records[:, 1:4] = 10, 0, 1.8  # only the field varies
+    model = lab.train("lidar", lab.campaign(records), "smooth", networks=2, steps=100).model
+    answers = model.predict(records[:, 1:5])
+    assert np.isfinite(answers.error_m).all()
+    assert answers.probabilities.sum(1) == pytest.approx(1)

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from pydantic_core import to_json
 
@@ -16,6 +16,9 @@ from ml.csv_export import csv_bytes
 from ml.family import Json
 from ml.lidar.effects import INPUTS
 from ml.lidar.maps import SusceptibilityMap, susceptibility
+
+if TYPE_CHECKING:
+    from ml.readers.lidar_scan import Scan
 
 
 def _as_text(format: Format, answer: Json, rows: Sequence[Json]) -> bytes:
@@ -66,18 +69,21 @@ def safe_fields(ctx: Context, query: SafeFieldQuery) -> bytes:
     return _as_text(query.format, answer, points)
 
 
+def _read_scan(ctx: Context, source: IO[bytes], name: str) -> "Scan":
+    from ml.readers.lidar_scan import read_scan
+
+    with ctx.scratch.folder() as folder:
+        with (path := Path(folder, name)).open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        return read_scan(path, name)
+
+
 def records_from_scans(
     ctx: Context, query: ScanQuery, reference: IO[bytes], exposed: IO[bytes]
 ) -> bytes:
     from ml.lidar.scans import match_scans
-    from ml.readers.lidar_scan import read_scan
 
-    scans = []
-    with ctx.scratch.folder() as folder:
-        for name, source in (("reference", reference), ("exposed", exposed)):
-            with Path(folder, name).open("wb") as copy:
-                shutil.copyfileobj(source, copy)
-            scans.append(read_scan(Path(folder, name), name))
+    scans = _read_scan(ctx, reference, "reference"), _read_scan(ctx, exposed, "exposed")
     matched = match_scans(*scans, align=query.align)
     if query.format == "png":
         from ml.plots import lidar, style

@@ -76,9 +76,8 @@ def predict(
         np.save(content := BytesIO(), inputs)
         upload = held_upload(content.getvalue())
         return jobs.submit(ctx, _predict_later, {"version_id": served.version_id}, upload=upload)
-    return predictions.record(
-        ctx, _draft(served, inputs, family(served.kind).predict(served.model, inputs))
-    )
+    answers = family(kind).predict(served.model, inputs)
+    return predictions.record(ctx, _draft(served, inputs, answers))
 
 
 @job_kind("records.predict", queue="inference")

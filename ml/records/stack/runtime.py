@@ -1,4 +1,7 @@
-"""The stack in service: trees in ONNX Runtime, neighbours in k-d trees. Imports no trainer."""
+"""The stack in service: trees in ONNX Runtime, neighbours in k-d trees. Imports no trainer.
+
+ONNX Runtime and SciPy are imported with the first stack, since a smooth model needs neither.
+"""
 
 from collections.abc import Callable
 
