@@ -139,6 +139,14 @@ def test_glitches_in_a_sparse_campaign_do_not_bend_the_map(lab):
     assert susceptibility(model, 40).effects[:, 0].max() < EFFECTS.index("moderate")
 
 
+def test_a_narrow_resonance_is_not_taken_for_glitches(lab):
+    records = simulate_records(4000, device=Device(saturation_m=0.02))
+    region = (records[:, 3] == 1.9) & (records[:, 4] >= 150)
+    records[region, 5] = np.random.default_rng(0).normal(0.25, 0.02, region.sum())
+    model = lab.train("lidar", lab.campaign(records), "smooth").model
+    assert (model.predict(records[region, 1:5]).names == "severe").mean() > 0.9
+
+
 def test_an_unknown_angle_becomes_the_worst_one(default_lidar):
     partial = np.array([[np.nan, np.nan, 1.7, 100], [20, np.nan, 1.7, 100], [20, 200, 1.7, 100]])
     inputs = worst_case_inputs(default_lidar.model, partial)

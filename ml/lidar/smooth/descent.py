@@ -11,11 +11,11 @@ import numpy as np
 
 from ml.family import Progress
 from ml.lidar.smooth.runtime import Network
-from ml.records.types import Floats
+from ml.records.types import Floats, Ints
 
-# Takes a batch's outputs (networks, 1, rows) and targets, and the share of the steps that is done.
+# Takes a batch's outputs (networks, 1, rows), its row numbers, and the share of the steps done.
 # Gives the slope of the loss at each output, and the penalty on the weights for the whole dataset.
-Loss = Callable[[Floats, Floats, float], tuple[Floats, Floats | float]]
+Loss = Callable[[Floats, Ints, float], tuple[Floats, Floats | float]]
 
 _BATCH_ROWS = 256
 _WARM_UP_STEPS = 10
@@ -47,7 +47,6 @@ class _Layer:
 
 def train_networks(
     scaled: Floats,
-    target: Floats,
     loss: Loss,
     hidden: Sequence[int],
     count: int,
@@ -56,7 +55,7 @@ def train_networks(
     progress: Progress,
 ) -> list[Network]:
     """`count` networks that start from different weights and see the same batches."""
-    rows, target = len(scaled), target.astype(np.float32)
+    rows = len(scaled)
     batch_rows = min(_BATCH_ROWS, rows)
     top_rate = float(np.clip(np.sqrt(rows) / 2500, 0.01, 0.02))  # long strides overfit few rows
     widths = [scaled.shape[1], *hidden, 1]
@@ -74,7 +73,7 @@ def train_networks(
         signals[0][:, :-1] = scaled[batch].T
         for layer, (below, above) in zip(layers, pairwise(signals), strict=False):
             np.tanh(layer.weights @ below, out=above[:, :-1])
-        slope, penalty = loss(layers[-1].weights @ signals[-1], target[batch], step / steps)
+        slope, penalty = loss(layers[-1].weights @ signals[-1], batch, step / steps)
 
         rate = top_rate * min(step / _WARM_UP_STEPS, 1) * (1 - step / steps)
         for layer, signal in zip(layers[::-1], signals[::-1], strict=True):

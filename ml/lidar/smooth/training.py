@@ -1,6 +1,7 @@
 """Fits the smooth model. See `runtime` for what it is."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ml.family import Json, Progress
 from ml.lidar.settings import LidarSettings
@@ -10,7 +11,7 @@ from ml.progress import part
 from ml.records.cleaning import find_outliers
 from ml.records.examples import Examples
 from ml.records.scaling import fit_scaler
-from ml.records.types import Floats
+from ml.records.types import Floats, Ints, Mask
 
 # Of the z-scored FEATURES. Resonances are sharp in frequency, and distance acts gently.
 _STRETCH = np.array([0.3, 1, 1, 3, 1])
@@ -19,29 +20,37 @@ _SETTLING_SHARE = 0.2  # of the steps; until then a miss says nothing of the noi
 _LEAST_NOISE = 1e-3  # in log error
 _MOST_CALIBRATION_ROWS = 5000
 _STORED_QUANTILES = 1001
+_WITNESSES = 8
+_SAME_ERROR = 0.3  # in log error
 
 
-class _HuberLoss:
+def _is_borne_out(scaled: Floats, target: Floats) -> Mask:
+    """Whether one of a row's nearest neighbours has about the same error."""
+    ranks = range(2, _WITNESSES + 2)
+    _, nearest = KDTree(scaled, balanced_tree=False).query(scaled, ranks)
+    return (np.abs(target[nearest] - target[:, None]) < _SAME_ERROR).any(axis=1)
+
+
+class _RobustLoss:
     """Huber's loss, for the glitches that cleaning gave the benefit of the doubt.
 
-    Its corner and the penalty follow each network's noise. So a small, noisy campaign is held
-    smooth, and a large, clean one is followed closely.
+    It would pass over a narrow resonance as it does over a glitch, so a row that its neighbours
+    bear out counts in full. The corner and the penalty follow each network's noise: a small, noisy
+    campaign is held smooth, and a large, clean one is followed closely.
     """
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, target: Floats, is_borne_out: Mask, count: int) -> None:
+        self._target, self._is_borne_out = target.astype(np.float32), is_borne_out
         self._noise = np.full((count, 1, 1), 0.1, np.float32)
 
-    def __call__(self, outputs: Floats, targets: Floats, done: float) -> tuple[Floats, Floats]:
-        misses = outputs - targets
+    def __call__(self, outputs: Floats, rows: Ints, done: float) -> tuple[Floats, Floats]:
+        misses = outputs - self._target[rows]
         if done > _SETTLING_SHARE:
             measured = 1.4826 * np.median(np.abs(misses), axis=2, keepdims=True)
             self._noise += 0.035 * (np.maximum(measured, _LEAST_NOISE) - self._noise)
-        return misses.clip(-3 * self._noise, 3 * self._noise), _PRIOR_PRECISION * self._noise**2
-
-
-def _poisson_loss(outputs: Floats, targets: Floats, done: float) -> tuple[Floats, float]:
-    """The outputs become the logarithm of the mean target."""
-    return np.exp(outputs) - targets, _PRIOR_PRECISION
+        capped = misses.clip(-3 * self._noise, 3 * self._noise)
+        slope = np.where(self._is_borne_out[rows], misses, capped)
+        return slope, _PRIOR_PRECISION * self._noise**2
 
 
 def _rescaled(network: Network, gain: float, offset: float) -> Network:
@@ -59,8 +68,8 @@ def _fit_centres(
     progress: Progress,
 ) -> list[Network]:
     mean, spread = float(target.mean()), max(float(target.std()), _LEAST_NOISE)
-    standard, loss = (target - mean) / spread, _HuberLoss(count)
-    networks = train_networks(scaled, standard, loss, (32, 32, 32), count, steps, rng, progress)
+    loss = _RobustLoss((target - mean) / spread, _is_borne_out(scaled, target), count)
+    networks = train_networks(scaled, loss, (32, 32, 32), count, steps, rng, progress)
     return [_rescaled(network, spread, mean) for network in networks]
 
 
@@ -71,7 +80,11 @@ def _fit_noise(
     typical = max(float(np.median(misses)), _LEAST_NOISE)
     # Capped at the 99th percentile, or each stray glitch would widen the intervals around it.
     relative = np.clip(misses / typical, 0.1, max(float(np.quantile(misses, 0.99)) / typical, 0.1))
-    (network,) = train_networks(scaled, relative, _poisson_loss, (16,), 1, steps, rng, progress)
+
+    def poisson(outputs: Floats, rows: Ints, done: float) -> tuple[Floats, float]:
+        return np.exp(outputs) - relative[rows].astype(np.float32), _PRIOR_PRECISION
+
+    (network,) = train_networks(scaled, poisson, (16,), 1, steps, rng, progress)
     return _rescaled(network, 1, float(np.log(typical)))
 
 
