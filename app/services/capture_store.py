@@ -9,10 +9,9 @@ from sqlalchemy import Connection
 
 from app.services.context import Context
 from app.services.uploads import Upload
-from app.store import files, rows
+from app.store import driver, files, rows
 from app.store.files import Stored
 from app.store.ids import new_id, time_of
-from app.store.inserts import insert_whole
 from app.store.tables.predictions import captures
 from emigauge.schemas.common import CaptureQuery
 from ml.capture import CaptureOptions
@@ -74,9 +73,8 @@ def insert(connection: Connection, new: Sequence[NewCapture]) -> None:
         }
         for capture in new
     ]
-    if values:
-        insert_whole(connection, captures, values)
-        files.attach(connection, {c.id: {CONTENT_FILE: c.file} for c in new if c.content is None})
+    driver.insert(connection, captures, values)
+    files.attach(connection, {c.id: {CONTENT_FILE: c.file} for c in new if c.content is None})
 
 
 def open_stored(ctx: Context, capture_id: str) -> CaptureFile:

@@ -9,11 +9,9 @@ from app.services import capture_store, jobs
 from app.services.capture_store import NewCapture
 from app.services.context import Context
 from app.services.serving import Served
-from app.store import files, receipts, rows
-from app.store.database import insert_if_new
+from app.store import driver, files, receipts, rows
 from app.store.files import Stored
 from app.store.ids import new_id, time_of
-from app.store.inserts import insert_whole
 from app.store.tables.models import versions
 from app.store.tables.predictions import captures, prediction_groups, predictions
 from emigauge.schemas.predictions import Prediction
@@ -80,10 +78,8 @@ def _insert(connection: Connection, drafts: list[Draft]) -> None:
         connection, [d.capture for d in drafts if isinstance(d.capture, NewCapture)]
     )
     groups = sorted({(draft.served.version_id, draft.label, draft.threat) for draft in drafts})
-    connection.execute(
-        insert_if_new(connection, prediction_groups),
-        [dict(zip(("version_id", "label", "threat"), group, strict=True)) for group in groups],
-    )
+    named = [dict(zip(("version_id", "label", "threat"), g, strict=True)) for g in groups]
+    driver.insert(connection, prediction_groups, named, if_new=True)
     values = [
         {
             "id": draft.id,
@@ -99,7 +95,7 @@ def _insert(connection: Connection, drafts: list[Draft]) -> None:
         }
         for draft in drafts
     ]
-    insert_whole(connection, predictions, values)
+    driver.insert(connection, predictions, values)
     files.attach(connection, {draft.id: draft.files for draft in drafts})
 
 

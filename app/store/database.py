@@ -15,6 +15,8 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, func, make_url, select
 from sqlalchemy.exc import OperationalError
 
+from app.store import driver
+
 _LOCK_WAIT_S = 20
 
 _SQLITE = {"timeout": _LOCK_WAIT_S, "isolation_level": None}
@@ -92,7 +94,7 @@ class Database:
         """A transaction that is durable when the block ends. Keep it short, and never nest it."""
         with self._turn, self.engine.begin() as connection:
             if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                driver.run(connection, "BEGIN IMMEDIATE")
             yield connection
 
 
