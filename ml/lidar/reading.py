@@ -10,7 +10,7 @@ from ml.family import Findings, ReadOptions
 from ml.lidar.campaign import Campaign
 from ml.lidar.effects import EFFECTS, FIELD, FREQUENCY, INPUTS, PAPER_EDGES_M, effect_of
 from ml.readers.table import Column, Records, read_table
-from ml.records.examples import number_texts, repeated_rows
+from ml.records.distinct import numbered, repeated_rows
 from ml.records.types import Floats, Ints
 
 _DISTANCE_NAMES = ("range", "dist", "target distance", "true distance", "reference distance")
@@ -50,7 +50,7 @@ def _exposures(inputs: Floats, records: Records) -> Ints:
     settings = inputs[:, [FREQUENCY, FIELD]]
     if "exposure" in records:
         names = records["exposure"]
-        index = number_texts(names)
+        index = numbered(names)
         opening = settings[np.unique(index, return_index=True)[1]][index]
         close = np.isclose(settings, opening, rtol=[0.002, 0.1]).all(1) & (names != "")
         steady = np.bincount(index, ~close) == 0  # and not the name of a whole sweep
@@ -73,11 +73,12 @@ def read_campaign(upload: Path, options: ReadOptions, into: Path) -> Findings:
     exposure = _exposures(inputs, records)
     Campaign(inputs, error_m, exposure).save(into)
     counts = np.bincount(effect_of(error_m, PAPER_EDGES_M), minlength=len(EFFECTS))
+    repeated = repeated_rows(records[name] for name in (*INPUTS, "error_m"))
     return Findings(
         row_count=len(records),
         columns=records.columns,
         class_counts=dict(zip(EFFECTS, counts.tolist(), strict=True)),
         split_basis=f"random rows, and whole exposures out of {exposure.max() + 1:,}",
-        duplicate_rows=records.rows[repeated_rows(np.column_stack([inputs, error_m]))].tolist(),
+        duplicate_rows=records.rows[repeated].tolist(),
         notes=records.notes,
     )

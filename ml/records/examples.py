@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ml.errors import InputError
 from ml.records.types import Floats, Ints, Mask
@@ -93,17 +92,3 @@ def require_rows(count: int) -> None:
             f"It needs at least {_FEWEST_ROWS}.",
             code="too_few_rows",
         )
-
-
-def number_texts(texts: NDArray[np.object_]) -> Ints:
-    """Equal texts get one number, from 0. NumPy would first pad every text to the longest."""
-    numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
-    return np.fromiter(map(numbers.get, texts), int, len(texts))
-
-
-def repeated_rows(values: Floats) -> Mask:
-    """Which rows equal an earlier one."""
-    rows = np.ascontiguousarray(values).view(f"V{values.shape[1] * values.itemsize}").ravel()
-    repeated = np.ones(len(values), bool)
-    repeated[np.unique(rows, return_index=True)[1]] = False
-    return repeated

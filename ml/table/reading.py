@@ -13,7 +13,8 @@ from ml.family import Findings, ReadOptions
 from ml.readers.table import Column, Records, read_table
 from ml.readers.table.columns import split_unit
 from ml.readers.table.units import find_unit, key, words
-from ml.records.examples import Examples, number_texts, repeated_rows
+from ml.records.distinct import numbered, repeated_rows
+from ml.records.examples import Examples
 from ml.records.types import Floats, Ints
 from ml.table.dataset import Dataset, class_key
 
@@ -60,8 +61,7 @@ def _why_no_feature(header: str, values: NDArray[Any]) -> str | None:
 
 def _is_copy(values: NDArray[Any], labels: Ints) -> bool:
     """Whether the column is the label in another spelling or numbering."""
-    is_text = values.dtype == object
-    codes = number_texts(values) if is_text else np.unique(values, return_inverse=True)[1]
+    codes = numbered(values)
     count = labels.max() + 1
     return codes.max() + 1 == count == len(np.unique(codes * count + labels))
 
@@ -188,7 +188,7 @@ def read_dataset(upload: Path, options: ReadOptions, into: Path) -> Findings:
         columns=records.columns,
         class_counts=dict(zip(classes, np.bincount(labels).tolist(), strict=True)),
         split_basis="random rows of each class",
-        duplicate_rows=records.rows[repeated_rows(np.column_stack([features, labels]))].tolist(),
+        duplicate_rows=records.rows[repeated_rows([*features.T, labels])].tolist(),
         bad_rows=records.bad_rows,
         notes=records.notes,
     )

@@ -40,6 +40,11 @@ def test_a_unit_that_cannot_be_assumed_is_asked_for(lab, header, row, named):
         lab.read("lidar", lab.csv(header, [row] * 3))
 
 
+def test_repeated_records_are_listed_by_row(lab):
+    rows = simulate_records(5)[[0, 1, 0, 2, 1]].tolist()
+    assert lab.read("lidar", lab.csv(HEADER, rows))[0].duplicate_rows == [4, 6]
+
+
 def test_bad_records_are_listed_by_row(lab):
     rows = simulate_records(5).tolist()
     rows[1][5], rows[3][4] = "oops", -3
