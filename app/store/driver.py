@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Dialect, Table
 from sqlalchemy.exc import DBAPIError
 
-_Column = tuple[str, Callable[[Any], Any] | None]
+_Column = tuple[str, Callable[..., Any] | None]
 
 
 def run(connection: Connection, statement: str, rows: Sequence[Sequence[Any]] = ()) -> None:
@@ -35,5 +35,7 @@ def insert(
 def _insert(dialect: Dialect, table: Table) -> tuple[str, list[_Column]]:
     names = ", ".join(dialect.identifier_preparer.quote(c.name) for c in table.c)
     marks = ", ".join(["?" if dialect.paramstyle == "qmark" else "%s"] * len(table.c))
-    columns = [(c.name, c.type.dialect_impl(dialect).bind_processor(dialect)) for c in table.c]
+    columns: list[_Column] = [
+        (c.name, c.type.dialect_impl(dialect).bind_processor(dialect)) for c in table.c
+    ]
     return f"INSERT INTO {table.name} ({names}) VALUES ({marks})", columns

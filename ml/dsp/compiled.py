@@ -8,11 +8,13 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
+from llvmlite.binding import add_symbol
 from numba import njit
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime._nrt_python import c_helpers
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -25,11 +27,16 @@ _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent
 
 
 class _LeanCache(FunctionCache):
-    """Numba's own would first import all that it can compile: 25 MB in each API process."""
+    """Loads machine code without starting the compiler, which would take 45 MB in each process."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+        for name, address in c_helpers.items():  # the allocator, as `rtsys.initialize` names it
+            add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+        try:
+            return self._load_overload(sig, target_context)
+        except (EOFError, UnpicklingError):  # the power failed while it was written
+            self.flush()
+            return None
 
 
 def compiled(function: _Function) -> _Function:

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -116,3 +117,17 @@ def test_no_samples_lead_an_index_out_of_range(tmp_path):
     """
     checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-Wignore", "-c", script], env=os.environ | checked, check=True)
+
+
+def test_another_process_loads_the_machine_code_and_not_the_compiler():
+    expected = measure_structure(window()).scalars[0].tolist()
+    script = """if True:
+        import sys
+        from ml.dsp.structure import measure_structure
+        from ml.simulate.link import clean_samples
+
+        print(measure_structure(clean_samples(4608, None, 0)[None, :4096]).scalars[0].tolist())
+        assert "numba.np.linalg" not in sys.modules
+    """
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert json.loads(printed) == expected
