@@ -33,7 +33,7 @@ def cancel_link(spectrum: Samples, envelope: Samples, taper: Reals) -> tuple[int
     if count < LEAST_SYMBOLS:
         return 0, 0.0, 0.0
 
-    matched, symbols = matched_filter(spectrum, rate_bins), new_row()[:count]
+    matched, symbols = _matched_filter(spectrum, rate_bins), new_row()[:count]
     ifft(matched)
     for i in range(count):
         before, late = _between(first + i * period, len(taper))
@@ -104,7 +104,7 @@ def _symbol_clock(envelope: Samples) -> tuple[float, float]:
 
 
 @inner
-def matched_filter(spectrum: Samples, rate_bins: float) -> Samples:
+def _matched_filter(spectrum: Samples, rate_bins: float) -> Samples:
     """A copy of the spectrum, after a root-raised-cosine filter."""
     flat = int(rate_bins * (1 - ASSUMED_ROLLOFF) / 2)
     edge = int(rate_bins * (1 + ASSUMED_ROLLOFF) / 2)

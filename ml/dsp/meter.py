@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ml.capture import Samples
-from ml.dsp.cancellation import ASSUMED_ROLLOFF, matched_filter
+from ml.dsp.cancellation import ASSUMED_ROLLOFF
 from ml.dsp.compiled import compiled
 from ml.dsp.fourier import SIZE, energy, ifft, strongest_square_tone
 
@@ -21,25 +21,26 @@ class Reading(NamedTuple):
 class Meter:
     def __init__(self, rate: float) -> None:
         """`rate` is in symbols per sample."""
-        self._rate_bins = min(rate, 0.5) * SIZE
-        _filtered(np.zeros(SIZE, np.complex64), self._rate_bins)  # compiles, so no reading waits
+        into_slope = (np.abs(np.fft.fftfreq(SIZE)) / rate - 0.5) / ASSUMED_ROLLOFF + 0.5
+        self._response = np.cos(np.pi / 2 * into_slope.clip(0, 1)).astype(np.complex64)
+        _line_and_energy(np.zeros(SIZE, np.complex64))  # compiles, so that no reading waits
 
     def by_square(self, spectrum: Samples) -> Reading:
         """For BPSK, whose square is a line with all of its power. Other signals add none to it."""
-        return _reading(*_filtered(spectrum, self._rate_bins))
+        return _reading(*_line_and_energy(spectrum * self._response))
 
     def by_rest(self, spectrum: Samples, rest: Samples) -> Reading:
         """For a link that was cancelled. It reads high once decisions fail."""
-        total, left = (_filtered(part, self._rate_bins)[1] for part in (spectrum, rest))
-        return _reading(total - left, total)
+        matched, left = spectrum * self._response, rest * self._response
+        total = float(np.vdot(matched, matched).real)
+        return _reading(total - float(np.vdot(left, left).real), total)
 
 
 @compiled
-def _filtered(spectrum: Samples, rate_bins: float) -> tuple[float, float]:
-    """After the matched filter: the strongest line of the signal's square, and its energy."""
-    matched = matched_filter(spectrum, rate_bins)
-    ifft(matched)
-    return abs(strongest_square_tone(matched, SIZE // _BLOCKS)[1]), energy(matched)
+def _line_and_energy(spectrum: Samples) -> tuple[float, float]:
+    """The strongest line of the signal's square, and the signal's energy. Overwrites `spectrum`."""
+    ifft(spectrum)
+    return abs(strongest_square_tone(spectrum, SIZE // _BLOCKS)[1]), energy(spectrum)
 
 
 def _reading(link: float, total: float) -> Reading:
