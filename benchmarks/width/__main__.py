@@ -26,6 +26,7 @@ from benchmarks.width.features import FEATURES, Feature
 from benchmarks.width.inputs import Inputs
 from benchmarks.width.stage import DEFAULTS, Stage
 from tests.support.browser import launch
+from tests.support.link import RAW
 from tests.support.processes import EMIGAUGE, Service, eventually
 
 INTERFACES = ("HTTP", "client", "CLI", "worker", "page")
@@ -89,7 +90,7 @@ def row(name: str, costs: Costs) -> list[str]:
     ]
 
 
-def start_up(folder: Path) -> str:
+def start_up(inputs: Inputs) -> str:
     def help_s() -> float:
         with watched() as usage:
             subprocess.run([*EMIGAUGE, "--help"], check=True, capture_output=True)
@@ -99,15 +100,21 @@ def start_up(folder: Path) -> str:
         with suppress(httpx.TransportError):
             return service.http.get("/readyz").is_success
 
-    service, began_s = Service(folder, **DEFAULTS), time.perf_counter()
+    def idle_mb() -> float:
+        time.sleep(3)
+        return max(process.memory_info().rss for process in service.children()) / 1e6
+
+    service, began_s = Service(inputs.folder, **DEFAULTS), time.perf_counter()
     with service:
         eventually(is_ready)
-        ready_s = time.perf_counter() - began_s
-        time.sleep(3)
-        idle_mb = max(process.memory_info().rss for process in service.children()) / 1e6
+        ready_s, fresh_mb = time.perf_counter() - began_s, idle_mb()
+        with watched() as first:
+            service.client.link.assess(inputs.capture(4096), **RAW)
+        loaded_mb = idle_mb()
     return (
         f"`emigauge --help` takes {min(help_s() for _ in range(3)):.2f} s. On a new data folder, "
-        f"`serve` is ready in {ready_s:.1f} s, and an idle API process holds {idle_mb:.0f} MB."
+        f"`serve` is ready in {ready_s:.1f} s, and an idle API process holds {fresh_mb:.0f} MB. "
+        f"Its first assessment takes {first.wall_s:.1f} s, after which it holds {loaded_mb:.0f} MB."
     )
 
 
@@ -129,7 +136,7 @@ def main(names: list[str], inputs: Inputs) -> None:
         batch_s, posts_s = costs["batch"]["worker"][1].wall_s, costs["one-by-one"]["HTTP"][1].wall_s
         print(f"\n1,000 captures take {batch_s:.1f} s through Celery, {posts_s:.1f} s one by one.")
     if "start-up" in names:
-        print(f"\n{start_up(inputs.folder)}")
+        print(f"\n{start_up(inputs)}")
 
 
 if __name__ == "__main__":
