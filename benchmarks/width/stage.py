@@ -9,7 +9,7 @@ from app.services.context import Context
 from app.settings import Settings
 from benchmarks.width.inputs import Inputs
 from tests.support.link import RAW, TELEMETRY
-from tests.support.processes import KEY, Service, Worker
+from tests.support.processes import KEY, Service, Worker, eventually
 from tests.support.servers import Redis
 
 DEFAULTS = dict.fromkeys(("api_processes", "drain_s", "min_free_mb"))
@@ -28,7 +28,7 @@ class Stage(ExitStack):
             self.client, self.cli = self.service.client, self.service.cli
             if apart:
                 starting.enter_context(Worker(folder, **settings))
-                self.client.link.assess(in_worker=True, **TELEMETRY)  # waits for the worker
+                eventually(lambda: "down" not in self.service.http.get("/readyz").text)
             self.push(starting.pop_all())
 
     def get(self, route, **query):
