@@ -40,7 +40,9 @@ def leave_a_core_free() -> None:
 
 def compile_ahead() -> None:
     """Spares the first assessment after an installation the seconds that compiling takes."""
-    multiprocessing.get_context("spawn").Process(target=_compile, daemon=True).start()
+    compiler = multiprocessing.get_context("spawn").Process(target=_compile, daemon=True)
+    compiler.start()
+    threading.Thread(target=compiler.join, daemon=True).start()  # or it would stay as a zombie
 
 
 def _compile() -> None:

@@ -32,9 +32,12 @@ def begin_upload(service, size_bytes):
 
 
 def start_slow_training(service, campaign_zip):
+    older = service.children()
     wanted = {"dataset_id": service.client.datasets.create(campaign_zip).dataset_id, **SLOW_CNN}
     job_id = service.http.post("/v1/models/slow/versions", json=wanted).json()["id"]
-    trainers = eventually(lambda: [child for child in service.children() if child.nice() == 19])
+    trainers = eventually(
+        lambda: [c for c in service.children() if c not in older and c.nice() == 19]
+    )
     return job_id, trainers[0]
 
 
