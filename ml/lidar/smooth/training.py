@@ -26,8 +26,9 @@ _SAME_ERROR = 0.3  # in log error
 
 def _is_borne_out(scaled: Floats, target: Floats) -> Mask:
     """Whether one of a row's nearest neighbours has about the same error."""
-    ranks = range(2, _WITNESSES + 2)
-    _, nearest = KDTree(scaled, balanced_tree=False).query(scaled, ranks)
+    # Among rows at one spot, a glitch could be its own neighbour, and the search is quadratic.
+    points = scaled + np.random.default_rng(0).uniform(0, 1e-9, scaled.shape)
+    _, nearest = KDTree(points, balanced_tree=False).query(points, range(2, _WITNESSES + 2))
     return (np.abs(target[nearest] - target[:, None]) < _SAME_ERROR).any(axis=1)
 
 
