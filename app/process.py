@@ -49,8 +49,10 @@ def _compile() -> None:
     exit_with_parent()
     os.nice(19)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from ml.dsp.meter import Meter
     from ml.link import STARTER_FOLDER
     from ml.link.fusion.encoder import Encoder
     from ml.link.fusion.layout import ENCODER_FILE
 
     Encoder(STARTER_FOLDER / ENCODER_FILE)
+    Meter(rate=0.25)

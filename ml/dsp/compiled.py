@@ -38,6 +38,10 @@ class _LeanCache(FunctionCache):
             self.flush()
             return None
 
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk here is no reason to refuse an assessment
+            self._save_overload(sig, data)
+
 
 def compiled(function: _Function) -> _Function:
     """For Python to call. Other threads run meanwhile, and the machine code is kept on disk."""

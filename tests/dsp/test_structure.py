@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import subprocess
@@ -6,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+from ml.dsp.compiled import compiled
 from ml.dsp.meter import Meter
 from ml.dsp.structure import ENVELOPE, SCALARS, SPECTRUM, SQUARE, measure_structure
 from ml.simulate.link import clean_samples, interferer_samples
@@ -131,3 +133,14 @@ def test_another_process_loads_the_machine_code_and_not_the_compiler():
     """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert json.loads(printed) == expected
+
+
+def test_machine_code_that_cannot_be_kept_still_runs(monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def double(x):
+        return 2 * x
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile.save", fail)
+    assert compiled(double)(21) == 42
