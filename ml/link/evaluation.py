@@ -31,16 +31,22 @@ def evaluate(
             yield campaign.capture(row)
 
     answers = assess_many(model, captures(), map(campaign.telemetry, chosen))
-    return score(answers, campaign.labels, chosen)
+    return score(answers, campaign.labels, chosen, model.threat_cuts_db)
 
 
-def score(answers: Sequence[Assessment], labels: Labels, rows: Rows) -> Json:
+def score(
+    answers: Sequence[Assessment],
+    labels: Labels,
+    rows: Rows,
+    cuts_db: Sequence[float] = THREAT_CUTS_DB,
+) -> Json:
     """Compare one answer per row with the labels.
 
     Margin errors count the rows that have both a measured and a predicted margin, and
     `margin_answered_share` says how many of the measured ones that is. A sweep that never lost lock
     gives only a bound: such a row is wrong only where the whole interval lies below the bound.
-    A row that loses lock is missed unless it is flagged, so `unknown` misses it too.
+    A row that loses lock is missed unless it is flagged, so `unknown` misses it too. Which rows
+    those are does not follow `cuts_db`, so that any two models are compared on the same ones.
     """
     kinds, true_db = labels.interference[rows], labels.margin_db[rows]
     named = np.array([answer.interference for answer in answers])
@@ -53,7 +59,7 @@ def score(answers: Sequence[Assessment], labels: Labels, rows: Rows) -> Json:
     measured = labelled & ~bound
     scored = measured & ~np.isnan(predicted_db)
     critical = measured & (true_db < THREAT_CUTS_DB[-1])
-    true_threats = np.array([threat_at(margin) for margin in true_db[measured]], str)
+    true_threats = np.array([threat_at(margin, cuts_db) for margin in true_db[measured]], str)
     return {
         **classification_report(kinds, named, groups=labels.run[rows]),
         "unknown_share": share(named == UNKNOWN),

@@ -68,6 +68,9 @@ class LinkModel(Protocol):
     def sample_rate_hz(self) -> float | None:
         """The rate that windows must have, or None where any will do."""
 
+    @property
+    def threat_cuts_db(self) -> Sequence[float]: ...
+
     def assess_windows(
         self, windows: Samples | None, sample_rate_hz: float | None, telemetry: Sequence[Telemetry]
     ) -> list[Assessment]:

@@ -180,6 +180,11 @@ def test_a_table_of_telemetry_alone_trains(train, campaign, between):
     assert "capture was not used" in answer.notes[0]
 
 
+def test_threats_are_scored_by_the_models_own_cuts(train, campaign):
+    model = train(without_captures(campaign), threat_cuts_db=(30, 20, 10))
+    assert evaluate(model, without_captures(campaign))["threat_accuracy"] > 0.9
+
+
 def test_an_snr_that_the_campaign_lacks_lends_no_margin_to_a_ber_of_0(train, campaign):
     telemetry = campaign.labels.telemetry.copy()
     telemetry[:, [1, 4]] = np.nan

@@ -22,7 +22,7 @@ def database(database_url):
 
 def fault_of(database, *ids, first=None):
     """Nothing of the failed transaction is kept, and the next one works."""
-    with pytest.raises(Exception) as raised, database.write() as connection:  # noqa: PT011
+    with pytest.raises(Exception) as raised, database.write() as connection:
         if first:
             first(connection)
         driver.insert(connection, notes, [{"id": id, "body": "x" * 50_000} for id in ids])

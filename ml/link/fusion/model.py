@@ -35,7 +35,7 @@ class FusionModel:
         self.sample_rate_hz: float | None = about["sample_rate_hz"]
         self._classes: list[str] = about["classes"]  # `none` comes first
         self._foreign: list[str] = about["foreign_kinds"]
-        self._cuts_db: list[float] = about["threat_cuts_db"]
+        self.threat_cuts_db: list[float] = about["threat_cuts_db"]
         self._profile = Profile(**about["profile"])
         regressions = read_regressions(about["margin_sources"], arrays)
         self._margins = Margins(self._profile, Scales(**about["margin_scales"]), regressions)
@@ -100,8 +100,8 @@ class FusionModel:
             if known < LEAST_KNOWN_SHARE:
                 return self._without_margin(answer, telemetry, note)
             answer = answer.noted(note)
-        drowned = sight.detector_snr_db < self._margins.scales.heard_lock_loss_db + self._cuts_db[1]
-        if drowned and self._profile.quiet(telemetry):
+        drowned_db = self._margins.scales.heard_lock_loss_db + self.threat_cuts_db[1]
+        if sight.detector_snr_db < drowned_db and self._profile.quiet(telemetry):
             return self._without_margin(
                 answer,
                 telemetry,
@@ -146,7 +146,7 @@ class FusionModel:
     def _clean(self, probabilities: dict[str, float], telemetry: Telemetry) -> Assessment:
         if strange := self._profile.strange(telemetry):
             return Assessment(CLEAN, probabilities, "unknown", notes=(strange,))
-        threat = telemetry_threat(telemetry, self._profile.lock_loss_snr_db, self._cuts_db)
+        threat = telemetry_threat(telemetry, self._profile.lock_loss_snr_db, self.threat_cuts_db)
         return Assessment(CLEAN, probabilities, threat)
 
     def _with_margin(
@@ -159,13 +159,13 @@ class FusionModel:
             reason = "These inputs support no margin on this model's link. Send more of them."
             return self._without_margin(answer, telemetry, reason)
         margin_db, spread_db = round(margin.margin_db, 2), margin.spread_db * widen
-        if margin_db >= self._cuts_db[1] and self._profile.lock_is_lost(telemetry):
+        if margin_db >= self.threat_cuts_db[1] and self._profile.lock_is_lost(telemetry):
             reason = "The BER shows that lock is lost, for no cause that the other inputs show."
             return replace(answer.noted(reason), threat="losing_lock")
         return Assessment(
             answer.interference,
             answer.probabilities,
-            threat_at(margin_db, self._cuts_db),
+            threat_at(margin_db, self.threat_cuts_db),
             margin_db,
             (round(margin_db - spread_db, 2), round(margin_db + spread_db, 2)),
             margin.is_lower_bound,
@@ -177,5 +177,5 @@ class FusionModel:
         if self._profile.strange(telemetry):
             return answer.noted(reason)
         lock_db = self._profile.lock_loss_snr_db
-        threat = physics.threat_without_margin(telemetry, lock_db, self._cuts_db)
+        threat = physics.threat_without_margin(telemetry, lock_db, self.threat_cuts_db)
         return replace(answer.noted(reason), threat=threat)

@@ -29,6 +29,7 @@ _ALL_CLEAR = ("stable", "minor")
 class StarterModel:
     window_samples = WINDOW_SAMPLES
     sample_rate_hz = None
+    threat_cuts_db = THREAT_CUTS_DB
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder

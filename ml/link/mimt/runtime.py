@@ -43,6 +43,7 @@ class MimtModel:
         self.card = ModelCard.model_validate_json(files[MODEL_FILE].read_bytes())
         self.window_samples = self.card.painter.window_samples
         self.sample_rate_hz = self.card.painter.sample_rate_hz
+        self.threat_cuts_db = self.card.threat_cuts_db
         self._session = open_session(files[NETWORK_FILE])
         self._opinion = SecondOpinion(files[OPINION_FILE]) if OPINION_FILE in files else None
 
