@@ -9,7 +9,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Literal, Self
@@ -90,7 +90,9 @@ def unpack(
                 for entry in tar_files(tar, max_bytes, max_members):
                     disk.require_room(entry.size)
                     add(entry.name, tar.extractfile(entry) or io.BytesIO())
-                tar.fileobj.read(1 << 20)  # `tarfile` stops short of a compressed tar's checksum
+                # `tarfile` stops short of a compressed tar's checksum. Zeros may pad what follows.
+                with suppress(EOFError):
+                    tar.fileobj.read(1 << 20)
     whole = on_disk(into)
     return {path: whole.part(*extent) for path, extent in extents.items()}
 

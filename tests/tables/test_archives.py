@@ -118,3 +118,13 @@ def test_exported_text_stays_text():
         ["'=1+1", "'+1", "'-x", "'@SUM(A1)", "' =1", "'\t'=1", "a;'=1", "Störer", "a-b"],
         ["-1.5", "", "", "3", "true"],
     ]
+
+
+@pytest.mark.parametrize("compression", ["gz", "bz2", "xz"])
+def test_a_compressed_tar_may_be_padded_with_zeros(tmp_path, compression):
+    """As BSD tar pads what it writes to a pipe."""
+    (tmp_path / "a.bin").write_bytes(b"samples")
+    with tarfile.open(path := tmp_path / "a.tar", f"w:{compression}") as tar:
+        tar.add(tmp_path / "a.bin", "a.bin")
+    path.write_bytes(path.read_bytes().ljust(10240, b"\0"))
+    assert unpack(path, tmp_path / "unpacked")["a.bin"].read(0, 99) == b"samples"
