@@ -1,6 +1,7 @@
 """How the client and the commands write a user's files."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ def replacing(target: Target) -> Iterator[IO[bytes]]:
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
+            if path.exists():  # a private file stays private
+                shutil.copymode(path, partial)
             yield file
         partial.replace(path)
     finally:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from emigauge import ApiError, Client, UnreachableError
+from emigauge.files import save
 from tests.support.link import jammed
 from tests.support.processes import KEY
 
@@ -128,3 +129,9 @@ def test_another_server_at_the_url_is_named_as_the_cause(client, monkeypatch, st
     monkeypatch.setattr(client.http.session, "send", answer)
     with pytest.raises(ApiError, match="not emigauge's"):
         next(client.models.list())
+
+
+def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
+    (target := tmp_path / "route.json").touch(mode=0o600)
+    save(target, b"{}")
+    assert (target.read_bytes(), target.stat().st_mode & 0o777) == (b"{}", 0o600)
