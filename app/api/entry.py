@@ -16,7 +16,8 @@ def start() -> Any:
 
     app = create_app()
     gc.freeze()  # a full collection of all that was imported would pause requests for 40 ms
-    gc.set_threshold(20_000)  # above what the requests in hand hold, which they free by themselves
+    # The first is above what the requests in hand hold, which they free by themselves.
+    gc.set_threshold(5000, 2, 5)
     gc.enable()
     keep_freed_memory()
     return app

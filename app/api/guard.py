@@ -1,6 +1,7 @@
 """What every route checks before it reads a byte of the body: key, scope, load, disk and size."""
 
 import hashlib
+import traceback
 from collections.abc import Callable, Coroutine
 from typing import Any, Literal
 
@@ -84,7 +85,12 @@ class GuardedRoute(APIRoute):
             except Exception as error:
                 # FastAPI wraps whatever is raised while it reads a JSON body.
                 cause = error.__cause__
-                return await problem_for(request, cause if isinstance(cause, LimitError) else error)
+                problem = await problem_for(
+                    request, cause if isinstance(cause, LimitError) else error
+                )
+                # Or a refused upload would stay in memory until the garbage collector came by.
+                traceback.clear_frames(error.__traceback__)
+                return problem
             finally:
                 GuardedRoute.in_flight -= load
 

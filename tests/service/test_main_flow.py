@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 
+import numpy as np
 import psutil
 import pytest
 
@@ -142,3 +143,20 @@ def test_no_serving_process_loads_torch(any_service, trained):
     serving = [child for child in any_service.children() if child.nice() < 19]
     for process in [psutil.Process(any_service.process.pid), *serving]:
         assert not any("libtorch" in mapped.path for mapped in process.memory_maps())
+
+
+def test_a_refused_capture_does_not_stay_in_memory(service):
+    def held_mb():
+        return sum(process.memory_info().rss for process in service.children()) / 1e6
+
+    def send_refused(times):
+        for _ in range(times):
+            query = {"datatype": "cf32_le", "sample_rate_hz": 20e6}
+            refusal = service.http.post("/v1/link/assessments", params=query, content=ends_in_nan)
+            assert refusal.json()["code"] == "not_finite"
+
+    ends_in_nan = np.r_[np.ones(2**21), np.nan].astype(np.complex64).tobytes()
+    send_refused(3)
+    before_mb = held_mb()
+    send_refused(20)
+    assert held_mb() < before_mb + 100  # each is 17 MB
