@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 import threading
 
 
@@ -36,23 +35,3 @@ def leave_a_core_free() -> None:
     threads = str(max((os.cpu_count() or 1) - 1, 1))
     os.environ.setdefault("OMP_NUM_THREADS", threads)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-
-
-def compile_ahead() -> None:
-    """Spares the first assessment after an installation the seconds that compiling takes."""
-    compiler = multiprocessing.get_context("spawn").Process(target=_compile, daemon=True)
-    compiler.start()
-    threading.Thread(target=compiler.join, daemon=True).start()  # or it would stay as a zombie
-
-
-def _compile() -> None:
-    exit_with_parent()
-    os.nice(19)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    from ml.dsp.meter import Meter
-    from ml.link import STARTER_FOLDER
-    from ml.link.fusion.encoder import Encoder
-    from ml.link.fusion.layout import ENCODER_FILE
-
-    Encoder(STARTER_FOLDER / ENCODER_FILE)
-    Meter(rate=0.25)

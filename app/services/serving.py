@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from app.services import compiling
 from app.services.context import Context
 from app.services.recent import Recent
 from app.services.registry import models
@@ -56,5 +57,6 @@ def load(ctx: Context, version_id: str) -> Served:
 def _load(ctx: Context, version_id: str) -> Served:
     with ctx.db.read() as connection:
         row = rows.fetch(connection, versions, version_id)
+    compiling.wait(ctx)
     model = family(row["kind"]).load(ctx.files.paths(version_id, verify=True))
     return Served(version_id, row["model"], row["version"], row["kind"], model)

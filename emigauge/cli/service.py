@@ -93,14 +93,16 @@ def run_service(
     host: str, port: int, data_dir: Path | None, on_ready: Callable[["Context", str], None]
 ) -> None:
     """This process supervises the API processes and, without a shared broker, is the worker."""
-    from app.process import compile_ahead, leave_a_core_free
+    from app.process import leave_a_core_free
 
     leave_a_core_free()
     from app.api.supervisor import Supervisor
+    from app.services import compiling
     from app.services.broker import Queue
 
     ctx = open_context(data_dir, prepared=True)
     supervisor = Supervisor(ctx, host, port)
+    compiling.start(ctx)
     failures: list[Exception] = []
 
     def greet() -> None:
@@ -116,7 +118,6 @@ def run_service(
             from workers.worker import working
 
             stack.enter_context(working(ctx, get_args(Queue)))
-        compile_ahead()
         threading.Thread(target=greet, daemon=True).start()
         supervisor.run()
     if failures:

@@ -1,7 +1,7 @@
 """Measures the structure of a window: spectra, spectral lines, repetition and change over time.
 
 Nothing here depends on the sample rate or on the scale. A trained network depends on every number
-in this file, so any change to what it computes needs a new `VERSION`, kept beside the old.
+here and in `cancellation`, so a change to what they compute needs a new `VERSION` beside the old.
 """
 
 from functools import lru_cache
