@@ -5,7 +5,6 @@ import io
 import json
 import zipfile
 
-import numpy as np
 import psutil
 import pytest
 
@@ -145,18 +144,13 @@ def test_no_serving_process_loads_torch(any_service, trained):
         assert not any("libtorch" in mapped.path for mapped in process.memory_maps())
 
 
-def test_a_refused_capture_does_not_stay_in_memory(service):
-    def held_mb():
-        return sum(process.memory_info().rss for process in service.children()) / 1e6
+def test_a_refused_capture_does_not_stay_in_memory(any_service, trained):
+    def held_mb_after(refusals):
+        for _ in range(refusals):
+            refusal = assess(any_service, capture, sample_rate_hz=1e6)
+            assert refusal.json()["code"] == "sample_rate_too_low"
+        return sum(process.memory_info().rss for process in any_service.children()) / 1e6
 
-    def send_refused(times):
-        for _ in range(times):
-            query = {"datatype": "cf32_le", "sample_rate_hz": 20e6}
-            refusal = service.http.post("/v1/link/assessments", params=query, content=ends_in_nan)
-            assert refusal.json()["code"] == "not_finite"
-
-    ends_in_nan = np.r_[np.ones(2**21), np.nan].astype(np.complex64).tobytes()
-    send_refused(3)
-    before_mb = held_mb()
-    send_refused(20)
-    assert held_mb() < before_mb + 100  # each is 17 MB
+    capture = jammed().tobytes() * 512  # 17 MB
+    before_mb = held_mb_after(1)
+    assert held_mb_after(15) < before_mb + 100
