@@ -1,16 +1,11 @@
 """The emigauge client: `from emigauge import Client`."""
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from emigauge.client import ApiError, Client, JobError, UnreachableError
 
 __all__ = ["ApiError", "Client", "JobError", "UnreachableError"]
-
-# httpx does without its own `httpx` command where that cannot be imported. Loading it, with click,
-# rich and pygments, takes longer than loading all the rest of httpx.
-sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,8 @@ from pkgutil import iter_modules
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # httpx does without its own `httpx` command, which takes as long to import as all the rest.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from emigauge.cli.exits import explained
 
     arguments = sys.argv[1:] if arguments is None else arguments
