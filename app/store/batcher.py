@@ -4,9 +4,10 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cached_property
-from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from queue import Empty, SimpleQueue
+from typing import Generic, TypeVar
 
 from sqlalchemy.exc import OperationalError
 
@@ -14,7 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_BATCH = 64
-_NEXT_CALLER_S = 0.001
+_MOST_PATIENCE_S = 0.004
 
 
 class Batcher(Generic[Item, Result]):
@@ -40,18 +41,15 @@ class Batcher(Generic[Item, Result]):
         return waiting
 
     def _serve(self, waiting: SimpleQueue[tuple[Item, Future[Result]]]) -> None:
-        callers = 0
+        callers, took_s = 0, 0.0
         while True:
-            batch = [waiting.get()]
-            _let_gather(waiting, min(callers, _MAX_BATCH) - 1)
-            next_at = time.monotonic() + self._min_interval_s
-            while len(batch) < _MAX_BATCH and not waiting.empty():
-                batch.append(waiting.get())
+            batch = _gather(waiting, callers, min(took_s / 2, _MOST_PATIENCE_S))
+            began = time.monotonic()
             if wanted := [entry for entry in batch if entry[1].set_running_or_notify_cancel()]:
                 self._settle(wanted)
-            callers = len(batch) + waiting.qsize()
-            if len(batch) > 1 and (rest_s := next_at - time.monotonic()) > 0:
-                time.sleep(rest_s)
+            callers, took_s = len(batch) + waiting.qsize(), time.monotonic() - began
+            if len(batch) > 1 and took_s < self._min_interval_s:
+                time.sleep(self._min_interval_s - took_s)
 
     def _settle(self, batch: list[tuple[Item, Future[Result]]]) -> None:
         try:
@@ -70,12 +68,13 @@ class Batcher(Generic[Item, Result]):
                 future.set_result(result)
 
 
-def _let_gather(waiting: SimpleQueue[Any], expected: int) -> None:
-    """Wait for as many as were just answered, while they keep coming.
+def _gather(waiting: SimpleQueue[Item], expected: int, patience_s: float) -> list[Item]:
+    """All that wait, and as many as were just answered if they keep coming.
 
     Busy callers ask again at once. Taken as they trickle in, they would make small batches.
     """
-    before = -1
-    while before < (queued := waiting.qsize()) < expected:
-        before = queued
-        time.sleep(_NEXT_CALLER_S)
+    batch = [waiting.get()]
+    with suppress(Empty):
+        while len(batch) < _MAX_BATCH:
+            batch.append(waiting.get(len(batch) < expected, patience_s))
+    return batch
