@@ -38,12 +38,14 @@ def create_app() -> FastAPI:
         swagger_ui_parameters=overview.SWAGGER_UI,
     )
     app.add_middleware(Observe)
-    for module in iter_modules(routes.__path__):
-        router = import_module(f"{routes.__name__}.{module.name}").router
-        if module.name == "assessments":  # routes are tried in order, and included ones slowly
-            app.routes[:0] = router.routes
-        else:
-            app.include_router(router)
+    routers = {
+        module.name: import_module(f"{routes.__name__}.{module.name}").router
+        for module in iter_modules(routes.__path__)
+    }
+    # Routes are tried in order, and those of an included router slowly.
+    app.routes[:0] = [*routers.pop("assessments").routes, *routers.pop("links").routes]
+    for router in routers.values():
+        app.include_router(router)
     plain = app.openapi
 
     @cache

@@ -26,7 +26,7 @@ class Batcher(Generic[Item, Result]):
         process: Callable[[list[Item]], Sequence[Result | Exception]],
         min_interval_s: float = 0,
     ) -> None:
-        """With `min_interval_s`, a busy thread makes fewer and larger batches."""
+        """With `min_interval_s`, a busy thread paces its batches rather than wait for callers."""
         self._process, self._min_interval_s = process, min_interval_s
 
     def submit(self, item: Item) -> Future[Result]:
@@ -43,7 +43,8 @@ class Batcher(Generic[Item, Result]):
     def _serve(self, waiting: SimpleQueue[tuple[Item, Future[Result]]]) -> None:
         callers, took_s = 0, 0.0
         while True:
-            batch = _gather(waiting, callers, min(took_s / 2, _MOST_PATIENCE_S))
+            patience_s = 0 if self._min_interval_s else min(took_s / 2, _MOST_PATIENCE_S)
+            batch = _gather(waiting, callers, patience_s)
             began = time.monotonic()
             if wanted := [entry for entry in batch if entry[1].set_running_or_notify_cancel()]:
                 self._settle(wanted)
