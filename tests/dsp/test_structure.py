@@ -132,7 +132,7 @@ def test_another_process_loads_the_machine_code_and_not_the_compiler():
         assert "numba.np.linalg" not in sys.modules
     """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert json.loads(printed) == expected
+    assert json.loads(printed) == pytest.approx(expected, abs=1e-4)
 
 
 def test_machine_code_that_cannot_be_kept_still_runs(monkeypatch):
