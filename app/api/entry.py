@@ -16,7 +16,7 @@ def start() -> Any:
 
     app = create_app()
     gc.freeze()  # a full collection of all that was imported would pause requests for 40 ms
-    # The first is above what the requests in hand hold, which they free by themselves.
+    # Requests free their own objects, so collecting while they hold a few thousand finds nothing.
     gc.set_threshold(5000, 2, 5)
     gc.enable()
     keep_freed_memory()

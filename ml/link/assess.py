@@ -52,12 +52,12 @@ def assess_many(
     ]
 
 
-_Row = tuple[Capture | None, Telemetry]
+Row = tuple[Capture | None, Telemetry]
 
 
-def _batches(model: LinkModel, rows: Iterable[_Row]) -> Iterator[list[_Row]]:
+def _batches(model: LinkModel, rows: Iterable[Row]) -> Iterator[list[Row]]:
     """Rows that hold about a batch of windows together. A longer capture stands alone."""
-    batch: list[_Row] = []
+    batch: list[Row] = []
     held = 0.0
     for row in rows:
         size = len(row[0].samples) / model.window_samples if row[0] else 1 / 16
@@ -70,7 +70,7 @@ def _batches(model: LinkModel, rows: Iterable[_Row]) -> Iterator[list[_Row]]:
         yield batch
 
 
-def _assess_batch(model: LinkModel, rows: list[_Row]) -> Sequence[Assessment | InputError]:
+def _assess_batch(model: LinkModel, rows: list[Row]) -> Sequence[Assessment | InputError]:
     try:
         return [assess(model, *rows[0])] if len(rows) == 1 else _assess_together(model, rows)
     except InputError as error:
@@ -79,7 +79,7 @@ def _assess_batch(model: LinkModel, rows: list[_Row]) -> Sequence[Assessment | I
     return [answer for row in rows for answer in _assess_batch(model, [row])]
 
 
-def _assess_together(model: LinkModel, rows: list[_Row]) -> list[Assessment]:
+def _assess_together(model: LinkModel, rows: list[Row]) -> list[Assessment]:
     results: dict[int, Assessment] = {}
     if bare := [i for i, (capture, _) in enumerate(rows) if capture is None]:
         found = model.assess_windows(None, None, [rows[i][1] for i in bare])

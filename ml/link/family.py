@@ -4,16 +4,13 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from ml.capture import Capture
 from ml.errors import InputError
 from ml.family import MODEL_FILE, Family, Files, Findings, Json, Progress, ReadOptions, Trained
 from ml.link.architecture import DEFAULT_ARCHITECTURE, find_architecture
-from ml.link.assess import assess_each
+from ml.link.assess import Row, assess_each
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import evaluate
-from ml.link.types import Assessment, LinkModel, Telemetry
-
-Row = tuple[Capture | None, Telemetry]
+from ml.link.types import Assessment, LinkModel
 
 
 class LinkFamily(Family[LinkModel, Sequence[Row], list[Assessment | InputError]]):

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from ml.family import MODEL_FILE, Files, Json
+from ml.link import ENCODER_FILE
 from ml.link.architecture import Architecture, LinkSettings
 from ml.link.types import LinkModel
 
@@ -16,7 +17,6 @@ def _fit(*arguments: Any) -> Json:
 
 def _load(files: Files) -> LinkModel:
     from ml.link.fusion.encoder import Encoder
-    from ml.link.fusion.layout import ENCODER_FILE
     from ml.link.fusion.model import FusionModel
     from ml.link.fusion.starter import StarterModel
 

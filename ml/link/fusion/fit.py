@@ -14,14 +14,14 @@ from ml.capture import Reals, Samples
 from ml.dsp import structure
 from ml.errors import InputError
 from ml.family import MODEL_FILE, Json, Progress
-from ml.link import STARTER_FOLDER
+from ml.link import ENCODER_FILE, STARTER_FOLDER
 from ml.link.architecture import LinkSettings
 from ml.link.campaign import Campaign
 from ml.link.fusion import margin
 from ml.link.fusion.classes import class_features, fit_classes, telemetry_place
 from ml.link.fusion.design import Heard
 from ml.link.fusion.encoder import Encoder, Sight
-from ml.link.fusion.layout import ENCODER_FILE, EXEMPLARS_FILE, KINDS
+from ml.link.fusion.layout import EXEMPLARS_FILE, KINDS
 from ml.link.fusion.listener import Listener, learn_tuning
 from ml.link.fusion.mixtures import SLOW_LINK_RATE, with_mixtures
 from ml.link.fusion.model import ARRAYS_FILE

@@ -7,7 +7,6 @@ from ml.capture import Reals
 from ml.dsp import structure as rows
 from ml.link.types import CLEAN, UNKNOWN
 
-ENCODER_FILE = "encoder.onnx"
 EXEMPLARS_FILE = "exemplars.npz"
 
 OUTPUTS = ("embedding", "kind", "link", "quantities", "edges")

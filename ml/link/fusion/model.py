@@ -8,11 +8,12 @@ import numpy as np
 from ml.capture import Samples
 from ml.errors import InputError
 from ml.family import Files, Json
+from ml.link import ENCODER_FILE
 from ml.link.fusion import physics
 from ml.link.fusion.classes import Neighbours, class_features, telemetry_place
 from ml.link.fusion.design import Heard, Scales
 from ml.link.fusion.encoder import Encoder, Seen, in_fours, shares_of
-from ml.link.fusion.layout import ENCODER_FILE, KINDS
+from ml.link.fusion.layout import KINDS
 from ml.link.fusion.listener import Listener, Tuning
 from ml.link.fusion.margin import Margins, read_regressions
 from ml.link.fusion.profile import Profile

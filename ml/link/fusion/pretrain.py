@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from ml.dsp import structure
 from ml.family import Json, Progress, Trained
+from ml.link import ENCODER_FILE
 from ml.link.fusion import layout
 from ml.link.fusion.lessons import CHUNK_SCENES, Lessons, simulate_lessons
 from ml.link.fusion.network import Encoder
@@ -50,7 +51,7 @@ def build_starter(into: Path, scenes: int, steps: int, seed: int, progress: Prog
 
     into.mkdir(parents=True, exist_ok=True)
     example = {name: held_out[name][:2].float() for name in _INPUTS}
-    export_onnx(network, example, layout.OUTPUTS, into / layout.ENCODER_FILE)
+    export_onnx(network, example, layout.OUTPUTS, into / ENCODER_FILE)
     preprocessing = {
         "structure_version": structure.VERSION,
         "window_samples": structure.WINDOW_SAMPLES,

@@ -10,10 +10,11 @@ from pydantic import BaseModel
 from ml.capture import Samples
 from ml.errors import InputError
 from ml.family import MODEL_FILE, Files
+from ml.link import ENCODER_FILE
 from ml.link.health import SEVERITY, telemetry_threat
 from ml.link.mimt.footprint import Footprint, look_of
 from ml.link.mimt.images import Analysis, Painter
-from ml.link.mimt.second_opinion import OPINION_FILE, SecondOpinion
+from ml.link.mimt.second_opinion import SecondOpinion
 from ml.link.types import CLEAN, UNKNOWN, Assessment, Telemetry, Threat, threat_at
 from ml.onnx import open_session
 
@@ -45,7 +46,7 @@ class MimtModel:
         self.sample_rate_hz = self.card.painter.sample_rate_hz
         self.threat_cuts_db = self.card.threat_cuts_db
         self._session = open_session(files[NETWORK_FILE])
-        self._opinion = SecondOpinion(files[OPINION_FILE]) if OPINION_FILE in files else None
+        self._opinion = SecondOpinion(files[ENCODER_FILE]) if ENCODER_FILE in files else None
 
     def assess_windows(
         self, windows: Samples | None, sample_rate_hz: float | None, telemetry: Sequence[Telemetry]

@@ -9,10 +9,8 @@ from pathlib import Path
 from shutil import copyfile
 
 from ml.capture import Samples
-from ml.link import STARTER_FOLDER
+from ml.link import ENCODER_FILE, STARTER_FOLDER
 from ml.link.types import CLEAN, Telemetry
-
-OPINION_FILE = "encoder.onnx"  # a copy of the starter's, under the same name
 
 _MOST_FALSE_ALARMS = 0.02
 
@@ -33,6 +31,6 @@ class SecondOpinion:
 
 def add_second_opinion(clean: Sequence[Samples], into: Path) -> None:
     """Unless `starter` takes the campaign's link for an interferer, as it does one off centre."""
-    opinion = SecondOpinion(STARTER_FOLDER / OPINION_FILE)
+    opinion = SecondOpinion(STARTER_FOLDER / ENCODER_FILE)
     if sum(not opinion.is_clean(window) for window in clean) <= _MOST_FALSE_ALARMS * len(clean):
-        copyfile(STARTER_FOLDER / OPINION_FILE, into / OPINION_FILE)
+        copyfile(STARTER_FOLDER / ENCODER_FILE, into / ENCODER_FILE)
