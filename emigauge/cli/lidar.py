@@ -50,11 +50,13 @@ def predict(
     record = given(locals(), but=("model",))
     answer = session.client.lidar.predict(model, [record])
     (found,) = answer.predictions
-    text = f"{found.effect} (probability {found.probabilities[found.effect]:.2f})"
-    if not found.in_tested_range:
+    if found.probabilities:
+        text = f"{found.effect} (probability {found.probabilities[found.effect]:.2f})"
+    else:
+        because = ", as a weaker field already was" if found.effect == "severe" else ""
         outside = ", ".join(found.outside_tested_range)
-        text = f"Outside the tested range in {outside}. As a precaution, expect {found.effect}."
-    elif found.error_interval_m:
+        text = f"{found.effect}{because}. Outside the tested range in {outside}."
+    if found.error_interval_m:
         low_m, high_m = found.error_interval_m
         text += f", range error {found.error_m:.3f} m ({low_m:.3f} to {high_m:.3f})"
     session.show(answer, text)
@@ -67,12 +69,12 @@ def show_map(
 ) -> None:
     """Map the worst effect by frequency and field strength."""
     chart = session.client.lidar.susceptibility(model, distance_m=distance_m, save_to=outs or ())
-    marks = {None: "?", "negligible": ".", "slight": "-", "moderate": "+", "severe": "#"}
+    marks = {"negligible": ".", "slight": "-", "moderate": "+", "severe": "#", "unknown": "?"}
     lines = [
         f"{frequency_ghz:7.4g} GHz  {''.join(marks[cell.effect] for cell in cells)}"
         for frequency_ghz, cells in groupby(chart.cells, lambda cell: cell.frequency_ghz)
     ]
-    legend = ", ".join(f"{mark} {effect or 'not tested'}" for effect, mark in marks.items())
+    legend = ", ".join(f"{mark} {effect}" for effect, mark in marks.items())
     span = f"{chart.fields_v_per_m[0]:g} to {chart.fields_v_per_m[-1]:g} V/m"
     session.show(chart, "\n".join([*lines, f"Left to right: {span}. {legend}"]))
 

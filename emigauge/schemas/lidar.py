@@ -28,10 +28,10 @@ class SafeFieldQuery(MapQuery):
 class MapCell(Schema):
     frequency_ghz: float
     field_v_per_m: float
-    effect: Effect | None
-    """The worst over angle. Null outside the tested range."""
+    effect: Effect
+    """The worst over angle. Outside the tested range it is `unknown` or `severe`."""
     error_m: float | None
-    """The median absolute range error at the worst angle. Null from `stacking`."""
+    """The median absolute range error at the worst angle. Null from `stacking`, or if untested."""
 
 
 class _Chart(Schema):
@@ -39,6 +39,8 @@ class _Chart(Schema):
     version: int
     distances_m: list[float]
     """The distances that the worst case was taken over."""
+    angle_arcs_deg: list[tuple[float, float]]
+    """The tested angles, which it was taken over too. An arc through 0 ends past 360."""
 
 
 class SusceptibilityMap(_Chart):
@@ -85,7 +87,7 @@ class Conditions(Exposure, _GeoJson):
     distance_m: float | None = Field(None, ge=0, le=1e5)
     """To the target. By default, the worst of the tested distances."""
     angle_deg: float | None = Field(None, ge=-1e6, le=1e6)
-    """By default the worst angle, as a turning LiDAR passes them all."""
+    """By default the worst tested angle, as a turning LiDAR passes them all."""
 
 
 class Waypoint(_GeoJson):
@@ -108,7 +110,7 @@ class AssessedRoute(Route, Stored):
     model_config = ConfigDict(extra="allow")
 
     worst_effect: Effect
-    """Over all points."""
+    """Over all points. Only `severe` is worse than `unknown`."""
     outside_count: int
     """Points outside the tested range."""
 
@@ -126,9 +128,9 @@ class MeasuredRecord(LidarRecord):
 
 class ScanRecords(Schema):
     records: list[MeasuredRecord]
-    """One for each return that both scans have."""
+    """One for each return that both scans have, and for each that was lost beyond flicker."""
     lost_count: int
-    """Quiet returns that are missing under exposure. With no error to record, they make none."""
+    """Quiet returns that are missing under exposure."""
     unmatched_count: int
     """Returns under exposure at an edge or a gap of the quiet scan, which make no record."""
     turn_deg: float

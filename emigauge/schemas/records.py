@@ -8,7 +8,7 @@ from emigauge.schemas.common import ColumnPair, FileQuery, Id, Input, ModelRefer
 
 MAX_RECORDS = 50_000
 
-Effect = Literal["negligible", "slight", "moderate", "severe"]
+Effect = Literal["negligible", "slight", "moderate", "severe", "unknown"]
 
 
 class ModelQuery(Input):
@@ -44,8 +44,6 @@ class TableRecords(Input):
 
 
 class _Classified(Schema):
-    probabilities: dict[str, float]
-    """Of each class."""
     in_tested_range: bool
     """False where the model has seen no such record, and so has no basis for its answer."""
     outside_tested_range: list[str]
@@ -54,7 +52,10 @@ class _Classified(Schema):
 
 class LidarPrediction(_Classified):
     effect: Effect
-    """Outside the tested range it is a precaution, and never `negligible`."""
+    """Never milder than that of a weaker field. Outside the tested range it is `unknown`, or
+    `severe` where a weaker field already was."""
+    probabilities: dict[str, float] | None
+    """Of each class, at this very field. Null outside the tested range."""
     error_m: float | None
     """The median absolute range error. Null from `stacking`, and outside the tested range."""
     error_interval_m: tuple[float, float] | None
@@ -64,6 +65,8 @@ class LidarPrediction(_Classified):
 class TablePrediction(_Classified):
     label: str
     """The most probable class."""
+    probabilities: dict[str, float]
+    """Of each class."""
 
 
 class Stored(Schema):

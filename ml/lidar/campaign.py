@@ -8,7 +8,7 @@ import numpy as np
 from ml.family import Files, Json
 from ml.lidar.effects import EFFECTS, INPUTS, effect_of, features_of
 from ml.records.examples import Examples
-from ml.records.types import Floats, Ints
+from ml.records.types import Floats, Ints, Mask
 
 RECORDS_FILE = "records.npz"
 
@@ -18,6 +18,9 @@ class Campaign:
     inputs: Floats  # (n, 4) INPUTS
     error_m: Floats
     exposure: Ints  # from 0
+
+    def __getitem__(self, rows: Mask) -> "Campaign":
+        return Campaign(self.inputs[rows], self.error_m[rows], self.exposure[rows])
 
     def examples(self, edges_m: tuple[float, ...]) -> Examples:
         labels = effect_of(self.error_m, edges_m)

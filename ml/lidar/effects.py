@@ -7,6 +7,9 @@ import numpy as np
 from ml.records.types import Floats, Ints
 
 EFFECTS = ("negligible", "slight", "moderate", "severe")
+MODERATE, SEVERE = EFFECTS.index("moderate"), EFFECTS.index("severe")
+VERDICTS = (*EFFECTS, "unknown")  # by label
+HARM = np.array([0, 1, 2, 4, 3])  # of each of VERDICTS: what is unknown may be severe
 PAPER_EDGES_M = (0.03, 0.06, 0.09)
 # The columns of every `inputs` array, in order.
 INPUTS = ("distance_m", "angle_deg", "frequency_ghz", "field_v_per_m")

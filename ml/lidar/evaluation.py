@@ -4,14 +4,12 @@ import numpy as np
 
 from ml.family import Json
 from ml.lidar.campaign import Campaign
-from ml.lidar.effects import EFFECTS
+from ml.lidar.effects import MODERATE, SEVERE
 from ml.lidar.model import LidarModel
 from ml.metrics import share
 from ml.records.evaluation import score_classes
 from ml.records.examples import Examples
 from ml.records.types import Answers
-
-_MODERATE, _SEVERE = EFFECTS.index("moderate"), EFFECTS.index("severe")
 
 
 def evaluate(model: LidarModel, campaign: Campaign) -> Json:
@@ -20,12 +18,11 @@ def evaluate(model: LidarModel, campaign: Campaign) -> Json:
 
 def score(answers: Answers, examples: Examples) -> Json:
     assert answers.error_m is not None and examples.error_m is not None
-    inside, severe = ~answers.outside.any(1), examples.labels == _SEVERE
-    flagged = inside & (answers.labels >= _MODERATE)  # a precaution is no detection
+    severe, flagged = examples.labels == SEVERE, answers.labels >= MODERATE
     metrics = score_classes(answers.labels, examples) | {
         "critical_count": int(severe.sum()),
         "critical_missed": int((severe & ~flagged).sum()),
-        "outside_tested_range": int((~inside).sum()),
+        "outside_tested_range": int(answers.outside.any(1).sum()),
     }
     if (known := ~np.isnan(answers.error_m[:, 0])).any():
         actual, (middle, low, high) = examples.error_m[known], answers.error_m[known].T

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from math import isnan
 
 import numpy as np
 
 from ml.errors import InputError
 from ml.family import Json
-from ml.lidar.coverage import FIELD_STEPS, Coverage
-from ml.lidar.effects import ANGLE, DISTANCE, EFFECTS, INPUTS
+from ml.lidar.coverage import FIELD_STEPS, Coverage, Spans, in_words
+from ml.lidar.effects import ANGLE, DISTANCE, EFFECTS, HARM, INPUTS, VERDICTS
 from ml.lidar.model import LidarModel
 from ml.records.types import Answers, Floats, Ints
 
@@ -18,7 +18,7 @@ _FREQUENCY_STEPS = 60
 _ANGLE_STEP_DEG = 10
 _DISTANCE_STEPS = 3
 _TRIALS_AT_ONCE = 8000
-UNTESTED = -1
+_GAP_INSET = 0.004  # of the axis
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,9 @@ class SusceptibilityMap:
     frequencies_ghz: Floats
     fields_v_per_m: Floats
     distances_m: Floats
-    effects: Ints  # or UNTESTED
-    reach: Floats  # (..., 4): the highest probability of each class or a worse one
+    angle_arcs_deg: Spans
+    effects: Ints  # index into VERDICTS
+    reach: Floats  # (..., 4): the highest probability of each class or a worse one; NaN if untested
     error_m: Floats  # the highest median; NaN where there is none
 
     def cells(self) -> list[Json]:
@@ -39,7 +40,7 @@ class SusceptibilityMap:
             {
                 "frequency_ghz": frequency,
                 "field_v_per_m": field,
-                "effect": None if effect == UNTESTED else EFFECTS[effect],
+                "effect": VERDICTS[effect],
                 "error_m": None if isnan(error) else error,
             }
             for (frequency, field), effect, error in zip(places, effects, errors, strict=True)
@@ -47,23 +48,35 @@ class SusceptibilityMap:
 
     def safe_fields(self, below: str, confidence: float) -> list[Json]:
         """Per frequency, the highest field up to which the effect stays under the class `below`."""
-        is_tested = self.effects != UNTESTED
-        is_safe = is_tested & (self.reach[..., EFFECTS.index(below)] <= 1 - confidence)
-        safe_counts = is_safe.cumprod(1).sum(1).tolist()
-        return [
-            {
-                "frequency_ghz": float(frequency),
-                "field_v_per_m": float(self.fields_v_per_m[safe - 1]) if safe else None,
-                "limited_by": "effect" if safe < tested else "tested_range",
-            }
-            for frequency, safe, tested in zip(
-                self.frequencies_ghz, safe_counts, is_tested.sum(1), strict=True
+        limit = EFFECTS.index(below)
+        is_tested = ~np.isnan(self.reach[..., limit])
+        is_safe = (self.reach[..., limit] <= 1 - confidence) & (self.effects < limit)
+        points = []
+        for frequency, tested, safe in zip(self.frequencies_ghz, is_tested, is_safe, strict=True):
+            first = tested.argmax()
+            end = first + safe[first:].cumprod().sum()
+            points.append(
+                {
+                    "frequency_ghz": float(frequency),
+                    "field_v_per_m": float(self.fields_v_per_m[end - 1]) if end > first else None,
+                    "limited_by": "effect" if tested[end : end + 1].any() else "tested_range",
+                }
             )
-        ]
+        return points
 
 
-def _levels(span: list[float], count: int) -> Floats:
-    return np.unique(np.linspace(span[0], span[1], count).round(9))
+def _levels(spans: Spans, count: int) -> Floats:
+    steps = [np.linspace(low, high, max(count // len(spans), 2)) for low, high in spans]
+    return np.unique(np.round(steps, 9))
+
+
+def _with_gaps(axis: Floats, spans: Spans) -> Floats:
+    """Points just inside both ends of each gap, so that no cell or line is drawn across it."""
+    for (_, start), (end, _) in pairwise(spans):
+        inset = min(_GAP_INSET * np.ptp(axis), (end - start) / 4)
+        gap = np.linspace(start + inset, end - inset, 3).round(9)
+        axis = np.r_[axis[axis < gap[0]], gap, axis[axis > gap[-1]]]
+    return axis
 
 
 def _frequencies(coverage: Coverage) -> Floats:
@@ -87,7 +100,8 @@ def _sweep(model: LidarModel, partial: Floats) -> Iterator[tuple[Ints, Floats, A
 
     Yields some rows of `partial`, their (rows, trials, 4) inputs, and the answers to those.
     """
-    distances, angles = _levels(model.coverage.distance_m, _DISTANCE_STEPS), _angles(model.coverage)
+    coverage = model.coverage
+    distances, angles = _levels(coverage.distances_m, _DISTANCE_STEPS), _angles(coverage)
     is_open = np.isnan(partial[:, [DISTANCE, ANGLE]])
     for pattern in np.unique(is_open, axis=0):
         rows = np.flatnonzero((is_open == pattern).all(1))
@@ -102,27 +116,30 @@ def _sweep(model: LidarModel, partial: Floats) -> Iterator[tuple[Ints, Floats, A
 def susceptibility(model: LidarModel, distance_m: float | None = None) -> SusceptibilityMap:
     """Without `distance_m`, the worst of the nearest, the middle and the farthest tested."""
     coverage = model.coverage
-    distances = _levels(coverage.distance_m, _DISTANCE_STEPS)
+    distances = _levels(coverage.distances_m, _DISTANCE_STEPS)
     if distance_m is not None:
         distances = np.array([distance_m])
         if not coverage.tests_distance(distances).all():
             raise InputError(
-                "The model was tested from {:g} to {:g} m. Give a distance_m in that range, or "
-                "leave it out.".format(*coverage.distance_m),
+                f"The model was tested from {in_words(coverage.distances_m, 'm')}. Give a "
+                "distance_m in that range, or leave it out.",
                 code="outside_tested_range",
             )
     # Trees would call a field safe up to halfway to the next tested one, on no evidence.
     frequencies, fields = np.array(coverage.frequencies_ghz), np.array(coverage.fields_v_per_m)
     if model.is_smooth:
-        frequencies, fields = _frequencies(coverage), _levels(coverage.field_v_per_m, FIELD_STEPS)
+        frequencies = _frequencies(coverage)
+        fields = _levels(coverage.field_spans_v_per_m, FIELD_STEPS)
+    frequencies = _with_gaps(frequencies, coverage.frequency_bands_ghz)
+    fields = _with_gaps(fields, coverage.field_spans_v_per_m)
     cells = np.array([*product([distance_m], [None], frequencies, fields)], float)
 
     effects, error_m = np.empty(len(cells), int), np.empty(len(cells))
     reach = np.empty((len(cells), len(EFFECTS)))
     for rows, _, answers in _sweep(model, cells):
         assert answers.error_m is not None
-        untested = answers.outside.reshape(len(rows), -1).any(1)
-        effects[rows] = np.where(untested, UNTESTED, answers.labels.reshape(len(rows), -1).max(1))
+        labels = answers.labels.reshape(len(rows), -1)
+        effects[rows] = labels[np.arange(len(rows)), HARM[labels].argmax(1)]
         error_m[rows] = answers.error_m[:, 0].reshape(len(rows), -1).max(1)
         or_worse = np.triu(np.ones((len(EFFECTS), len(EFFECTS)))) @ answers.probabilities.T
         reach[rows] = or_worse.reshape(len(EFFECTS), len(rows), -1).max(2).T
@@ -131,6 +148,7 @@ def susceptibility(model: LidarModel, distance_m: float | None = None) -> Suscep
         frequencies,
         fields,
         distances,
+        coverage.angle_arcs_deg,
         effects.reshape(shape),
         reach.reshape(*shape, -1),
         error_m.reshape(shape),
@@ -143,7 +161,7 @@ def worst_case_inputs(model: LidarModel, partial: Floats) -> Floats:
     for rows, trials, answers in _sweep(model, partial):
         tiebreak = answers.probabilities @ np.arange(len(EFFECTS))
         if model.is_smooth and answers.error_m is not None:
-            tiebreak = np.nan_to_num(answers.error_m[:, 0])
-        harm = answers.labels + tiebreak / (1 + tiebreak)
+            tiebreak = answers.error_m[:, 0]
+        harm = HARM[answers.labels] + np.nan_to_num(tiebreak / (1 + tiebreak))
         inputs[rows] = trials[np.arange(len(rows)), harm.reshape(len(rows), -1).argmax(1)]
     return inputs

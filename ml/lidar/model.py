@@ -7,10 +7,12 @@ import numpy as np
 
 from ml.family import MODEL_FILE, Files
 from ml.lidar.coverage import Coverage
-from ml.lidar.effects import ANGLE, EFFECTS, FIELD, FREQUENCY, INPUTS, features_of
+from ml.lidar.effects import EFFECTS, FIELD, FREQUENCY, HARM, INPUTS, SEVERE, VERDICTS, features_of
 from ml.lidar.smooth.runtime import Smooth, load_smooth
 from ml.records.stack.runtime import Stack
-from ml.records.types import Answers, Floats
+from ml.records.types import UNKNOWN, Answers, Floats, Ints
+
+_PLACES_AT_ONCE = 20_000
 
 
 class LidarModel:
@@ -19,7 +21,8 @@ class LidarModel:
     def __init__(self, model: Files) -> None:
         about = json.loads(model[MODEL_FILE].read_bytes())
         self.edges_m: tuple[float, ...] = tuple(about["edges_m"])
-        self.coverage = Coverage(**about["coverage"])
+        self.coverage = Coverage.from_card(about["coverage"])
+        self._levels = np.array(self.coverage.fields_v_per_m)
         self.is_smooth = about["architecture"] == "smooth"
         self._learner = load_smooth(model) if self.is_smooth else Stack(model)
 
@@ -29,26 +32,56 @@ class LidarModel:
             return self._learner.estimate(features_of(inputs))
         return self._learner.predict_proba(features_of(inputs)), np.full((len(inputs), 3), np.nan)
 
-    def predict(self, inputs: Floats) -> Answers:
-        """Outside the tested range all classes are equally likely, and the effect is a precaution.
+    def _worst_up_to(self, inputs: Floats, counts: Ints) -> Ints:
+        """(n, levels + 1): the worst class at the 0, 1, 2... weakest tested fields, to `counts`.
 
-        It is the class at the nearest tested point or, at an untested frequency or angle, the
-        worst that the campaign saw at that field. It is never `negligible`.
+        Records of one place, which is a distance, an angle and a frequency, share the work.
+        """
+        keys = np.ascontiguousarray(inputs[:, :FIELD]).view(f"V{FIELD * inputs.itemsize}").ravel()
+        _, first, place = np.unique(keys, return_index=True, return_inverse=True)
+        needed = np.zeros(len(first), int)
+        np.maximum.at(needed, place, counts)
+        worst = np.zeros((len(first), len(self._levels) + 1), np.int8)
+        for start in range(0, len(first), _PLACES_AT_ONCE):
+            some = slice(start, start + _PLACES_AT_ONCE)
+            rows, steps = np.nonzero(np.arange(len(self._levels)) < needed[some, None])
+            trials = inputs[first[some][rows]].astype(float)
+            limits = self.coverage.field_limits(trials[:, FREQUENCY])
+            trials[:, FIELD] = self._levels[steps].clip(*limits)
+            worst[some][rows, steps + 1] = self._estimate(trials)[0].argmax(1)
+        return np.maximum.accumulate(worst, axis=1)[place]
+
+    def predict(self, inputs: Floats) -> Answers:
+        """No effect is milder than a weaker field's, which a learner does not promise by itself.
+
+        Outside the tested range it is unknown, or severe where a weaker field already was.
         """
         outside = self.coverage.outside(inputs)
-        untested = np.any(outside, axis=1)
-        if not untested.any():
-            probabilities, error_m = self._estimate(inputs)
-            labels = probabilities.argmax(1)
-        else:
-            nearest = np.where(untested[:, None], self.coverage.nearest(inputs), inputs)
-            probabilities, error_m = self._estimate(nearest)
-            worst = self.coverage.worst_effect(inputs[:, FIELD])
-            floor = np.where(outside[:, FREQUENCY] | outside[:, ANGLE], worst, 0).clip(1)
-            labels = np.maximum(probabilities.argmax(1), floor * untested)
-            probabilities[untested], error_m[untested] = 1 / len(EFFECTS), np.nan
+        is_placed, is_tested = ~outside[:, :FIELD].any(1), ~outside.any(1)
+        bottom, top = self.coverage.field_limits(inputs[:, FREQUENCY])
+        field = np.minimum(inputs[:, FIELD], top).clip(self._levels[0], self._levels[-1])
+        probabilities, error_m = self._estimate(np.column_stack([inputs[:, :FIELD], field]))
+        likeliest = probabilities.argmax(1)
+
+        weaker = self._levels.searchsorted(field)  # how many tested levels are
+        is_level = self._levels[weaker] == field
+        counts = np.where(is_level, weaker * (likeliest < SEVERE), weaker + 1) * is_placed
+        worst, rows = self._worst_up_to(inputs, counts), np.arange(len(inputs))
+        under = worst[rows, weaker]
+        over = np.where(is_level, np.maximum(under, likeliest), worst[rows, weaker + 1])
+        if self.is_smooth:
+            labels = likeliest.clip(under, over)
+        else:  # the stack's votes waver between two levels, so the nearer one answers
+            halfway = (self._levels[np.maximum(weaker - 1, 0)] + self._levels[weaker]) / 2
+            labels = np.where(field >= halfway, over, under)
+
+        was_severe = np.where(inputs[:, FIELD] > top, over, under) == SEVERE
+        was_severe &= is_placed & (inputs[:, FIELD] > bottom)
+        labels = np.where(is_tested, labels, np.where(was_severe, SEVERE, UNKNOWN))
+        probabilities[~is_tested] = error_m[~is_tested] = np.nan
         return Answers("effect", EFFECTS, INPUTS, labels, probabilities, outside, error_m)
 
     def headline(self, counts: Mapping[str, int]) -> str:
         """The worst effect."""
-        return next((name for name in reversed(EFFECTS) if counts.get(name)), "")
+        found = (name for name in VERDICTS if counts.get(name))
+        return max(found, key=lambda name: HARM[VERDICTS.index(name)], default="")

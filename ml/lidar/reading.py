@@ -8,11 +8,14 @@ import numpy as np
 from ml.errors import InputError
 from ml.family import Findings, ReadOptions
 from ml.lidar.campaign import Campaign
+from ml.lidar.coverage import FIELD_WAVER, Coverage, in_words
 from ml.lidar.effects import EFFECTS, FIELD, FREQUENCY, INPUTS, PAPER_EDGES_M, effect_of
+from ml.lidar.measuring import measure_coverage
 from ml.readers.table import Column, Records, read_table
 from ml.records.distinct import numbered, repeated_rows
-from ml.records.types import Floats, Ints
+from ml.records.types import Floats, Ints, Mask
 
+_STRAYS_SHOWN = 5
 _DISTANCE_NAMES = ("range", "dist", "target distance", "true distance", "reference distance")
 _INPUT_COLUMNS = (
     Column("distance_m", _DISTANCE_NAMES, "m", low=0, high=1e5),
@@ -52,10 +55,29 @@ def _exposures(inputs: Floats, records: Records) -> Ints:
         names = records["exposure"]
         index = numbered(names)
         opening = settings[np.unique(index, return_index=True)[1]][index]
-        close = np.isclose(settings, opening, rtol=[0.002, 0.1]).all(1) & (names != "")
+        close = np.isclose(settings, opening, rtol=[0.002, FIELD_WAVER]).all(1) & (names != "")
         steady = np.bincount(index, ~close) == 0  # and not the name of a whole sweep
         settings = np.where(steady[index, None], opening, settings)
     return np.unique(settings[:, 0] + 1j * settings[:, 1], return_inverse=True)[1]
+
+
+def _range_notes(records: Records, coverage: Coverage, strays: Mask) -> list[str]:
+    ranges = (
+        in_words(coverage.distances_m, "m"),
+        in_words(coverage.angle_arcs_deg, "degrees"),
+        in_words(coverage.frequency_bands_ghz, "GHz"),
+        in_words(coverage.field_spans_v_per_m, "V/m"),
+    )
+    notes = []
+    for name, tested, is_stray in zip(INPUTS, ranges, strays.T, strict=True):
+        notes.append(f"Tested {name}: {tested}.")
+        if is_stray.any():
+            values = ", ".join(f"{value:g}" for value in records[name][is_stray][:_STRAYS_SHOWN])
+            notes.append(
+                f"Stray {name} in {records.name_rows(is_stray)}: {values}. Too few rows were "
+                "tested there, so training leaves them out. Correct any that are mistyped."
+            )
+    return notes
 
 
 def read_campaign(upload: Path, options: ReadOptions, into: Path) -> Findings:
@@ -71,7 +93,8 @@ def read_campaign(upload: Path, options: ReadOptions, into: Path) -> Findings:
             code="unknown_unit",
         )
     exposure = _exposures(inputs, records)
-    Campaign(inputs, error_m, exposure).save(into)
+    campaign = Campaign(inputs, error_m, exposure)
+    campaign.save(into)
     counts = np.bincount(effect_of(error_m, PAPER_EDGES_M), minlength=len(EFFECTS))
     repeated = repeated_rows(records[name] for name in (*INPUTS, "error_m"))
     return Findings(
@@ -80,5 +103,5 @@ def read_campaign(upload: Path, options: ReadOptions, into: Path) -> Findings:
         class_counts=dict(zip(EFFECTS, counts.tolist(), strict=True)),
         split_basis=f"random rows, and whole exposures out of {exposure.max() + 1:,}",
         duplicate_rows=records.rows[repeated].tolist(),
-        notes=records.notes,
+        notes=[*records.notes, *_range_notes(records, *measure_coverage(campaign))],
     )

@@ -9,9 +9,10 @@ from sklearn.cluster import KMeans
 from ml.errors import InputError
 from ml.family import Files, Json, Progress, Trained
 from ml.lidar.campaign import Campaign, load_campaign
-from ml.lidar.coverage import measure_coverage
+from ml.lidar.coverage import Coverage
 from ml.lidar.effects import EFFECTS, FEATURES, PAPER_EDGES_M
 from ml.lidar.evaluation import score
+from ml.lidar.measuring import measure_coverage
 from ml.lidar.model import LidarModel
 from ml.lidar.settings import ARCHITECTURES, LidarSettings
 from ml.lidar.smooth.training import fit_smooth
@@ -42,6 +43,13 @@ def _kmeans_edges(error_m: Floats, seed: int) -> tuple[float, ...]:
     clusters = KMeans(len(EFFECTS), n_init=3, random_state=seed).fit(errors[:, None])
     centres = np.sort(clusters.cluster_centers_[:, 0])
     return tuple(((centres[1:] + centres[:-1]) / 2).tolist())
+
+
+def _load_tested(dataset: Files) -> tuple[Campaign, Coverage]:
+    """Without its strays, which would bend the scaling and the fit."""
+    campaign = load_campaign(dataset)
+    coverage, strays = measure_coverage(campaign)
+    return campaign[~strays.any(1)], coverage
 
 
 def label_campaign(
@@ -112,7 +120,7 @@ def train(
     progress: Progress,
 ) -> Trained:
     """The served model sees every exposure, so the score on unseen ones takes a fit of its own."""
-    campaign = load_campaign(dataset)
+    campaign, coverage = _load_tested(dataset)
     examples, held = label_campaign(campaign, settings, seed)
     learning, test = examples[~held], examples[held]
     tried: tuple[str, ...] = ARCHITECTURES
@@ -129,7 +137,6 @@ def train(
     learner, report = _fit(architecture, learning, settings, seed, fitting)
 
     progress(FITTING_SHARE, "scoring")
-    coverage = measure_coverage(campaign.inputs, examples.labels, campaign.exposure)
     about = {"edges_m": list(examples.edges_m), "coverage": asdict(coverage)}
     model = LidarModel(store(learner, {"architecture": architecture, **about}, into))
     answers = model.predict(campaign.inputs[held])
@@ -146,7 +153,7 @@ def train(
 def compare(
     dataset: Files, split: str, settings: LidarSettings, seed: int, into: Path, progress: Progress
 ) -> Json:
-    examples, held = label_campaign(load_campaign(dataset), settings, seed, split)
+    examples, held = label_campaign(_load_tested(dataset)[0], settings, seed, split)
     learning, test = examples[~held], examples[held]
     smooth = {"smooth": lambda step: fit_smooth(learning, settings, seed, step)[0]}
     return compare_learners(learning, test, settings, seed, into, progress, smooth)

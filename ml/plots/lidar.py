@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ml.family import Json
-from ml.lidar.effects import EFFECTS
-from ml.lidar.maps import UNTESTED, SusceptibilityMap
+from ml.lidar.effects import EFFECTS, VERDICTS
+from ml.lidar.maps import SusceptibilityMap
 from ml.lidar.scans import Matched
 from ml.plots.style import COLOURS, GRID, THREAT_COLOURS, Borders, new_figure
 from ml.readers.lidar_scan import Scan
-from ml.records.types import Floats
+from ml.records.types import UNKNOWN, Floats
 
 _EFFECT_COLOURS = [THREAT_COLOURS[name] for name in ("stable", "minor", "risky", "losing_lock")]
 _AXES = {"xlabel": "Frequency (GHz)", "ylabel": "Field strength (V/m)"}
@@ -26,17 +26,19 @@ def _cell_edges(centres: Floats) -> Floats:
 
 
 def map_figure(chart: SusceptibilityMap, title: str) -> Figure:
+    """A cell reaches down from its field, since it says nothing of a stronger one."""
+    fields = chart.fields_v_per_m
     figure, (axes,) = new_figure(size_in=(8, 4.6), borders=Borders(right=1.4))
     colours = [GRID, *_EFFECT_COLOURS]
     axes.pcolormesh(
         _cell_edges(chart.frequencies_ghz),
-        _cell_edges(chart.fields_v_per_m),
+        np.r_[fields[0] - (np.ptp(fields) or 1) / 50, fields],
         chart.effects.T,
         cmap=ListedColormap(colours),
-        vmin=UNTESTED - 0.5,
+        vmin=UNKNOWN - 0.5,
         vmax=len(EFFECTS) - 0.5,
     )
-    names = ["not tested", *EFFECTS]
+    names = [VERDICTS[UNKNOWN], *EFFECTS]
     keys = [Patch(color=colour, label=name) for colour, name in zip(colours, names, strict=True)]
     figure.legend(handles=keys[::-1], loc="center right", frameon=False)
     axes.set(**_AXES, title=title)
@@ -55,8 +57,12 @@ def safe_field_figure(curve: Sequence[Json], title: str) -> Figure:
     axes.plot(*open_ended, "^", color=safe, label="safe as far as tested")
     unsafe = frequencies[by_effect & np.isnan(fields)]
     axes.plot(unsafe, 0 * unsafe, "x", color=severe, clip_on=False, label="no tested field is safe")
+    edges, untested = _cell_edges(frequencies), ~by_effect & np.isnan(fields)
+    if untested.any():
+        full_height = axes.get_xaxis_transform()
+        axes.stairs(untested, edges, fill=True, color=GRID, transform=full_height, label="unknown")
     axes.set(**_AXES, title=title, ylim=(0, None))
-    figure.legend(loc="lower center", ncols=3, frameon=False)
+    figure.legend(loc="lower center", ncols=4, frameon=False)
     return figure
 
 

@@ -30,14 +30,14 @@ def _header(answers: Answers) -> list[str]:
 def _columns(inputs: Floats, answers: Answers) -> list[pl.Series]:
     """The columns that stand under `_header`."""
     errors = () if answers.error_m is None else answers.error_m.round(5).T
+    figures = *answers.probabilities.round(6).T, *errors
     outside: list[str | None] = [None] * len(inputs)
     for row in np.flatnonzero(answers.outside.any(1)).tolist():
         outside[row] = as_text(", ".join(compress(answers.columns, answers.outside[row])))
     return [
         *map(pl.Series, inputs.T),
-        pl.Series([as_text(name) for name in answers.classes]).gather(answers.labels),
-        *map(pl.Series, answers.probabilities.round(6).T),
-        *(pl.Series(column, nan_to_null=True) for column in errors),
+        pl.Series([as_text(name) for name in answers.verdicts]).gather(answers.labels),
+        *(pl.Series(column, nan_to_null=True) for column in figures),
         pl.Series(outside, dtype=pl.String),
     ]
 

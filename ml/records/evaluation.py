@@ -9,7 +9,7 @@ from ml.records.types import Ints
 
 
 def score_classes(predicted: Ints, examples: Examples) -> Json:
-    names = np.array(examples.classes)
+    names = np.array([*examples.classes, "unknown"])
     truth = names[examples.labels]
     return classification_report(truth, names[predicted], [*examples.classes], examples.exposure)
 

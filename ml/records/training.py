@@ -41,7 +41,7 @@ def store(learner: Learner, about: Json, into: Path) -> Files:
 
 def check_export(learner: Learner, test: Examples, served: Answers) -> None:
     """The export reads library internals, so a new release must fail here and not in service."""
-    gap = np.abs(learner.predict_proba(test.features) - served.probabilities).max(1).mean()
+    gap = np.nanmean(np.abs(learner.predict_proba(test.features) - served.probabilities).max(1))
     if gap > 0.02:
         raise RuntimeError(f"The stored model's probabilities are {gap:.3f} off the trained one's.")
 

@@ -14,6 +14,8 @@ Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 Mask = NDArray[np.bool_]
 
+UNKNOWN = -1  # the label of a record that the model has no basis to class
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -23,26 +25,33 @@ class Answers:
     classes: Sequence[str]
     columns: Sequence[str]
     labels: Ints
-    probabilities: Floats
+    probabilities: Floats  # NaN if unknown
     outside: Mask  # which of `columns` lie outside the tested range
     error_m: Floats | None = None  # LiDAR only: the median and its 90% interval, NaN if unknown
 
     @property
+    def verdicts(self) -> list[str]:
+        """The name of each label."""
+        return [*self.classes, "unknown"]
+
+    @property
     def names(self) -> NDArray[np.str_]:
-        return np.array(self.classes)[self.labels]
+        return np.array(self.verdicts)[self.labels]
 
     def counts(self) -> dict[str, int]:
-        counts = np.bincount(self.labels, minlength=len(self.classes))
-        return dict(zip(self.classes, counts.tolist(), strict=True))
+        unknown, *known = np.bincount(self.labels + 1, minlength=len(self.classes) + 1).tolist()
+        counts = dict(zip(self.classes, known, strict=True))
+        return counts | {self.verdicts[UNKNOWN]: unknown} if unknown else counts
 
     def as_json(self) -> list[Json]:
         outside: list[list[str]] = [[] for _ in range(len(self.labels))]
         for row, column in np.argwhere(self.outside).tolist():
             outside[row].append(self.columns[column])
+        verdicts = self.verdicts
         answers: list[Json] = [
             {
-                self.key: self.classes[label],
-                "probabilities": dict(zip(self.classes, shares)),  # noqa: B905 (strict is slow)
+                self.key: verdicts[label],
+                "probabilities": None if isnan(shares[0]) else dict(zip(self.classes, shares)),  # noqa: B905 (strict is slow)
                 "in_tested_range": not names,
                 "outside_tested_range": names,
             }

@@ -11,7 +11,6 @@ import pytest
 from ml.errors import InputError
 from ml.family import files_in, no_progress
 from ml.lidar.campaign import load_campaign
-from ml.lidar.coverage import measure_coverage
 from ml.lidar.effects import EFFECTS, INPUTS, PAPER_EDGES_M, effect_of
 from ml.lidar.family import LIDAR
 from ml.lidar.maps import susceptibility, worst_case_inputs
@@ -72,49 +71,6 @@ print(*{"torch", "sklearn", "xgboost", "polars", "matplotlib"} & set(sys.modules
     folders = [version.files["model.json"].parent for version in (stack, default_lidar)]
     output = subprocess.check_output([sys.executable, "-c", script, *folders], text=True)
     assert output.split() == ["severe", "severe"]
-
-
-@pytest.mark.parametrize(
-    ("record", "column", "effect"),
-    [
-        ([40, 220, 5.8, 200], "frequency_ghz", "severe"),
-        ([40, 220, 0.4, 25], "frequency_ghz", "slight"),
-        ([40, 40, 1.55, 5000], "field_v_per_m", "severe"),
-        ([40, 220, 1.2, 1], "field_v_per_m", "slight"),
-        ([900, 220, 1.2, 25], "distance_m", "slight"),
-    ],
-)
-def test_outside_the_tested_range_nothing_is_negligible(default_lidar, record, column, effect):
-    (answer,) = default_lidar.model.predict(np.array([record], float)).as_json()
-    assert answer["outside_tested_range"] == [column]
-    assert not answer["in_tested_range"]
-    assert answer["effect"] == effect
-    assert set(answer["probabilities"].values()) == {0.25}
-    assert answer["error_m"] is answer["error_interval_m"] is None
-
-
-def test_gaps_and_corners_of_a_campaign_are_outside_it():
-    records = simulate_records(5000)
-    angle, frequency, field = records[:, 2:5].T
-    records = records[
-        ((angle > 300) | (angle < 60))
-        & ((frequency < 1.5) | (frequency > 2))
-        & ((frequency < 2.3) | (field <= 100))
-    ]
-    exposure = np.unique(records[:, 0], return_inverse=True)[1]
-    coverage = measure_coverage(records[:, 1:5], np.zeros(len(records), int), exposure)
-    assert not coverage.outside(records[:, 1:5]).any()
-    asked = [[9, 0, 1.33, 190], [9, 180, 1.3, 50], [9, -20, 1.75, 50], [9, 10, 2.4, 150]]
-    outside = [np.flatnonzero(row).tolist() for row in coverage.outside(np.array(asked))]
-    assert outside == [[], [1], [2], [3]]
-
-
-def test_nothing_is_known_between_spot_frequencies():
-    inputs = np.array([[9, 0, ghz, field] for ghz in (0.433, 2.4, 2.5, 5.8) for field in (10, 50)])
-    for tested in (inputs, inputs[[0, 1, 6, 7]], inputs[[0, 1, 2, 3, 6, 7]]):
-        coverage = measure_coverage(tested, np.zeros(len(tested), int), np.arange(len(tested)))
-        assert not coverage.outside(tested).any()
-        assert not coverage.tests_frequency(np.array([0.9, 1.575, 3.5])).any()
 
 
 def test_the_map_and_the_safe_fields_follow_the_simulated_physics(default_lidar):

@@ -26,8 +26,21 @@ def test_a_disturbed_sector_and_lost_returns_are_found_at_their_angles():
     exposed.distance_m[exposed.angle_deg > 340] += 0.07
     exposed.distance_m[:20] = 0
     matched = match_scans(room(0.0), exposed)
-    assert matched.error_m == pytest.approx(0.07 * (matched.angle_deg > 340), abs=0.01)
-    assert matched.lost_count == pytest.approx(20, abs=1)
+    blind = (matched.angle_deg > 100.2) & (matched.angle_deg < 109.7)
+    expected_m = np.where(blind, -matched.distance_m, 0.07 * (matched.angle_deg > 340))
+    assert matched.error_m == pytest.approx(expected_m, abs=0.01)
+    assert matched.lost_count == matched.blinded_count == pytest.approx(20, abs=1)
+
+
+@pytest.mark.parametrize(("lost_share", "severe_share"), [(0.04, 0), (0.6, 0.6), (1, 1)])
+@pytest.mark.parametrize("left_out", [False, True])
+def test_returns_lost_beyond_flicker_are_severe_records(lost_share, severe_share, left_out):
+    quiet, kept = room(0.0), np.random.default_rng(0).random(720) >= lost_share
+    exposed = Scan(quiet.angle_deg, quiet.distance_m * kept)
+    if left_out:
+        exposed = Scan(quiet.angle_deg[kept], quiet.distance_m[kept])
+    error_m = match_scans(quiet, exposed).error_m
+    assert (np.abs(error_m) >= 0.09).mean() == pytest.approx(severe_share, rel=0.1)
 
 
 def test_a_turn_between_the_scans_is_reported_and_can_be_taken_out():

@@ -32,7 +32,7 @@ def test_a_prediction_is_stored_with_its_inputs_live_or_as_a_job(service, client
     calm, harsh, untested = live.json()["predictions"]
     assert (calm["effect"], harsh["effect"]) == ("negligible", "severe")
     assert harsh["error_interval_m"][0] < harsh["error_m"] < harsh["error_interval_m"][1]
-    assert untested["effect"] != "negligible"
+    assert (untested["effect"], untested["probabilities"]) == ("unknown", None)
     assert untested["outside_tested_range"] == ["frequency_ghz"]
 
     later = client.lidar.predict(MODEL, records, in_worker=True)
@@ -41,6 +41,14 @@ def test_a_prediction_is_stored_with_its_inputs_live_or_as_a_job(service, client
         assert stored.inputs == {"records": records}
         assert stored.predictions == live.json()["predictions"]
         assert (stored.version, stored.label, bool(stored.job_id)) == (1, "severe", is_job)
+
+
+def test_an_unknown_effect_is_told_and_found_in_the_history(service, client):
+    answer = client.lidar.predict(MODEL, [CALM, CALM | {"field_v_per_m": 400}])
+    assert answer.id in [found.id for found in client.predictions.list(label="unknown")]
+    options = "--distance-m", 40, "--angle-deg", 40, "--field-v-per-m", 400, "--model", MODEL
+    for ghz, words in ((2.5, "unknown. Outside"), (1.55, "severe, as a weaker field already")):
+        assert words in service.cli("lidar", "predict", *options, "--frequency-ghz", ghz).stdout
 
 
 def test_many_records_become_a_job(service, client):
@@ -85,10 +93,8 @@ def test_a_bulk_job_answers_the_good_rows_and_names_the_bad(service, client, tmp
     good, bad, untested = rows_of(out)
     assert (good["row"], good["effect"], good["frequency_ghz"]) == ("2", "severe", "1.55")
     assert (bad["effect"], "is not a number" in bad["error"]) == ("", True)
-    assert (untested["outside_tested_range"], untested["predicted_error_m"]) == (
-        "frequency_ghz",
-        "",
-    )
+    assert (untested["effect"], untested["outside_tested_range"]) == ("unknown", "frequency_ghz")
+    assert untested["predicted_error_m"] == untested["probability negligible"] == ""
 
 
 def test_the_map_and_the_safe_fields_come_as_json_csv_and_a_picture(service, client, tmp_path):

@@ -221,7 +221,7 @@ def test_a_lidar_model_is_mapped_and_asked(page, service, tmp_path):
     drawn = page.get_by_role("img", name="The effect by frequency").locator(".cell")
     expect(drawn).to_have_count(len(cells))
     tones = drawn.evaluate_all("cells => cells.map((cell) => cell.dataset.tone)")
-    assert tones == [cell["effect"] or "untested" for cell in cells]
+    assert tones == [cell["effect"].replace("unknown", "untested") for cell in cells]
     expect(page.get_by_role("img", name="The highest safe field")).to_be_visible()
 
     record = {"frequency_ghz": 5.8, "field_v_per_m": 40, "distance_m": 40, "angle_deg": 0}

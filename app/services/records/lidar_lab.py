@@ -14,6 +14,7 @@ from app.services.serving import Served
 from emigauge.schemas.lidar import Format, MapQuery, SafeFieldQuery, ScanQuery
 from ml.csv_export import csv_bytes
 from ml.family import Json
+from ml.lidar.coverage import in_words
 from ml.lidar.effects import INPUTS
 from ml.lidar.maps import SusceptibilityMap, susceptibility
 
@@ -36,10 +37,15 @@ def _chart(served: Served, distance_m: float | None) -> SusceptibilityMap:
 def _about(ctx: Context, query: MapQuery) -> tuple[SusceptibilityMap, Json, str]:
     served = serving.resolve(ctx, query.model, "lidar")
     chart = _chart(served, query.distance_m)
-    distances_m = chart.distances_m.tolist()
-    about = {"model": served.name, "version": served.version, "distances_m": distances_m}
+    about = {
+        "model": served.name,
+        "version": served.version,
+        "distances_m": chart.distances_m.tolist(),
+        "angle_arcs_deg": chart.angle_arcs_deg,
+    }
+    angles = in_words(chart.angle_arcs_deg, "degrees")
     where = "and distance" if query.distance_m is None else f"at {query.distance_m:g} m"
-    return chart, about, f"{served.name}@{served.version}, worst angle {where}"
+    return chart, about, f"{served.name}@{served.version}, worst angle ({angles}) {where}"
 
 
 def susceptibility_map(ctx: Context, query: MapQuery) -> bytes:
@@ -102,7 +108,10 @@ def records_from_scans(
             "explains most of these errors. Scan again with it fixed, or set `align`."
         )
     if matched.lost_count:
-        notes.append(f"{matched.lost_count} quiet returns were lost, and made no record.")
+        notes.append(
+            f"{matched.lost_count} quiet returns were lost. {matched.blinded_count} of them are "
+            "more than flicker, and are records whose error is the whole distance."
+        )
     answer = {
         "records": records,
         "lost_count": matched.lost_count,

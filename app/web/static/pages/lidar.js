@@ -24,6 +24,8 @@ const ABOUT = "How badly a field disturbs the LiDAR, and how strong it may safel
 const FREQUENCY = "Frequency (GHz)";
 const FIELD = "Field strength (V/m)";
 
+const toneOf = (effect) => (effect === "unknown" ? "untested" : effect);
+
 /** The edges of the cells around `centres`. */
 function borders(centres) {
   if (centres.length === 1) return extent([centres]);
@@ -41,13 +43,13 @@ function exports(route, query, name) {
 }
 
 function mapCard(map, files) {
-  const [xs, ys] = [borders(map.frequencies_ghz), borders(map.fields_v_per_m)];
-  const rows = map.fields_v_per_m.length;
+  const fields = map.fields_v_per_m;
+  const rows = fields.length;
+  const xs = borders(map.frequencies_ghz);
+  // A cell reaches down from its field, since it says nothing of a stronger one.
+  const ys = [fields[0] - (fields.at(-1) - fields[0] || 1) / 50, ...fields];
   const cellAt = (column, row) => map.cells[column * rows + row];
-  const keys = [
-    ...Object.entries(terms.effects),
-    map.cells.some((cell) => !cell.effect) && ["untested", "Not tested"],
-  ];
+  const keys = Object.entries(terms.effects).map(([effect, name]) => [toneOf(effect), name]);
   const picture = chart({
     name: "The effect by frequency and field strength",
     height: 360,
@@ -56,23 +58,15 @@ function mapCard(map, files) {
     draw: ({ box }) =>
       map.cells.map((cell, n) => {
         const [column, row] = [Math.floor(n / rows), n % rows];
-        return box(
-          xs[column],
-          xs[column + 1],
-          ys[row],
-          ys[row + 1],
-          cell.effect ?? "untested",
-          "cell",
-        );
+        return box(xs[column], xs[column + 1], ys[row], ys[row + 1], toneOf(cell.effect), "cell");
       }),
     describe(x, y) {
       const cell = cellAt(indexAt(xs.slice(0, -1), x), indexAt(ys.slice(0, -1), y));
       const error = cell.error_m == null ? [] : [`range error ${number(cell.error_m, 3, "m")}`];
-      const effect = cell.effect ? word("effects", cell.effect) : "Not tested";
       return [
         figures(cell.frequency_ghz, 4, "GHz"),
         figures(cell.field_v_per_m, 4, "V/m"),
-        effect,
+        word("effects", cell.effect),
         ...error,
       ].join(" · ");
     },
@@ -118,6 +112,10 @@ function safeFieldCard({ points, below, confidence }, map, files) {
     [0, "Highest safe field"],
     points.some((point) => point.limited_by === "tested_range") && [2, "Safe as far as tested"],
     points.some(isUnsafe) && ["severe", "No tested field is safe"],
+    points.some((point) => point.field_v_per_m == null && !isUnsafe(point)) && [
+      "untested",
+      "Unknown",
+    ],
   ]);
   const title = `Safe field: under ${below}, with ${number(confidence, 0, "%")} confidence`;
   return card(null, h("header", h("h2", title), files), keys, picture);
@@ -131,6 +129,7 @@ async function charts({ model, distance_m, below, confidence }) {
   const map = await get("/v1/lidar/susceptibility", mapQuery);
   const curve = await get("/v1/lidar/safe-fields", curveQuery);
   const distances = map.distances_m.map((distance) => figures(distance, 4)).join(", ");
+  const arcs = map.angle_arcs_deg.map((arc) => arc.map((end) => figures(end, 4)).join(" to "));
   return [
     pair(
       mapCard(map, exports("/v1/lidar/susceptibility", mapQuery, "susceptibility")),
@@ -138,7 +137,7 @@ async function charts({ model, distance_m, below, confidence }) {
     ),
     h(
       "small",
-      `From ${map.model}@${map.version}: the worst case over every angle, at ${distances} m.`,
+      `From ${map.model}@${map.version}: the worst case from ${arcs.join(" and ")}°, at ${distances} m.`,
     ),
   ];
 }
@@ -166,7 +165,7 @@ function recordCard(model) {
           result,
           readouts(
             ["Effect", effectBadge(effect)],
-            !outside.length && ["Probability", number(probabilities[effect], 0, "%")],
+            probabilities && ["Probability", number(probabilities[effect], 0, "%")],
             error_m != null && [
               "Range error",
               number(error_m, 3, "m"),
@@ -175,7 +174,8 @@ function recordCard(model) {
           ),
           outside.length > 0 &&
             notes([
-              `Outside the tested range in ${outside.join(" and ")}, so this effect is a precaution.`,
+              `Outside the tested range in ${outside.join(" and ")}. ` +
+                (effect === "severe" ? "A weaker field was already severe." : "It may be severe."),
             ]),
         );
       },
@@ -208,7 +208,7 @@ export async function lidarPage({ query }) {
         min: 0,
         placeholder: "Worst tested",
       }),
-      choice("Stay under", "below", Object.entries(terms.effects).slice(1), {
+      choice("Stay under", "below", Object.entries(terms.effects).slice(1, -1), {
         value: wanted.below,
       }),
       choice(

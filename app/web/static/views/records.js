@@ -26,11 +26,11 @@ export function recordsView({ kind, inputs: { records }, predictions }) {
   ]);
   const found = (n) => predictions[n].effect ?? predictions[n].label;
   const probability = (n) => number(predictions[n].probabilities[found(n)], 0, "%");
-  const isPrecaution = (n) => kind === "lidar" && !predictions[n].in_tested_range;
+  const hasBasis = (n) => kind !== "lidar" || predictions[n].in_tested_range;
   const columns = [
     ...given,
     [kind === "lidar" ? "Effect" : "Label", (n) => finding({ kind, label: found(n) })],
-    ["Probability", (n) => (isPrecaution(n) ? null : probability(n)), "figure"],
+    ["Probability", (n) => (hasBasis(n) ? probability(n) : null), "figure"],
     kind === "lidar" && ["Range error", (n) => number(predictions[n].error_m, 3, "m"), "figure"],
     ["Tested range", (n) => rangeOf(predictions[n])],
   ];
