@@ -73,7 +73,7 @@ def _levels(spans: Spans, count: int) -> Floats:
 def _with_gaps(axis: Floats, spans: Spans) -> Floats:
     """Points just inside both ends of each gap, so that no cell or line is drawn across it."""
     for (_, start), (end, _) in pairwise(spans):
-        inset = min(_GAP_INSET * np.ptp(axis), (end - start) / 4)
+        inset = min(_GAP_INSET * float(np.ptp(axis)), (end - start) / 4)
         gap = np.linspace(start + inset, end - inset, 3).round(9)
         axis = np.r_[axis[axis < gap[0]], gap, axis[axis > gap[-1]]]
     return axis
@@ -126,7 +126,8 @@ def susceptibility(model: LidarModel, distance_m: float | None = None) -> Suscep
                 code="outside_tested_range",
             )
     # Trees would call a field safe up to halfway to the next tested one, on no evidence.
-    frequencies, fields = np.array(coverage.frequencies_ghz), np.array(coverage.fields_v_per_m)
+    frequencies: Floats = np.array(coverage.frequencies_ghz)
+    fields: Floats = np.array(coverage.fields_v_per_m)
     if model.is_smooth:
         frequencies = _frequencies(coverage)
         fields = _levels(coverage.field_spans_v_per_m, FIELD_STEPS)
@@ -159,7 +160,7 @@ def worst_case_inputs(model: LidarModel, partial: Floats) -> Floats:
     """Records whose NaN distance or angle is replaced by the tested one with the worst effect."""
     inputs = np.empty_like(partial)
     for rows, trials, answers in _sweep(model, partial):
-        tiebreak = answers.probabilities @ np.arange(len(EFFECTS))
+        tiebreak: Floats = answers.probabilities @ np.arange(len(EFFECTS))
         if model.is_smooth and answers.error_m is not None:
             tiebreak = answers.error_m[:, 0]
         harm = HARM[answers.labels] + np.nan_to_num(tiebreak / (1 + tiebreak))

@@ -21,7 +21,7 @@ _ANGLE_GAP_DEG = 45.0
 _ROWS_PER_WITNESS = 10_000  # a longer table may hold the same slip more often
 _SAME_VALUE = 0.01  # relative
 _SAME_ANGLE_DEG = 2.0
-_THIN_EXPOSURE = 0.25  # of the usual rows
+_THIN_EXPOSURE = 0.125  # of the usual rows
 _NEARLY_TOP = 0.8
 # One band's rows reach a little less far than the whole campaign's, by chance alone.
 _BAND_SLACK = 0.1  # of the span of distances

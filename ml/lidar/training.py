@@ -49,7 +49,7 @@ def _load_tested(dataset: Files) -> tuple[Campaign, Coverage]:
     """Without its strays, which would bend the scaling and the fit."""
     campaign = load_campaign(dataset)
     coverage, strays = measure_coverage(campaign)
-    return campaign[~strays.any(1)], coverage
+    return campaign[~np.any(strays, axis=1)], coverage
 
 
 def label_campaign(

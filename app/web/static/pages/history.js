@@ -21,7 +21,7 @@ import {
 
 const THREATS = ["stable", "minor", "risky", "losing_lock", "unknown"];
 const ANY = ["", "Any"];
-const FINDINGS = Object.entries({ ...terms.interference, ...terms.effects });
+const FINDINGS = [terms.interference, terms.effects].flatMap(Object.entries);
 
 const COLUMNS = [
   ["Time", (row) => link(path`#/history/${row.id}`, moment(row.created_at)), "time"],
