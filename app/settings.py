@@ -2,10 +2,11 @@
 
 import os
 import re
+import ssl
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from pydantic import Field, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -55,8 +56,8 @@ class Settings(BaseSettings):
     def _database(cls, url: SecretStr | None) -> SecretStr | None:
         if url and re.fullmatch(r"sqlite:///(?!:memory:).+", url.get_secret_value()):
             return url
-        return url and _server_url(
-            url, r"postgres(ql)?(\+\w+)?", "postgresql://user:password@host/name"
+        return url and _verifying(
+            _server_url(url, r"postgres(ql)?(\+\w+)?", "postgresql://user:password@host/name")
         )
 
     @field_validator("broker_url")
@@ -81,6 +82,20 @@ class Settings(BaseSettings):
     @classmethod
     def _comma_separated(cls, hosts: Any) -> Any:
         return hosts.replace(",", " ").split() if isinstance(hosts, str) else hosts
+
+
+def _verifying(url: SecretStr) -> SecretStr:
+    """libpq's `sslmode=require` encrypts, but sends the password to whoever answers."""
+    address, _, query = url.get_secret_value().partition("?")
+    options = parse_qsl(query)
+    if dict(options).get("sslmode", os.getenv("PGSSLMODE")) != "require":
+        return url
+    options = [*(pair for pair in options if pair[0] != "sslmode"), ("sslmode", "verify-full")]
+    # The libpq in psycopg's wheel has an OpenSSL of its own, which looks for `system` elsewhere.
+    authorities = os.getenv("PGSSLROOTCERT") or ssl.get_default_verify_paths().cafile
+    if authorities and "sslrootcert" not in dict(options):
+        options.append(("sslrootcert", authorities))
+    return SecretStr(f"{address}?{urlencode(options, quote_via=quote)}")
 
 
 def _server_url(url: SecretStr, schemes: str, form: str) -> SecretStr:

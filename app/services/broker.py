@@ -1,5 +1,6 @@
 """Tells the workers a job's id. The message is only a hint: the job's row is the truth."""
 
+import os
 import socket
 import time
 from collections.abc import Iterable
@@ -20,6 +21,11 @@ RUN_JOB = "emigauge.run_job"
 _REST_S = 3
 _WORKERS_KEY = "emigauge.workers.{}"
 _WORKERS_SILENT_S = 15
+# Celery prefers these to what it is told, and they would be some other program's.
+_OVERRIDES = ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND")
+# Given no TLS option, kombu turns verification off. Any `ssl_` option in the URL replaces these,
+# and redis-py's defaults then verify as well.
+_VERIFIED_TLS = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
 
 log = structlog.get_logger()
 
@@ -38,6 +44,8 @@ class Broker:
     def new_celery(self) -> "Celery":
         from celery import Celery
 
+        for name in _OVERRIDES:
+            os.environ.pop(f"CELERY_{name}", None)
         celery = Celery("emigauge", broker=self._url, set_as_current=False, fixups=[])
         # A frozen Redis would otherwise hold a request for half a minute.
         shared: Json = {"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0}
@@ -47,6 +55,7 @@ class Broker:
             shared["socket_keepalive_options"] = {socket.TCP_KEEPIDLE: 20, socket.TCP_KEEPINTVL: 5}
         celery.conf.update(
             broker_transport_options=shared if self.is_shared else {"polling_interval": 0.02},
+            broker_use_ssl="rediss://" in self._url and _VERIFIED_TLS,
             broker_connection_max_retries=None,
             task_publish_retry=False,
             task_ignore_result=True,

@@ -77,7 +77,8 @@ class Http:
         self._find_key, self._timeout_s = find_key, timeout_s
         self.session = _Session(
             timeout=httpx.Timeout(timeout_s, connect=5),
-            verify=address.scheme == "https",  # loading certificates takes longer than a request
+            # Loading certificates takes longer than a request.
+            verify=address.scheme == "https" and httpx.create_ssl_context(),
             trust_env=address.hostname not in LOOPBACK,  # a proxy cannot reach this machine's own
         )
         del self.session.headers["accept"], self.session.headers["connection"]  # HTTP's defaults

@@ -101,6 +101,8 @@ def _send(ctx: Context, http: "httpx.Client", webhook: Row[Any], delivery: Row[A
             return None if answer.is_success else f"The receiver answered {answer.status_code}."
     except InputError as error:
         return error.detail
+    except httpx.ConnectError as error:  # which tells a closed port from a bad certificate
+        return f"The receiver did not answer (ConnectError: {error})."
     except httpx.HTTPError as error:
         return f"The receiver did not answer ({type(error).__name__})."
 
