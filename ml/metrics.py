@@ -7,6 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from ml.family import Json
 
+_LEAST_ANSWERED_SHARE = 0.5
+_CLEAR_LEAD = 0.9  # of a constant margin's error
+# The constant is fitted to the rows that it is scored on, which flatters it where they are few.
+_CLEAR_LAG_DB = 1.0
+
 
 def share(flags: NDArray[np.bool_]) -> float | None:
     """The fraction that is true, or None where there is nothing to count."""
@@ -74,3 +79,42 @@ def classification_report(
             for i, name in enumerate(names)
         },
     }
+
+
+def margin_shortfall(report: Json) -> str | None:
+    """Why a model's margins are of no use, where the rows had any to score them on."""
+    if (answered := report.get("margin_answered_share")) is None:
+        return None
+    if answered < _LEAST_ANSWERED_SHARE:
+        return (
+            f"It gives a margin for {answered:.0%} of the {report['margin_count']} rows that have "
+            "a measured one. Check the margin labels, or train on more runs, with telemetry."
+        )
+    if report["rmse_db"] > report["constant_rmse_db"] + _CLEAR_LAG_DB:
+        return (
+            f"Its margin RMSE is {report['rmse_db']:.2f} dB, and that of a constant guess is "
+            f"{report['constant_rmse_db']:.2f} dB."
+        )
+    return None
+
+
+def margins_beat_constant(report: Json) -> bool:
+    return (
+        report.get("rmse_db") is not None
+        and not margin_shortfall(report)
+        and report["rmse_db"] < _CLEAR_LEAD * report["constant_rmse_db"]
+    )
+
+
+def lost_to_constant(candidate: Json, current: Json) -> str | None:
+    """How a constant guess would replace `current` as well as `candidate` does, on the same rows.
+
+    Classes cannot be won on rows of one class, and need not be where the margins are good, as from
+    telemetry alone. There the candidate must only keep up with the current model.
+    """
+    accuracy, constant = candidate["accuracy"], candidate["constant_accuracy"]
+    keeps_up = candidate["accuracy_interval"][1] >= current["accuracy_interval"][0]
+    is_excused = keeps_up and (constant == 1 or margins_beat_constant(candidate))
+    if accuracy <= constant and not is_excused:
+        return f"Its accuracy is {accuracy:.1%}, and that of a constant guess is {constant:.1%}."
+    return None if margin_shortfall(current) else margin_shortfall(candidate)

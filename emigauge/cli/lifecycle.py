@@ -4,12 +4,16 @@ import typer
 
 from emigauge.cli import options
 from emigauge.cli.groups import listing, root
-from emigauge.cli.models import headline
+from emigauge.cli.models import headline, verdict
 from emigauge.cli.session import Session, remote
 from emigauge.schemas.names import PRODUCTION
 
 if TYPE_CHECKING:
     from emigauge.schemas.lifecycle import Promotion
+
+_FromVersion = Annotated[
+    int | None, typer.Option(help="Refuse unless the alias is still on this version.")
+]
 
 
 @root.command()
@@ -37,22 +41,30 @@ def promote(
     version: int,
     alias: options.Alias = PRODUCTION,
     dataset_id: Annotated[str | None, typer.Option(help="What to compare on.")] = None,
+    from_version: _FromVersion = None,
     force: Annotated[bool, typer.Option("--force", help="Do not compare.")] = False,
 ) -> None:
     """Move an alias to a version that holds up.
 
     It is refused where the version misses more lock losses, or severe effects, than the one that
-    has the alias now.
+    has the alias now, or where it loses to a constant guess.
     """
-    models = session.client.models
-    _show(session, models.promote(name, version, alias=alias, dataset_id=dataset_id, force=force))
+    move = session.client.models.promote(
+        name, version, alias=alias, from_version=from_version, dataset_id=dataset_id, force=force
+    )
+    _show(session, move)
 
 
 @root.command()
 @remote
-def rollback(session: Session, name: str, alias: options.Alias = PRODUCTION) -> None:
+def rollback(
+    session: Session,
+    name: str,
+    alias: options.Alias = PRODUCTION,
+    from_version: _FromVersion = None,
+) -> None:
     """Move an alias back to the version that it had before."""
-    _show(session, session.client.models.roll_back(name, alias=alias))
+    _show(session, session.client.models.roll_back(name, alias=alias, from_version=from_version))
 
 
 def _show(session: Session, move: "Promotion") -> None:
@@ -79,4 +91,4 @@ def export_model(session: Session, reference: options.Reference, out: options.Ou
 def import_model(session: Session, name: str, source: options.ExistingPath) -> None:
     """Add an exported version to the model NAME."""
     made = session.client.models.import_version(name, source)
-    session.show(made, f"{made.model}@{made.version} {' '.join(made.aliases)}".strip())
+    session.show(made, f"{made.model}@{made.version} {' '.join(made.aliases)}\n{verdict(made)}")

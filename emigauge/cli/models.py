@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -7,6 +7,9 @@ from emigauge.cli import options
 from emigauge.cli.arguments import settings_from
 from emigauge.cli.groups import delete, listing, root, show
 from emigauge.cli.session import Session, remote
+
+if TYPE_CHECKING:
+    from emigauge.schemas.models import NewVersion
 
 
 @root.command()
@@ -27,7 +30,7 @@ def train(
     )
     aliases = "".join(f", {alias}" for alias in made.aliases)
     title = f"{made.model}@{made.version} ({made.architecture}{aliases})"
-    session.show(made, f"{title}\nOn held-out data: {headline(made.metrics)}")
+    session.show(made, f"{title}\n{verdict(made)}")
 
 
 @root.command()
@@ -54,22 +57,34 @@ def tune(
     session.show(
         made,
         f"{made.model}@{made.version}, the best of {len(made.trials)} trials: {best}\n"
-        f"On held-out data: {headline(made.metrics)}",
+        f"{verdict(made)}",
     )
+
+
+def verdict(made: "NewVersion") -> str:
+    scores = f"On held-out data: {headline(made.metrics)}"
+    return f"{scores}\nNot fit for production. {made.shortfall}" if made.shortfall else scores
 
 
 def headline(metrics: dict[str, Any]) -> str:
+    answered = metrics.get("margin_answered_share")
+    on_some = "" if answered in (None, 1) else f" on the {answered:.1%} of rows that got one"
     formats = {
         "accuracy": "accuracy {:.2%}",
-        "rmse_db": "margin RMSE {:.2f} dB",
+        "rmse_db": "margin RMSE {:.2f} dB" + on_some,
         "kappa": "kappa {:.3f}",
         "critical_missed": "{} critical cases missed",
     }
-    return ", ".join(
+    if not metrics.get("critical_count"):  # "0 missed" would promise too much
+        del formats["critical_missed"]
+    parts = [
         text.format(metrics[name])
         for name, text in formats.items()
         if metrics.get(name) is not None
-    )
+    ]
+    if "rmse_db" in metrics and not answered:
+        parts.insert(1, "no margin given" if answered == 0 else "no margin tested")
+    return ", ".join(parts)
 
 
 @listing.command("models")

@@ -79,13 +79,13 @@ class Models(Calls):
         return self._http.finish(Evaluation, "POST", path("evaluations"), json=wanted)
 
     def promote(self, name: str, version: int, **options: Any) -> Promotion:
-        """Options: `alias`, `dataset_id`, `force`. Raises `JobError` where it is refused."""
+        """Options: `alias`, `from_version`, `dataset_id`, `force`. A refusal is a `JobError`."""
         route = path("models", name, "promotions")
         return self._http.finish(Promotion, "POST", route, json={"version": version, **options})
 
-    def roll_back(self, name: str, *, alias: str | None = None) -> Promotion:
-        route = path("models", name, "rollback")
-        return self._http.call(Promotion, "POST", route, params={"alias": alias})
+    def roll_back(self, name: str, **options: Any) -> Promotion:
+        """Options: `alias`, and `from_version` and `to_version` to allow only that move."""
+        return self._http.call(Promotion, "POST", path("models", name, "rollback"), params=options)
 
     def promotions(self, name: str, **filters: Any) -> Iterator[Promotion]:
         return self._http.pages(Promotion, path("models", name, "promotions"), filters)

@@ -32,11 +32,19 @@ class Evaluation(Schema):
     """In the order that the versions were named."""
 
 
-class AliasChoice(Input):
+class _Move(Input):
     alias: str = Field(PRODUCTION, pattern=ALIAS_PATTERN)
+    from_version: int | None = Field(None, ge=0)
+    """The version that you saw the alias on, or 0 for none. If it is elsewhere by now, the move is
+    refused as `alias_moved`."""
 
 
-class NewPromotion(AliasChoice):
+class Rollback(_Move):
+    to_version: int | None = Field(None, ge=1)
+    """Where you expect it to go, from the model's `rollbacks`. Any other move is refused."""
+
+
+class NewPromotion(_Move):
     version: int = Field(ge=1, lt=10**9)
     dataset_id: Id | None = None
     """What to compare on: best a dataset that neither version learned from. By default the

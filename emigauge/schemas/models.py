@@ -26,6 +26,8 @@ class NewVersion(Schema):
     aliases: list[str]
     metrics: dict[str, Any]
     """Measured on rows that were kept out of training."""
+    shortfall: str | None = None
+    """Why it can receive an alias only by `force`, if that is so."""
 
 
 class ModelVersion(Schema):
@@ -46,7 +48,10 @@ class ModelVersion(Schema):
     metrics: dict[str, Any]
     """Measured on rows that were kept out of training."""
     beats_constant: bool
-    """Whether it does better there than always giving the same answer."""
+    """Whether it does better there than always giving the same answer. With one class, there is no
+    such answer to beat."""
+    shortfall: str | None = None
+    """Why it can receive an alias only by `force`, if that is so."""
     files: list[str] = []
     """Its weights, and its report's figures."""
     created_at: datetime
@@ -58,6 +63,8 @@ class Model(Schema):
     versions: list[int]
     """The numbers of its versions."""
     aliases: dict[str, int]
+    rollbacks: dict[str, int] = {}
+    """The version that a rollback would move each alias to."""
     created_at: datetime
 
 

@@ -11,7 +11,7 @@ from ml.link.assess import assess_many
 from ml.link.campaign import Campaign, Labels
 from ml.link.split import Rows
 from ml.link.types import CLEAN, THREAT_CUTS_DB, UNKNOWN, Assessment, LinkModel, threat_at
-from ml.metrics import classification_report, share
+from ml.metrics import classification_report, margin_shortfall, margins_beat_constant, share
 
 Floats = NDArray[np.float64]
 
@@ -78,15 +78,14 @@ def score(
     }
 
 
-def beats_constant(report: Json) -> bool:
-    """Whether types or margins are better than one fixed answer, by more than luck."""
-    if report["accuracy_interval"][0] > report["constant_accuracy"]:
-        return True
-    return (
-        report["rmse_db"] is not None
-        and report["margin_answered_share"] >= 0.5
-        and report["rmse_db"] < 0.9 * report["constant_rmse_db"]
-    )
+def beats_constant(report: Json, *, has_one_class: bool = False) -> bool:
+    """Whether types or margins are better than one fixed answer, by more than luck.
+
+    No skill at types makes up for useless margins. A campaign of one class has no types to tell.
+    """
+    tells_types = report["accuracy_interval"][0] > report["constant_accuracy"]
+    is_better = has_one_class or tells_types or margins_beat_constant(report)
+    return is_better and not margin_shortfall(report)
 
 
 def _rms(values: Floats) -> float:

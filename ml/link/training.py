@@ -40,13 +40,14 @@ def train(
     model = chosen.load(files_in(into))
     metrics = evaluate(model, campaign, split.test, part(progress, _FITTING_SHARE, 1))
     _draw_report(metrics, losses, into)
+    kinds = set(campaign.labels.interference)
     return Trained(
         architecture=name,
         settings=parsed.model_dump(mode="json"),
         split=split.describe(campaign.labels, parsed.split),
         preprocessing=preprocessing,
         metrics=metrics,
-        beats_constant=beats_constant(metrics),
+        beats_constant=beats_constant(metrics, has_one_class=len(kinds) == 1),
     )
 
 

@@ -1,39 +1,111 @@
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import pytest
 
-from app.errors import ConflictError
+from app.errors import ConflictError, NotFoundError
 from app.services import jobs
+from app.services.monitor import links
 from app.services.registry import models, promotions
-from emigauge.schemas.lifecycle import NewPromotion
+from emigauge.schemas.lifecycle import NewPromotion, Rollback
+from emigauge.schemas.links import LinkSettings
 from ml.family import Trained
 from tests.store.test_files import put
 from workers.runner import Runner
 
 
+def add_version(ctx, **metrics):
+    """To the model `m`. It cannot be loaded."""
+    trained = Trained("fusion", {}, {}, {}, metrics, beats_constant=True)
+    stored = {"weights": put(ctx, b"weights")}
+    with ctx.db.write() as connection:
+        return models.add_version(connection, "m", "link", trained, stored, dataset_id=None, seed=0)
+
+
+def promote(ctx, version, force=True, **options):
+    job = promotions.start(ctx, "m", NewPromotion(version=version, force=force, **options), "me")
+    Runner(ctx).run(job.id)
+    return jobs.get(ctx, job.id)
+
+
 @pytest.fixture
-def force_second(ctx):
-    """Of a model `m` with two versions."""
-    trained = Trained("fusion", {}, {}, {}, {}, beats_constant=True)
-    for content in (b"first", b"second"):
-        stored = {"weights": put(ctx, content)}
-        with ctx.db.write() as connection:
-            models.add_version(connection, "m", "link", trained, stored, dataset_id=None, seed=0)
-
-    def force():
-        job = promotions.start(ctx, "m", NewPromotion(version=2, force=True), "me")
-        Runner(ctx).run(job.id)
-        return jobs.get(ctx, job.id)
-
-    return force
+def three(ctx):
+    """The service's parts, once `m` has three versions."""
+    for _ in range(3):
+        add_version(ctx)
+    return ctx
 
 
-def test_not_even_force_switches_to_a_damaged_model(ctx, force_second):
-    ctx.files.path(models.get_version(ctx, "m", "2").id, "weights").write_bytes(b"rot")
-    assert force_second().error_code == "damaged_file"
-    assert models.get(ctx, "m").aliases == {"production": 1}
+def test_not_even_force_switches_to_a_damaged_model(three):
+    three.files.path(models.get_version(three, "m", "2").id, "weights").write_bytes(b"rot")
+    assert promote(three, 2).error_code == "damaged_file"
+    assert models.get(three, "m").aliases == {"production": 1}
 
 
-def test_a_rollback_to_a_deleted_version_says_so(ctx, force_second):
-    assert force_second().state == "succeeded"
-    models.delete_version(ctx, "m", "1")
+def test_a_rollback_to_a_deleted_version_says_so(three):
+    assert promote(three, 2).state == "succeeded"
+    models.delete_version(three, "m", "1")
     with pytest.raises(ConflictError, match="has been deleted"):
-        promotions.roll_back(ctx, "m", "production", "me")
+        promotions.roll_back(three, "m", Rollback(), "me")
+
+
+def test_only_the_move_that_was_confirmed_is_made(three):
+    promote(three, 2, from_version=1)
+    confirmed = Rollback(from_version=2, to_version=models.get(three, "m").rollbacks["production"])
+    promote(three, 3)
+    for seen in (0, 2):
+        assert promote(three, 1, from_version=seen).error_code == "alias_moved"
+    with pytest.raises(ConflictError, match="is version 3 now"):
+        promotions.roll_back(three, "m", confirmed, "me")
+    promote(three, 2)
+    with pytest.raises(ConflictError, match="would go back to version 3"):
+        promotions.roll_back(three, "m", confirmed, "me")
+    moves = [
+        promotions.roll_back(three, "m", one, "me") for one in (Rollback(),) * 2 + (confirmed,)
+    ]
+    assert [move.to_version for move in moves] == [3, 2, 1]
+    assert models.get(three, "m").rollbacks == {}
+    assert promote(three, 3, alias="new", from_version=0).state == "succeeded"
+
+
+def test_a_version_without_margins_gets_no_alias_whatever_its_record_claims(ctx):
+    made = add_version(ctx, margin_count=20, margin_answered_share=0.0, rmse_db=None)
+    assert made["aliases"] == []
+    assert "0% of the 20 rows" in made["shortfall"]
+    assert promote(ctx, 1, force=False).error_code == "promotion_refused"
+
+
+@pytest.fixture
+def register(ctx, monkeypatch):
+    """As if the model had loaded, just before whatever the test does."""
+    monkeypatch.setattr("app.services.serving.resolve", lambda *_: None)
+    return lambda model: links.register(ctx, "survey", LinkSettings(model=model), replace=True)
+
+
+@pytest.mark.parametrize("reference", ["m", "m@production", "m@1"])
+def test_a_model_that_a_link_uses_cannot_be_deleted(ctx, register, reference):
+    add_version(ctx)
+    register(reference)
+    with pytest.raises(ConflictError, match="link 'survey' uses m@1"):
+        models.delete_version(ctx, "m", "1")
+    add_version(ctx)
+    with pytest.raises(ConflictError, match="link 'survey' uses m@1"):
+        models.delete(ctx, "m")
+    models.delete_version(ctx, "m", "2")
+    register(None)
+    models.delete(ctx, "m")
+    with pytest.raises(NotFoundError, match="no model 'm'"):
+        register(reference)
+
+
+def test_a_deletion_waits_for_a_link_that_is_being_registered(three, register, monkeypatch):
+    hold, deletions = models.hold, []
+
+    def hold_while_deleting(*arguments):
+        hold(*arguments)
+        deletions.append(pool.submit(models.delete_version, three, "m", "2"))
+        wait(deletions, 0.5)
+
+    monkeypatch.setattr(models, "hold", hold_while_deleting)
+    with ThreadPoolExecutor(1) as pool:
+        register("m@2")
+    assert "link 'survey'" in str(deletions[0].exception())

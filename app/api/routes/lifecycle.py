@@ -10,7 +10,7 @@ from app.api.uploads import Uploaded
 from app.services.registry import bundles, evaluations, promotions
 from emigauge.schemas.common import FileQuery, Page, Paging
 from emigauge.schemas.jobs import Job
-from emigauge.schemas.lifecycle import AliasChoice, NewEvaluation, NewPromotion, Promotion
+from emigauge.schemas.lifecycle import NewEvaluation, NewPromotion, Promotion, Rollback
 
 router = new_router("/v1", "Model lifecycle")
 
@@ -31,7 +31,8 @@ def promote_version(ctx: Ctx, caller: WhoCalls, name: Name, wanted: NewPromotion
     """Move an alias to a version.
 
     The job fails with the code `promotion_refused` where the candidate misses more lock losses,
-    or severe effects, than the version that has the alias now.
+    or severe effects, than the version that has the alias now, or where it loses to a constant
+    guess.
     """
     return accepted(promotions.start(ctx, name, wanted, caller.name))
 
@@ -44,10 +45,10 @@ def list_promotions(ctx: Ctx, name: Name, paging: Annotated[Paging, Query()]) ->
 
 @router.post("/models/{name}/rollback", openapi_extra=needs("admin"))
 def roll_back_alias(
-    ctx: Ctx, caller: WhoCalls, name: Name, wanted: Annotated[AliasChoice, Query()]
+    ctx: Ctx, caller: WhoCalls, name: Name, wanted: Annotated[Rollback, Query()]
 ) -> Promotion:
     """Move an alias back to the version that it had before."""
-    return promotions.roll_back(ctx, name, wanted.alias, caller.name)
+    return promotions.roll_back(ctx, name, wanted, caller.name)
 
 
 def _exported(ctx: Ctx, name: Name, version: Version) -> Iterator[tuple[Path, str]]:

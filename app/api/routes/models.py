@@ -34,7 +34,7 @@ def get_model(ctx: Ctx, name: Name) -> Model:
 
 @router.delete("/{name}", status_code=204, openapi_extra=needs("admin"))
 def delete_model(ctx: Ctx, name: Name) -> None:
-    """Delete a model with all its versions, if no prediction or job depends on any."""
+    """Delete a model with all its versions, if no prediction, job or live link depends on any."""
     models.delete(ctx, name)
 
 
@@ -75,7 +75,7 @@ def download_version_file(ctx: Ctx, name: Name, version: Version, file: str) -> 
 
 @router.delete("/{name}/versions/{version}", status_code=204, openapi_extra=needs("train"))
 def delete_version(ctx: Ctx, name: Name, version: Version) -> None:
-    """Delete a version that no prediction, job or alias depends on."""
+    """Delete a version that no prediction, job, live link or alias depends on."""
     models.delete_version(ctx, name, version)
 
 

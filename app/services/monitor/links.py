@@ -10,6 +10,7 @@ from app.services import serving
 from app.services.chores import chore
 from app.services.context import Context
 from app.services.monitor import radios
+from app.services.registry import models
 from app.store import rows
 from app.store.database import lock
 from app.store.ids import new_id
@@ -59,6 +60,7 @@ def register(ctx: Context, name: str, settings: LinkSettings, *, replace: bool) 
         serving.resolve(ctx, settings.model, "link")
     wanted = settings.model_dump(include=set(LinkSettings.model_fields))
     with ctx.db.write() as connection:
+        models.hold(connection, settings.model, "link")
         lock(connection, "radios")
         radios.require(connection, settings.radio)
         old = connection.execute(select(links).filter_by(name=name).with_for_update()).first()

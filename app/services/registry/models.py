@@ -1,5 +1,6 @@
 """The registry: named models, their numbered versions, and the aliases that point at those."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -13,13 +14,15 @@ from app.store import files, rows
 from app.store.database import lock
 from app.store.files import Stored
 from app.store.ids import new_id
+from app.store.tables.links import links
 from app.store.tables.models import aliases, models, promotions, versions
 from app.store.tables.predictions import predictions
-from emigauge.schemas.common import Page
+from emigauge.schemas.common import Page, parse_reference
 from emigauge.schemas.models import Model, ModelFilter, ModelVersion, VersionFilter
 from emigauge.schemas.names import PRODUCTION, STARTER
 from ml.errors import InputError
 from ml.family import Json, Kind, Trained
+from ml.metrics import margin_shortfall
 
 
 def require_own_name(name: str) -> None:
@@ -58,15 +61,16 @@ def add_version(
         versions.insert().values(**version, dataset_id=dataset_id, seed=seed, **vars(trained))
     )
     files.attach(connection, {str(version["id"]): stored})
-    current = aliased(connection, name, PRODUCTION)
-    if trained.beats_constant and (current is None or name == STARTER):
-        point(connection, read(connection, name, str(number)), PRODUCTION, "first", "emigauge")
+    added = read(connection, name, str(number))
+    if not added.shortfall and (name == STARTER or aliased(connection, name, PRODUCTION) is None):
+        point(connection, added, PRODUCTION, "first", "emigauge")
     return {
         "model": name,
         "version": number,
         "architecture": trained.architecture,
         "aliases": read(connection, name, str(number)).aliases,
         "metrics": trained.metrics,
+        "shortfall": added.shortfall,
     }
 
 
@@ -109,13 +113,21 @@ def locate(connection: Connection, name: str, version_or_alias: str) -> RowMappi
         query = query.join(aliases).where(aliases.c.alias == version_or_alias)
     if row := connection.execute(query).mappings().first():
         return row
-    numbers = ", ".join(map(str, _read_model(connection, name).versions))
+    numbers = ", ".join(map(str, read_model(connection, name).versions))
     why = ", which the first version that beats a constant guess receives"
     raise NotFoundError(
         f"The model {name!r} has no version or alias {version_or_alias!r}"
         f"{why if version_or_alias == PRODUCTION else ''}. "
         f"Name one of its versions ({numbers}), as in {name}@N."
     )
+
+
+def hold(connection: Connection, reference: str | None, kind: Kind) -> None:
+    """Require what `reference` names, if anything, and keep it until the transaction ends."""
+    if reference:
+        name, version_or_alias = parse_reference(reference)
+        lock(connection, f"model {name}")
+        require_kind(reference, locate(connection, name, version_or_alias)["kind"], kind)
 
 
 def require_kind(reference: str, found: str, wanted: Kind | None) -> None:
@@ -134,7 +146,13 @@ def read(connection: Connection, name: str, version_or_alias: str) -> ModelVersi
 def _described(connection: Connection, row: RowMapping) -> ModelVersion:
     named = select(aliases.c.alias).filter_by(version_id=row["id"]).order_by("alias")
     owned = files.owned_by(connection, row["id"])
-    return ModelVersion(**row, aliases=list(connection.scalars(named)), files=list(owned))
+    # From the metrics, since an imported or older version may have been judged more leniently.
+    shortfall = margin_shortfall(row["metrics"])
+    if not (shortfall or row["beats_constant"]):
+        shortfall = "It does no better than a constant guess."
+    return ModelVersion(
+        **row, aliases=list(connection.scalars(named)), files=list(owned), shortfall=shortfall
+    )
 
 
 def get_version(ctx: Context, name: str, version_or_alias: str) -> ModelVersion:
@@ -146,11 +164,11 @@ def find_versions(ctx: Context, name: str, wanted: VersionFilter) -> Page[ModelV
     filters = wanted.model_dump(include={"architecture", "dataset_id"})
     query = select(versions).where(*rows.matching(versions, model=name, **filters))
     with ctx.db.read() as connection:
-        _read_model(connection, name)
+        read_model(connection, name)
         return rows.page(connection, query, wanted, partial(_described, connection))
 
 
-def _read_model(connection: Connection, name: str) -> Model:
+def read_model(connection: Connection, name: str) -> Model:
     row = connection.execute(select(models).filter_by(name=name)).mappings().first()
     if row is None:
         raise NotFoundError(f"There is no model {name!r}. List the models, or train one.")
@@ -160,12 +178,24 @@ def _read_model(connection: Connection, name: str) -> Model:
         **row,
         versions=list(connection.scalars(numbers)),
         aliases=dict(connection.execute(pointed.where(aliases.c.model == name)).all()),
+        rollbacks=_rollbacks(connection, name),
     )
+
+
+def _rollbacks(connection: Connection, name: str) -> dict[str, int]:
+    """Where each alias was before its latest move that has not been undone."""
+    moves = select(promotions.c.alias, promotions.c.action, promotions.c.from_version)
+    standing: dict[str, list[int | None]] = defaultdict(list)
+    for alias, action, before in connection.execute(moves.filter_by(model=name).order_by("id")):
+        standing[alias] = (
+            standing[alias][:-1] if action == "rolled_back" else [*standing[alias], before]
+        )
+    return {alias: befores[-1] for alias, befores in standing.items() if befores and befores[-1]}
 
 
 def get(ctx: Context, name: str) -> Model:
     with ctx.db.read() as connection:
-        return _read_model(connection, name)
+        return read_model(connection, name)
 
 
 def find(ctx: Context, wanted: ModelFilter) -> Page[Model]:
@@ -177,7 +207,7 @@ def find(ctx: Context, wanted: ModelFilter) -> Page[Model]:
     with ctx.db.read() as connection:
         names = connection.scalars(query.order_by("name").limit(wanted.limit + 1)).all()
         return Page(
-            items=[_read_model(connection, name) for name in names[: wanted.limit]],
+            items=[read_model(connection, name) for name in names[: wanted.limit]],
             next_cursor=names[wanted.limit - 1] if len(names) > wanted.limit else None,
         )
 
@@ -187,7 +217,7 @@ def delete_version(ctx: Context, name: str, version_or_alias: str) -> None:
     with ctx.db.write() as connection:
         lock(connection, f"model {name}")
         version = read(connection, name, version_or_alias)
-        if version.aliases and (name == STARTER or len(_read_model(connection, name).versions) > 1):
+        if version.aliases and (name == STARTER or len(read_model(connection, name).versions) > 1):
             raise ConflictError(
                 f"The alias {version.aliases[0]!r} points at this version. Move it first.",
                 code="in_use",
@@ -199,7 +229,7 @@ def delete_version(ctx: Context, name: str, version_or_alias: str) -> None:
 def delete(ctx: Context, name: str) -> None:
     with ctx.db.write() as connection:
         lock(connection, f"model {name}")
-        model = _read_model(connection, name)
+        model = read_model(connection, name)
         require_own_name(name)
         for number in model.versions:
             _delete(connection, read(connection, name, str(number)))
@@ -209,6 +239,7 @@ def delete(ctx: Context, name: str) -> None:
 
 def _delete(connection: Connection, version: ModelVersion) -> None:
     jobs.require_unused(connection, version.id)
+    _require_no_link(connection, version)
     in_use = f"Predictions of {version.model}@{version.version} are stored. Delete them first."
     # The foreign key would refuse too, but SQLite counts every one of them first.
     made = select(predictions.c.id).filter_by(version_id=version.id)
@@ -216,3 +247,15 @@ def _delete(connection: Connection, version: ModelVersion) -> None:
         raise ConflictError(in_use, code="in_use")
     connection.execute(aliases.delete().filter_by(version_id=version.id))
     rows.delete(connection, versions, version.id, in_use=in_use)
+
+
+def _require_no_link(connection: Connection, version: ModelVersion) -> None:
+    for link, settings in connection.execute(select(links.c.name, links.c.settings)).all():
+        name, which = parse_reference(settings.get("model") or "")
+        is_named = int(which) == version.version if which.isdecimal() else which in version.aliases
+        if name == version.model and is_named:
+            raise ConflictError(
+                f"The live link {link!r} uses {name}@{version.version}. Give it another model "
+                f"with PUT /v1/links/{link}, or delete it.",
+                code="in_use",
+            )

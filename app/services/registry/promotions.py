@@ -11,13 +11,14 @@ from app.services.registry import datasets, evaluations, models
 from app.store import receipts, rows
 from app.store.database import lock
 from app.store.ids import new_id
-from app.store.tables.models import promotions, versions
+from app.store.tables.models import promotions
 from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.jobs import Job
-from emigauge.schemas.lifecycle import Evaluation, NewPromotion, Promotion
+from emigauge.schemas.lifecycle import Evaluation, NewPromotion, Promotion, Rollback
 from emigauge.schemas.models import ModelVersion
 from ml.errors import InputError
 from ml.family import Json
+from ml.metrics import lost_to_constant
 from ml.progress import part
 
 _CRITICAL = {"link": "lock losses", "lidar": "severe effects", "table": "critical rows"}
@@ -38,6 +39,7 @@ def _promote(work: Work) -> Finish:
         candidate = models.read(connection, name, str(wanted.version))
         number = models.aliased(connection, name, wanted.alias)
         current = None if number is None else models.read(connection, name, str(number))
+    _require_as_seen(f"{name}@{wanted.alias}", number, wanted.from_version)
     if number == wanted.version:
         raise ConflictError(f"{name}@{wanted.alias} is version {number} already.")
     work.ctx.files.paths(candidate.id, verify=True)  # not even `force` switches to a damaged model
@@ -46,7 +48,7 @@ def _promote(work: Work) -> Finish:
     def finish(connection: Connection) -> Json:
         lock(connection, f"model {name}")
         if models.aliased(connection, name, wanted.alias) != number:
-            raise ConflictError("The alias was moved during the comparison. Promote again.")
+            raise _moved("The alias was moved during the comparison.")
         action = "forced" if wanted.force else "promoted"
         comparisons = [evaluation.model_dump(mode="json") for evaluation in compared]
         entry = models.point(
@@ -60,8 +62,8 @@ def _promote(work: Work) -> Finish:
 def _vet(
     work: Work, current: ModelVersion | None, candidate: ModelVersion, dataset_id: str | None
 ) -> list[Evaluation]:
-    if not candidate.beats_constant:
-        raise _refusal(f"Version {candidate.version} does no better than a constant guess.")
+    if candidate.shortfall:
+        raise _refusal(f"Version {candidate.version} falls short. {candidate.shortfall}")
     if current is None:
         return []
     learned_from = {version.dataset_id for version in (current, candidate) if version.dataset_id}
@@ -80,6 +82,8 @@ def _vet(
                 f"{after['critical_missed']}, and version {current.version} misses "
                 f"{before['critical_missed']}."
             )
+        if why := lost_to_constant(after, before):
+            raise _refusal(f"Version {candidate.version} falls short on dataset {id}. {why}")
         compared.append(evaluation)
     return compared
 
@@ -88,35 +92,48 @@ def _refusal(why: str) -> ConflictError:
     return ConflictError(f"{why} To promote it anyway, use `force`.", code="promotion_refused")
 
 
-def roll_back(ctx: Context, name: str, alias: str, actor: str) -> Promotion:
+def _require_as_seen(reference: str, now: int | None, seen: int | None) -> None:
+    if seen not in (None, now or 0):
+        raise _moved(f"{reference} is {f'version {now}' if now else 'not set'} now.")
+
+
+def _moved(how: str) -> ConflictError:
+    return ConflictError(
+        f"{how} Nothing was changed. Look at the model again, then repeat this if you mean it.",
+        code="alias_moved",
+    )
+
+
+def roll_back(ctx: Context, name: str, wanted: Rollback, actor: str) -> Promotion:
     """Undo the latest move that has not been undone."""
-    move_id = new_id()
+    move_id, request = new_id(), ["roll back", name, wanted.model_dump()]
     with ctx.db.write() as connection:
         lock(connection, f"model {name}")
-        if earlier_id := receipts.earlier(connection, move_id, ["roll back", name, alias]):
+        if earlier_id := receipts.earlier(connection, move_id, request):
             entry = rows.fetch(connection, promotions, earlier_id)
         else:
-            target = models.read(connection, name, str(_version_before(connection, name, alias)))
-            entry = models.point(connection, target, alias, "rolled_back", actor, move_id=move_id)
+            target = models.read(connection, name, str(_version_before(connection, name, wanted)))
+            entry = models.point(
+                connection, target, wanted.alias, "rolled_back", actor, move_id=move_id
+            )
     settle()
     return Promotion.model_validate(entry)
 
 
-def _version_before(connection: Connection, name: str, alias: str) -> int:
-    models.locate(connection, name, alias)
-    standing: list[int | None] = []
-    for move in connection.execute(
-        select(promotions).filter_by(model=name, alias=alias).order_by("id")
-    ):
-        standing = standing[:-1] if move.action == "rolled_back" else [*standing, move.from_version]
-    if not standing or standing[-1] is None:
-        raise ConflictError(f"{name}@{alias} has no earlier version to go back to.")
-    if not connection.scalar(select(versions.c.id).filter_by(model=name, version=standing[-1])):
+def _version_before(connection: Connection, name: str, wanted: Rollback) -> int:
+    reference, model = f"{name}@{wanted.alias}", models.read_model(connection, name)
+    now = models.locate(connection, name, wanted.alias)["version"]
+    _require_as_seen(reference, now, wanted.from_version)
+    if (before := model.rollbacks.get(wanted.alias)) is None:
+        raise ConflictError(f"{reference} has no earlier version to go back to.")
+    if wanted.to_version not in (None, before):
+        raise _moved(f"{reference} would go back to version {before}.")
+    if before not in model.versions:
         raise ConflictError(
-            f"{name}@{alias} was version {standing[-1]} before, which has been deleted. "
+            f"{reference} was version {before} before, which has been deleted. "
             "Promote another version instead."
         )
-    return standing[-1]
+    return before
 
 
 def find(ctx: Context, name: str, paging: Paging) -> Page[Promotion]:

@@ -3,7 +3,7 @@ import { fill, h } from "../dom.js";
 import { choice, modelChoices, tick } from "../fields.js";
 import { metric, moment, number, word } from "../format.js";
 import { form } from "../forms.js";
-import { scoreTable } from "../views/scores.js";
+import { marginScore, scoreTable } from "../views/scores.js";
 import {
   bench,
   card,
@@ -153,7 +153,8 @@ function compareCard({ name, aliases }, versions, datasets, references) {
   return card("Compare", controls, result);
 }
 
-function productionCard({ name, aliases: { production } }, versions, datasets, moves) {
+function productionCard({ name, aliases, rollbacks }, versions, datasets) {
+  const [production, before] = [aliases.production, rollbacks.production];
   const route = path`/v1/models/${name}`;
   const candidates = versions.filter(({ version }) => version !== production);
   const standing = production
@@ -166,19 +167,19 @@ function productionCard({ name, aliases: { production } }, versions, datasets, m
       h("p.muted", "With a second version, you can promote and roll back."),
     );
 
+  // Each move names what this page shows, so the service refuses it if the page is out of date.
   async function promote({ version, ...wanted }, task) {
-    await task.finish(
-      await send("POST", `${route}/promotions`, { version: Number(version), ...wanted }),
-    );
+    const move = { version: Number(version), from_version: production ?? 0, ...wanted };
+    await task.finish(await send("POST", `${route}/promotions`, move));
     task.go(location.hash);
   }
   async function rollBack(_, task) {
-    if (!confirm(`Move production from version ${production} back to the one before?`)) return;
-    await send("POST", `${route}/rollback`);
+    if (!confirm(`Move production from version ${production} back to version ${before}?`)) return;
+    const move = { from_version: production, to_version: before };
+    await send("POST", withQuery(`${route}/rollback`, move));
     task.go(location.hash);
   }
 
-  const latest = moves.find((move) => move.alias === "production");
   const controls = form(
     [
       h(
@@ -195,11 +196,12 @@ function productionCard({ name, aliases: { production } }, versions, datasets, m
       ),
       h(
         "small",
-        "Promotion is refused where the candidate misses more lock losses or severe effects.",
+        "Promotion is refused where the candidate misses more lock losses or severe effects, " +
+          "or loses to a constant guess.",
       ),
       tick("Force it, without the check", "force"),
     ],
-    { Promote: promote, ...(latest?.from_version && { "Roll back": rollBack }) },
+    { Promote: promote, ...(production && before && { "Roll back": rollBack }) },
   );
   return card("Production", h("p", standing), controls);
 }
@@ -222,7 +224,7 @@ export async function modelPage(_, name) {
     ["Architecture", (version) => version.architecture, "time"],
     ["Dataset", (version) => datasetLink(version.dataset_id)],
     ["Accuracy", ({ metrics }) => metric("accuracy", metrics), "figure"],
-    model.kind === "link" && ["Margin RMSE", ({ metrics }) => metric("rmse_db", metrics), "figure"],
+    model.kind === "link" && ["Margin RMSE", ({ metrics }) => marginScore(metrics), "figure"],
     model.kind !== "table" && ["Critical missed", ({ metrics }) => missed(metrics), "figure"],
     ["Made", (version) => moment(version.created_at), "time"],
   ];
@@ -238,7 +240,7 @@ export async function modelPage(_, name) {
           card(null, table(columns, versions)),
           compareCard(model, versions, datasets, references),
           pair(
-            productionCard(model, versions, datasets, moves),
+            productionCard(model, versions, datasets),
             moves.length > 0 && card("Promotion history", table(MOVE_COLUMNS, moves)),
           ),
         ]

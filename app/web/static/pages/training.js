@@ -6,7 +6,7 @@ import { fill, h } from "../dom.js";
 import { choice, field, folded, linesField, numberField } from "../fields.js";
 import { capital, duration, figures, moment } from "../format.js";
 import { form, watch } from "../forms.js";
-import { headline } from "../views/scores.js";
+import { headline, shortfall } from "../views/scores.js";
 import {
   aside,
   badge,
@@ -118,6 +118,7 @@ function outcome(job) {
   return [
     h("p", link(path`#/models/${model}/${version}`, `${model}@${version}`), standing),
     headline(metrics),
+    shortfall(job.result),
   ];
 }
 

@@ -4,7 +4,7 @@ import { numberField } from "../fields.js";
 import { capital, className, moment, number, plain, word } from "../format.js";
 import { deleteButton, form } from "../forms.js";
 import { recordsView } from "../views/records.js";
-import { confusionMatrix, headline, scoreTable } from "../views/scores.js";
+import { confusionMatrix, headline, scoreTable, shortfall } from "../views/scores.js";
 import {
   card,
   download,
@@ -94,7 +94,7 @@ export async function versionPage(_, name, which) {
         ? "On simulated scenes kept out of training"
         : "On rows kept out of training",
       headline(metrics),
-      !version.beats_constant && h("p.error", "This version does no better than a constant guess."),
+      shortfall(version),
     ),
     kind === "table" && dataset && rowForm(reference, dataset.findings),
     pair(

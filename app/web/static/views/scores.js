@@ -4,6 +4,17 @@ import { h } from "../dom.js";
 import { className, metric, number, terms } from "../format.js";
 import { readouts, table } from "../widgets.js";
 
+/** The margin's error, which flatters a version unless it says how many margins were withheld. */
+export function marginScore(metrics) {
+  const answered = metrics.margin_answered_share;
+  if (!answered) return answered === 0 ? "No margin given" : "No margin tested";
+  const onSome = answered < 1 ? ` on ${metric("margin_answered_share", metrics)} of rows` : "";
+  return metric("rmse_db", metrics) + onSome;
+}
+
+export const shortfall = ({ shortfall: why }) =>
+  why && h("p.error", `This version is not fit for production. ${why}`);
+
 export function headline(metrics) {
   const {
     accuracy_interval: interval,
@@ -17,10 +28,10 @@ export function headline(metrics) {
       interval && `95% interval ${metric("accuracy_interval", metrics)}`,
     ],
     unseen && ["On unseen exposures", metric("accuracy", unseen)],
-    metrics.rmse_db != null && [
+    "rmse_db" in metrics && [
       "Margin RMSE",
-      metric("rmse_db", metrics),
-      `A constant guess: ${metric("constant_rmse_db", metrics)}`,
+      marginScore(metrics),
+      metrics.rmse_db != null && `A constant guess: ${metric("constant_rmse_db", metrics)}`,
     ],
     critical > 0 && [
       "Critical rows missed",
@@ -34,13 +45,14 @@ export function headline(metrics) {
 export function scoreTable(scores) {
   // Where no row is critical, as in a table, "none missed" would promise too much.
   const isShown = (name, metrics) =>
-    metrics[name] != null && (metrics.critical_count || !name.startsWith("critical_"));
+    (metrics[name] != null || (name === "rmse_db" && name in metrics)) &&
+    (metrics.critical_count || !name.startsWith("critical_"));
   const names = Object.keys(terms.metrics).filter((name) =>
     scores.some(([, metrics]) => isShown(name, metrics)),
   );
   const columns = scores.map(([title, metrics]) => [
     title,
-    (name) => metric(name, metrics),
+    (name) => (name === "rmse_db" ? marginScore(metrics) : metric(name, metrics)),
     "figure",
   ]);
   return table([["Metric", (name) => terms.metrics[name].label], ...columns], names);
