@@ -5,6 +5,7 @@ import typer
 
 from emigauge.cli import options
 from emigauge.cli.groups import root
+from emigauge.cli.output import printable
 from emigauge.cli.service import open_context
 
 
@@ -29,5 +30,5 @@ def restore(
     """Load a backup into a service, running or not."""
     from app.services.operations import backups
 
-    backups.restore(open_context(data_dir, prepared=True), source, replace=replace)
-    print(f"Restored {source}")
+    notes = backups.restore(open_context(data_dir, prepared=True), source, replace=replace)
+    print(printable("\n".join([f"Restored {source}", *notes])))

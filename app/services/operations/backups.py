@@ -16,6 +16,7 @@ from sqlalchemy import URL, Connection, Table, event, select, text
 from app.errors import ConflictError, DamagedFileError
 from app.services import startup
 from app.services.context import Context
+from app.services.operations import withdrawals
 from app.services.recent import settle
 from app.store import files as owned
 from app.store.blobs import sync
@@ -119,8 +120,11 @@ def _skip_flushes(connection: sqlite3.Connection, *_: object) -> None:
     connection.execute("PRAGMA synchronous=OFF")
 
 
-def restore(ctx: Context, source: Path, *, replace: bool) -> None:
-    """All or nothing: the rows change in one transaction, after every file is in place."""
+def restore(ctx: Context, source: Path, *, replace: bool) -> list[str]:
+    """All or nothing: the rows change in one transaction, after every file is in place.
+
+    Returns notes for the operator.
+    """
     with ctx.db.read() as connection:
         _require_unused(connection, replace)
     with ctx.files.kept(), ctx.scratch.folder() as folder:
@@ -130,12 +134,14 @@ def restore(ctx: Context, source: Path, *, replace: bool) -> None:
             if missing := set(saved.scalars(select(files.c.digest))) - stored.keys() - left_out:
                 raise _damaged(f"{len(missing)} of its files are missing or changed")
             with ctx.db.write() as connection:
-                _clear(connection, replace)
-                for table, rows in _chunks(saved):
-                    connection.execute(table.insert(), rows)
+                _lock_out_writers(connection)
+                _require_unused(connection, replace)
+                with withdrawals.upheld(connection) as notes:
+                    _replace_rows(connection, saved)
                 owned.abandon(connection, stored.values())
     startup.prepare(ctx)
     settle()
+    return notes
 
 
 def _tables() -> list[Table]:
@@ -201,14 +207,18 @@ def _require_unused(connection: Connection, replace: bool) -> None:
         )
 
 
-def _clear(connection: Connection, replace: bool) -> None:
+def _lock_out_writers(connection: Connection) -> None:
     if connection.dialect.name == "postgresql":
         names = ", ".join(table.name for table in _tables())
         connection.execute(text(f"LOCK TABLE {names} IN EXCLUSIVE MODE"))
-    _require_unused(connection, replace)
+
+
+def _replace_rows(connection: Connection, saved: Connection) -> None:
     owned.release(connection, select(files.c.owner_id))
     for table in reversed(_tables()):
         connection.execute(table.delete())
+    for table, rows in _chunks(saved):
+        connection.execute(table.insert(), rows)
 
 
 def _damaged(why: str) -> InputError:
