@@ -117,4 +117,19 @@ def lost_to_constant(candidate: Json, current: Json) -> str | None:
     is_excused = keeps_up and (constant == 1 or margins_beat_constant(candidate))
     if accuracy <= constant and not is_excused:
         return f"Its accuracy is {accuracy:.1%}, and that of a constant guess is {constant:.1%}."
-    return None if margin_shortfall(current) else margin_shortfall(candidate)
+    if margin_shortfall(current) or _is_merely_cautious(candidate):
+        return None
+    return margin_shortfall(candidate)
+
+
+def _is_merely_cautious(report: Json) -> bool:
+    """Whether the margins beat a constant once an offset to the safe side is taken out.
+
+    That is how a sound model scores on the data of one whose labels were too optimistic.
+    """
+    if not (levels := report.get("error_per_level")):
+        return False
+    counts = [level["count"] for level in levels]
+    bias_db = float(np.average([level["bias_db"] for level in levels], weights=counts))
+    scatter_db = max(report["rmse_db"] ** 2 - min(bias_db, 0) ** 2, 0) ** 0.5
+    return margins_beat_constant(report | {"rmse_db": scatter_db})

@@ -48,7 +48,11 @@ def test_a_version_that_gives_no_margin_says_so_and_does_not_serve(service, camp
     [
         ("types-only", lambda row: {"margin_db": ""}, "no margin tested"),
         ("tone-only", lambda row: {} if row["interference"] == "cw" else None, "margin RMSE"),
-        ("clean-only", lambda row: {"interference": "none", "margin_db": ""}, "no margin tested"),
+        (
+            "clean-only",
+            lambda row: {} if row["interference"] == "none" else None,
+            "no margin tested",
+        ),
     ],
 )
 def test_a_campaign_without_margins_or_of_one_class_serves(
@@ -70,9 +74,11 @@ def test_a_version_under_a_constant_guess_on_the_current_data_is_not_promoted(se
         client.models.promote("swapped", 2)
 
 
-def report(truth, named, rmse_db=None, answered=None):
+def report(truth, named, rmse_db=None, answered=None, bias_db=0):
     margins = {"rmse_db": rmse_db, "constant_rmse_db": 2.0, "margin_answered_share": answered}
-    return classification_report(list(truth), list(named)) | margins | {"margin_count": 100}
+    levels = [{"count": 100, "bias_db": bias_db}] if answered else []
+    margins |= {"margin_count": 100, "error_per_level": levels}
+    return classification_report(list(truth), list(named)) | margins
 
 
 TWO, ONE, UNNAMED = "ab" * 50, "a" * 100, "?" * 100
@@ -89,7 +95,9 @@ TWO, ONE, UNNAMED = "ab" * 50, "a" * 100, "?" * 100
         (report(ONE, TWO), report(ONE, ONE), True),
         (report(TWO, TWO, None, 0), report(TWO, TWO, 0.5, 1), True),
         (report(TWO, TWO, 0.1, 0.2), report(TWO, TWO, 0.5, 1), True),
-        (report(TWO, TWO, 4.0, 1), report(TWO, TWO, 0.5, 1), True),
+        (report(TWO, TWO, 4.0, 1, bias_db=3.9), report(TWO, TWO, 0.5, 1), True),
+        (report(TWO, TWO, 4.0, 1, bias_db=-3.0), report(TWO, TWO, 0.5, 1), True),
+        (report(TWO, TWO, 4.0, 1, bias_db=-3.9), report(TWO, TWO, 0.5, 1), False),
         (report(TWO, TWO, None, 0), report(TWO, TWO, None, 0), False),
     ],
 )
