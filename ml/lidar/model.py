@@ -1,11 +1,12 @@
 """A LiDAR model as it is served."""
 
-import json
 from collections.abc import Mapping
 
 import numpy as np
 
-from ml.family import MODEL_FILE, Files
+from ml.card import read_card
+from ml.family import Files
+from ml.lidar.card import LidarCard
 from ml.lidar.coverage import Coverage
 from ml.lidar.effects import EFFECTS, FIELD, FREQUENCY, HARM, INPUTS, SEVERE, VERDICTS, features_of
 from ml.lidar.smooth.runtime import Smooth, load_smooth
@@ -19,7 +20,7 @@ class LidarModel:
     columns = INPUTS
 
     def __init__(self, model: Files) -> None:
-        about = json.loads(model[MODEL_FILE].read_bytes())
+        about = read_card(model, LidarCard).model_dump()
         self.edges_m: tuple[float, ...] = tuple(about["edges_m"])
         self.coverage = Coverage.from_card(about["coverage"])
         self._levels = np.array(self.coverage.fields_v_per_m)

@@ -9,6 +9,7 @@ from sklearn.cluster import KMeans
 from ml.errors import InputError
 from ml.family import Files, Json, Progress, Trained
 from ml.lidar.campaign import Campaign, load_campaign
+from ml.lidar.card import LidarCard
 from ml.lidar.coverage import Coverage
 from ml.lidar.effects import EFFECTS, FEATURES, PAPER_EDGES_M
 from ml.lidar.evaluation import score
@@ -138,7 +139,8 @@ def train(
 
     progress(FITTING_SHARE, "scoring")
     about = {"edges_m": list(examples.edges_m), "coverage": asdict(coverage)}
-    model = LidarModel(store(learner, {"architecture": architecture, **about}, into))
+    card = LidarCard.model_validate({"architecture": architecture, **about})
+    model = LidarModel(store(learner, card, into))
     answers = model.predict(campaign.inputs[held])
     check_export(learner, test, answers)
     metrics = score(answers, test) | {

@@ -1,12 +1,11 @@
 """Link campaigns and their models, behind the interface that services and workers know."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from ml.errors import InputError
-from ml.family import MODEL_FILE, Family, Files, Findings, Json, Progress, ReadOptions, Trained
-from ml.link.architecture import DEFAULT_ARCHITECTURE, find_architecture
+from ml.family import Family, Files, Findings, Json, Progress, ReadOptions, Trained
+from ml.link.architecture import DEFAULT_ARCHITECTURE, find_architecture, load_model
 from ml.link.assess import Row, assess_each
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import evaluate
@@ -36,8 +35,7 @@ class LinkFamily(Family[LinkModel, Sequence[Row], list[Assessment | InputError]]
         return train(dataset, architecture or DEFAULT_ARCHITECTURE, settings, seed, into, progress)
 
     def load(self, model: Files) -> LinkModel:
-        name = json.loads(model[MODEL_FILE].read_bytes())["architecture"]
-        return find_architecture(name).load(model)
+        return load_model(model)
 
     def predict(self, model: LinkModel, inputs: Sequence[Row]) -> list[Assessment | InputError]:
         return assess_each(model, *zip(*inputs, strict=True))

@@ -1,6 +1,5 @@
 """The steps that end every LiDAR and table training: store the model, check it, and report."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Protocol
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ml.family import MODEL_FILE, Files, Json, Trained, files_in
+from ml.card import Card
+from ml.family import Files, Json, Trained, files_in
 from ml.plots.effects import report_figures
 from ml.plots.style import to_png
 from ml.records.evaluation import beats_constant
@@ -33,9 +33,9 @@ class Learner(Protocol):
     def save(self, into: Path) -> None: ...
 
 
-def store(learner: Learner, about: Json, into: Path) -> Files:
+def store(learner: Learner, card: Card, into: Path) -> Files:
     learner.save(into)
-    (into / MODEL_FILE).write_text(json.dumps({"format": 1, **about}))
+    card.write(into)
     return files_in(into)
 
 

@@ -1,21 +1,36 @@
 """A table's model as it is served."""
 
-import json
 from collections.abc import Mapping
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 
-from ml.family import MODEL_FILE, Files
+from ml.card import Card, read_card
+from ml.family import Files
 from ml.records.stack.runtime import Stack
 from ml.records.types import Answers, Floats
 
 
+class TableCard(Card):
+    architecture: Literal["stacking"]
+    columns: list[str]
+    classes: list[str]
+    lowest: list[float]  # of each column in the dataset
+    highest: list[float]
+
+    @model_validator(mode="after")
+    def _ranges_fit_columns(self) -> Self:
+        if not len(self.columns) == len(self.lowest) == len(self.highest):
+            raise ValueError("each of columns needs one lowest and one highest value")
+        return self
+
+
 class TableModel:
     def __init__(self, model: Files) -> None:
-        about = json.loads(model[MODEL_FILE].read_bytes())
-        self.columns: list[str] = about["columns"]
-        self.classes: list[str] = about["classes"]
-        self._lowest, self._highest = np.array(about["lowest"]), np.array(about["highest"])
+        card = read_card(model, TableCard)
+        self.columns, self.classes = card.columns, card.classes
+        self._lowest, self._highest = np.array(card.lowest), np.array(card.highest)
         self._stack = Stack(model)
 
     def predict(self, inputs: Floats) -> Answers:

@@ -20,7 +20,7 @@ from ml.records.training import (
 )
 from ml.table.dataset import load_dataset
 from ml.table.evaluation import score
-from ml.table.model import TableModel
+from ml.table.model import TableCard, TableModel
 
 
 def _split(examples: Examples, seed: int) -> tuple[Examples, Examples]:
@@ -38,14 +38,14 @@ def train(
     stack = fit_stack(learning, settings, seed, part(progress, 0, FITTING_SHARE))
 
     progress(FITTING_SHARE, "scoring")
-    about = {
-        "architecture": "stacking",
-        "columns": table.columns,
-        "classes": list(test.classes),
-        "lowest": table.examples.features.min(0).tolist(),
-        "highest": table.examples.features.max(0).tolist(),
-    }
-    answers = TableModel(store(stack, about, into)).predict(test.features)
+    card = TableCard(
+        architecture="stacking",
+        columns=table.columns,
+        classes=list(test.classes),
+        lowest=table.examples.features.min(0).tolist(),
+        highest=table.examples.features.max(0).tolist(),
+    )
+    answers = TableModel(store(stack, card, into)).predict(test.features)
     check_export(stack, test, answers)
     metrics = score(answers, test)
     metrics["base_learner_accuracy"] = {

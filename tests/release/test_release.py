@@ -4,11 +4,8 @@ Only HTTP and the command line are used, so these tests outlive any rearrangemen
 """
 
 import hashlib
-import json
 import shutil
-import tarfile
 import time
-from pathlib import Path
 
 import httpx
 import psycopg
@@ -19,7 +16,6 @@ from standardwebhooks import Webhook
 from tests.release.receiver import receiving
 from tests.support.processes import Service, eventually
 
-RELEASES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 # Processors round differently, and a margin is given to 0.01 dB.
 TOLERANCES = {
     "probabilities": 0.002,
@@ -28,19 +24,6 @@ TOLERANCES = {
     "error_m": 1e-4,
     "error_interval_m": 1e-4,
 }
-
-
-@pytest.fixture(scope="module", params=RELEASES, ids=lambda path: path.name.split(".tar")[0])
-def frozen(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("frozen")
-    with tarfile.open(request.param) as archive:
-        archive.extractall(folder, filter="data")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def record(frozen):
-    return json.loads((frozen / "record.json").read_bytes())
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ from app.store.blobs import digest_of
 from app.store.ids import new_id
 from emigauge.schemas.jobs import Job
 from ml import disk
+from ml.card import architecture_of
 from ml.errors import DomainError, InputError
 from ml.family import Kind, Trained, family
 from ml.readers.archive import is_zip, open_zip
@@ -64,8 +65,10 @@ def start_import(ctx: Context, name: str, upload: Upload) -> Job:
 @job_kind("model.import", queue="training", max_failures=2)
 def _import(work: Work) -> Finish:
     name, manifest = work.params["model"], _unpack(work.upload, work.scratch)
+    model = {file: work.scratch / file for file in manifest.sha256}
+    architecture_of(model, [manifest.trained.architecture])
     try:
-        family(manifest.kind).load({file: work.scratch / file for file in manifest.sha256})
+        family(manifest.kind).load(model)
     except DomainError:
         raise
     except Exception as error:

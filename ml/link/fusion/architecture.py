@@ -1,9 +1,9 @@
 """`fusion` as the link family sees it. Numba and ONNX Runtime load only when they are needed."""
 
-import json
 from typing import Any
 
-from ml.family import MODEL_FILE, Files, Json
+from ml.card import read_card
+from ml.family import Files, Json
 from ml.link import ENCODER_FILE
 from ml.link.architecture import Architecture, LinkSettings
 from ml.link.types import LinkModel
@@ -16,13 +16,14 @@ def _fit(*arguments: Any) -> Json:
 
 
 def _load(files: Files) -> LinkModel:
+    from ml.link.fusion.card import FusionCard, StarterCard
     from ml.link.fusion.encoder import Encoder
-    from ml.link.fusion.model import FusionModel
+    from ml.link.fusion.model import ARRAYS_FILE, FusionModel
     from ml.link.fusion.starter import StarterModel
 
-    about = json.loads(files[MODEL_FILE].read_bytes())
-    if "campaign" in about:
-        return FusionModel(about["campaign"], files)
+    if ARRAYS_FILE in files:
+        return FusionModel(read_card(files, FusionCard).campaign.model_dump(), files)
+    read_card(files, StarterCard)
     return StarterModel(Encoder(files[ENCODER_FILE]))
 
 

@@ -1,6 +1,5 @@
 """Fits `fusion` to a campaign. The encoder stays as simulation left it, so this takes seconds."""
 
-import json
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -13,11 +12,12 @@ from scipy.special import softmax
 from ml.capture import Reals, Samples
 from ml.dsp import structure
 from ml.errors import InputError
-from ml.family import MODEL_FILE, Json, Progress
+from ml.family import Json, Progress
 from ml.link import ENCODER_FILE, STARTER_FOLDER
 from ml.link.architecture import LinkSettings
 from ml.link.campaign import Campaign
 from ml.link.fusion import margin
+from ml.link.fusion.card import Fitted, FusionCard
 from ml.link.fusion.classes import class_features, fit_classes, telemetry_place
 from ml.link.fusion.design import Heard
 from ml.link.fusion.encoder import Encoder, Sight
@@ -92,7 +92,7 @@ def fit(
         "left_out_rmse_db": {name: round(error, 3) for name, error in errors_db.items()},
     }
     np.savez(into / ARRAYS_FILE, **arrays)
-    (into / MODEL_FILE).write_text(json.dumps({"architecture": "fusion", "campaign": about}))
+    FusionCard(architecture="fusion", campaign=Fitted(**about)).write(into)
     return about
 
 

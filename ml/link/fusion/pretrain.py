@@ -16,6 +16,7 @@ from ml.dsp import structure
 from ml.family import Json, Progress, Trained
 from ml.link import ENCODER_FILE
 from ml.link.fusion import layout
+from ml.link.fusion.card import StarterCard
 from ml.link.fusion.lessons import CHUNK_SCENES, Lessons, simulate_lessons
 from ml.link.fusion.network import Encoder
 from ml.link.types import THREAT_CUTS_DB
@@ -69,9 +70,8 @@ def build_starter(into: Path, scenes: int, steps: int, seed: int, progress: Prog
         metrics=(scores := _write_exemplars(network, held_out, into)),
         beats_constant=scores["accuracy"] > scores["constant_accuracy"],
     )
-    about = {"architecture": "fusion", **preprocessing}
-    for name, content in (("model.json", about), ("version.json", asdict(version))):
-        (into / name).write_text(json.dumps(content, indent=2) + "\n")
+    StarterCard(architecture="fusion", structure_version=structure.VERSION).write(into)
+    (into / "version.json").write_text(json.dumps(asdict(version), indent=2) + "\n")
     return scores
 
 

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from ml.card import read_card
 from ml.family import Files, Json
-from ml.link.architecture import Architecture
+from ml.link import ENCODER_FILE
+from ml.link.architecture import Architecture, require_structure
 from ml.link.mimt.settings import MimtSettings
 from ml.link.types import LinkModel
 
@@ -15,8 +17,12 @@ def _fit(*arguments: Any) -> Json:
 
 
 def _load(files: Files) -> LinkModel:
+    from ml.link.mimt.card import MimtCard
     from ml.link.mimt.runtime import MimtModel
 
+    card = read_card(files, MimtCard)
+    if ENCODER_FILE in files:
+        require_structure(card.structure_version)
     return MimtModel(files)
 
 

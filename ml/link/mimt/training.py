@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, OneCycleLR
 
+from ml.dsp import structure
 from ml.errors import InputError
-from ml.family import MODEL_FILE, Json, Progress
+from ml.family import Json, Progress
 from ml.link.campaign import Campaign, Labels
+from ml.link.mimt.card import MimtCard
 from ml.link.mimt.examples import Examples, fit_painter, gather
 from ml.link.mimt.footprint import Footprint, look_of
 from ml.link.mimt.network import MimtCnn, balanced_loss
-from ml.link.mimt.runtime import NETWORK_FILE, MarginScale, ModelCard
+from ml.link.mimt.runtime import NETWORK_FILE, MarginScale
 from ml.link.mimt.second_opinion import add_second_opinion
 from ml.link.mimt.settings import MimtSettings
 from ml.link.split import Rows
@@ -146,19 +148,20 @@ def fit(
     validation = gather(campaign, validation_rows, painter)
     trainer = Trainer(campaign.labels, train, settings, seed)
     trainer.fit(validation, progress)
-    card = ModelCard(
+    card = MimtCard(
         classes=trainer.classes.tolist(),
         painter=painter,
         margins=trainer.margin_scale(validation),
         footprint=_fit_footprint(campaign.labels, train, into) if train.windows else None,
         lock_loss_snr_db=_lock_loss_snr_db(campaign, train.rows),
         threat_cuts_db=settings.threat_cuts_db,
+        structure_version=structure.VERSION,
     )
     example = torch.zeros(2, 3, settings.image_size, settings.image_size)
     network = trainer.network.to(memory_format=torch.contiguous_format)
     inputs = {str(name): example.clone() for name in settings.inputs}
     export_onnx(network, inputs, ["logits", "margin_db"], into / NETWORK_FILE)
-    (into / MODEL_FILE).write_text(card.model_dump_json(), "utf-8")
+    card.write(into)
     return painter.model_dump(mode="json") | {"rows_left_out": len(train_rows) - len(train.rows)}
 
 

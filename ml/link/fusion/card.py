@@ -1,0 +1,47 @@
+"""The cards of `starter`, and of a `fusion` model that was fitted to a campaign."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, field_validator
+
+from ml.card import Card
+from ml.dsp.structure import LEAST_WINDOW_SAMPLES, WINDOW_SAMPLES
+from ml.link.architecture import StructureVersion, ThreatCuts
+from ml.link.fusion.design import Scales
+from ml.link.fusion.listener import Tuning
+from ml.link.fusion.profile import Profile
+from ml.link.types import CLEAN
+
+
+class Fitted(BaseModel):
+    """What a campaign taught, apart from its arrays."""
+
+    model_config = ConfigDict(extra="allow")
+
+    structure_version: StructureVersion
+    window_samples: Annotated[int, Field(ge=LEAST_WINDOW_SAMPLES, le=WINDOW_SAMPLES)]
+    sample_rate_hz: PositiveFloat | None
+    tuning: Tuning | None  # None, like the rate, where the campaign had no captures
+    classes: list[str]
+    foreign_kinds: list[str]
+    threat_cuts_db: ThreatCuts
+    profile: Profile
+    margin_scales: Scales
+    margin_sources: list[str]
+
+    @field_validator("classes")
+    @classmethod
+    def _clean_first(cls, classes: list[str]) -> list[str]:
+        if classes[:1] != [CLEAN]:
+            raise ValueError(f"the first class must be {CLEAN}")
+        return classes
+
+
+class FusionCard(Card):
+    architecture: Literal["fusion"]
+    campaign: Fitted
+
+
+class StarterCard(Card):
+    architecture: Literal["fusion"]
+    structure_version: StructureVersion
