@@ -1,1 +1,1 @@
-"""Carries a ground station's forwarded MAVLink to a live link, and warnings to the pilot."""
+"""Carries a ground station's forwarded MAVLink to a live link, and warns in the terminal."""

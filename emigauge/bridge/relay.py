@@ -1,69 +1,61 @@
 """Posts a source's reports, and keeps them through an outage of the service."""
 
-import logging
 import threading
 import time
 from collections import deque
 from typing import Any
 
-from emigauge.bridge.sources import Report, Source
-from emigauge.bridge.warner import Warner, describe
-from emigauge.client import ApiError, Client, UnreachableError
-from emigauge.schemas.links import MAX_BATCH, LinkState
+from emigauge.bridge.alarm import Alarm
+from emigauge.bridge.sources import Replay, Report, Source
+from emigauge.client import ApiError, Client
+from emigauge.schemas.links import MAX_BATCH, LinkSettings, LinkState
 
 MAX_BACKLOG = 200_000  # over five hours at ten reports a second
 
 _IDLE_S = 0.5
 _RETRY_S = 1.0
 
-log = logging.getLogger(__name__)
-
 
 class Relay:
     """Give it a client with a short timeout and no retries: it has its own."""
 
-    def __init__(
-        self,
-        client: Client,
-        link: str,
-        source: Source,
-        radio: str | None = None,
-        warner: Warner | None = None,
-    ) -> None:
-        self._client, self._link, self._radio = client, link, radio
-        self._source, self._warner = source, warner
+    def __init__(self, client: Client, link: str, source: Source, radio: str | None = None) -> None:
+        self._client, self._link, self._source, self._radio = client, link, source, radio
+        self._alarm = Alarm()
         self._backlog: deque[Report] = deque(maxlen=MAX_BACKLOG)
         self._batch: list[dict[str, Any]] = []
         self._arrived = threading.Event()
         self._has_ended = False
         self._fault: Exception | None = None
         self._is_registered = False
-        self._gist: object = ()
+        self._settings: dict[str, Any] = {}
 
     def run(self) -> None:
-        """Returns when the source has ended and the service has all that it gave."""
+        """Returns when the source has ended and the service has all that it gave.
+
+        A refusal ends it only at the start, or in a replay. Later a pilot may be relying on it.
+        """
         threading.Thread(target=self._listen, name="source", daemon=True).start()
+        may_end = True
         while not self._has_ended or self._backlog or self._batch:
-            if not (self._backlog or self._batch):
-                self._arrived.wait(_IDLE_S)
             self._arrived.clear()
             try:
                 state = self._exchange()
-            except (ApiError, UnreachableError) as error:
-                status = getattr(error, "status", 503)
-                if status == 404 and self._is_registered:
-                    self._is_registered = False
+            except Exception as error:
+                was_registered, self._is_registered = self._is_registered, False
+                if was_registered and getattr(error, "status", None) == 404:
                     continue
-                if status < 500 and status not in (408, 429):
+                if may_end and _is_refusal(error):
                     raise
-                if self._gist is not None:
-                    log.warning("%s Samples are kept until it is back.", error)
-                self._show(None)
+                self._alarm.show_outage(error)
                 time.sleep(_RETRY_S)
             else:
                 # While a backlog is being sent, the state is still that of the past.
                 if len(self._backlog) < MAX_BATCH:
-                    self._show(state)
+                    self._alarm.show(state)
+                if not (self._backlog or self._has_ended):
+                    self._arrived.wait(_IDLE_S)
+            may_end = isinstance(self._source, Replay)
         if self._fault:
             raise self._fault
 
@@ -85,27 +77,32 @@ class Relay:
             self._batch.append({"time_s": time_s, "radio_status": status})
         if not self._batch:
             return self._client.links.get(self._link).state
-        state = self._client.links.post(self._link, self._batch).state
+        posted = self._client.links.post(self._link, self._batch)
         self._batch = []
-        return state
+        self._alarm.note(*posted.notes)
+        return posted.state
 
     def _register(self) -> None:
-        """A link that exists keeps its settings, except for a radio that was named."""
+        """A link keeps its settings, even if it is deleted meanwhile, except for a named radio."""
+        links, name = self._client.links, self._link
+        radio = {"radio": self._radio} if self._radio else {}
         try:
-            settings = self._client.links.get(self._link).settings.model_dump()
+            link = links.get(name)
+            self._settings = link.settings.model_dump()
         except ApiError as error:
             if error.status != 404:
                 raise
-            settings = {}
-        self._client.links.register(
-            self._link, **settings | ({"radio": self._radio} if self._radio else {})
-        )
+            link = links.register(name, **radio)
+        wanted = self._settings | radio
+        # The model goes last, so that a fault of its own costs no other setting.
+        for settings in (wanted | {"model": link.settings.model}, wanted):
+            if LinkSettings(**settings) != link.settings:
+                try:
+                    link = links.register(name, **settings)
+                except ApiError as error:
+                    self._alarm.note(f"The link is monitored with the settings it has. {error}")
         self._is_registered = True
 
-    def _show(self, state: LinkState | None) -> None:
-        gist = state and (state.threat, state.cause)
-        if gist != self._gist:
-            self._gist = gist
-            log.info("%s", describe(state))
-        if self._warner:
-            self._warner.show(state)
+
+def _is_refusal(error: Exception) -> bool:
+    return isinstance(error, ApiError) and error.status < 500 and error.status not in (408, 429)

@@ -1,11 +1,12 @@
 """Where RADIO_STATUS comes from. Nothing here can send: that could reach the aircraft."""
 
 import logging
+import random
 import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
@@ -26,47 +27,35 @@ class Report(NamedTuple):
     status: Mapping[str, int | None]
 
 
-@dataclass
-class Source:
-    vehicle_id: int | None = field(default=None, init=False)
-    # Whatever is sent to one of these may be passed on to the aircraft. Hosts are left out, since
-    # one machine answers at several addresses.
-    ports: set[int] = field(default_factory=set, init=False)
-
-    @property
-    def has_started(self) -> bool:
-        return True
-
-    def reports(self) -> Iterator[Report]:
-        raise NotImplementedError
+class Source(Protocol):
+    def reports(self) -> Iterator[Report]: ...
 
 
 @dataclass
-class Replay(Source):
-    """A log's reports at their own pace, or `speed` times as fast with their spacing kept."""
+class Replay:
+    """A log's reports, `speed` times as fast as they were recorded.
+
+    Their times count from the replay's start and keep the log's spacing. Dates would run into the
+    future.
+    """
 
     recorded: Sequence[Report]
-    start_s: float
     speed: float = 1.0
 
     def reports(self) -> Iterator[Report]:
         began_s, before_s = time.monotonic(), self.recorded[0].time_s
+        start_s = random.random()  # or a second replay would be dropped as a repeat of the first
         elapsed_s = last_s = 0.0
         for time_s, status in self.recorded:
             step_s, before_s = time_s - before_s, time_s
             elapsed_s += step_s if -1 < step_s < _LONGEST_PAUSE_S else 1
             time.sleep(max(began_s + elapsed_s / self.speed - time.monotonic(), 0))
-            last_s = max(self.start_s + elapsed_s, last_s + _TICK_S)
+            # Times that fell behind the clock would count as old.
+            last_s = max(start_s + elapsed_s / min(self.speed, 1), last_s + _TICK_S)
             yield Report(last_s, status)
 
 
-class _Stream(Source):
-    _heard = False
-
-    @property
-    def has_started(self) -> bool:
-        return self._heard
-
+class _Stream:
     def _chunks(self) -> Iterator[bytes]:
         raise NotImplementedError
 
@@ -74,17 +63,13 @@ class _Stream(Source):
         parser = mavlink.MAVLink(None)
         parser.robust_parsing = True
         for chunk in self._chunks():
-            self._heard = True
             yield from parser.parse_buffer(chunk) or ()
 
     def reports(self) -> Iterator[Report]:
         followed, last_s = None, 0.0
         for message in self._messages():
             kind = message.get_type()
-            if kind == "HEARTBEAT" and message.autopilot != mavlink.MAV_AUTOPILOT_INVALID:
-                if message.type != mavlink.MAV_TYPE_GCS:
-                    self.vehicle_id = self.vehicle_id or message.get_srcSystem()
-            elif kind in ("RADIO_STATUS", "RADIO"):
+            if kind in ("RADIO_STATUS", "RADIO"):
                 # One kind of message from one radio: SiK sends every sample as both kinds.
                 origin = kind, message.get_srcSystem(), message.get_srcComponent()
                 now_s = time.time()
@@ -97,8 +82,7 @@ class _Stream(Source):
 
 class UdpSource(_Stream):
     def __init__(self, address: Address) -> None:
-        super().__init__()
-        family, address = resolve(address)
+        family, address = _resolve(address)
         listener = socket.socket(family, socket.SOCK_DGRAM)
         try:
             listener.bind(address)
@@ -107,19 +91,17 @@ class UdpSource(_Stream):
                 f"Cannot listen on {address[0]}:{address[1]} ({error.strerror}). Have the ground "
                 "station forward to a port of its own, and name that one."
             ) from None
-        self._receive, self.ports = listener.recvfrom, {address[1]}
+        self._receive = listener.recv
 
     def _chunks(self) -> Iterator[bytes]:
         while True:
-            chunk, sender = self._receive(65535)
-            self.ports.add(sender[1])
-            yield chunk
+            yield self._receive(65535)
 
 
 class TcpSource(_Stream):
     def __init__(self, address: Address) -> None:
-        super().__init__()
-        self._address, self.ports = address, {resolve(address)[1][1]}
+        _resolve(address)  # a mistyped host is refused at the start
+        self._address = address
 
     def _chunks(self) -> Iterator[bytes]:
         is_reported = False
@@ -136,7 +118,7 @@ class TcpSource(_Stream):
             time.sleep(_RECONNECT_S)
 
 
-def resolve(address: Address) -> tuple[socket.AddressFamily, Address]:
+def _resolve(address: Address) -> tuple[socket.AddressFamily, Address]:
     """IPv4 where the name has both, since that is what ground stations use."""
     try:
         family, *_, found = min(socket.getaddrinfo(*address, type=socket.SOCK_DGRAM))

@@ -1,4 +1,9 @@
+import os
+import pty
 import socket
+import subprocess
+import termios
+import time
 import uuid
 from contextlib import contextmanager
 
@@ -6,9 +11,7 @@ import pytest
 from pymavlink import mavutil
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from emigauge.bridge.sources import Replay, Report, Source
-from emigauge.bridge.warner import UnsafeAddressError, Warner, describe
-from emigauge.schemas.links import LinkState
+from emigauge.bridge.sources import Replay, Report
 from ml.simulate.flight import simulate_flight, write_tlog
 from tests.support.processes import EMIGAUGE, Process, Service, eventually, free_port
 
@@ -51,11 +54,9 @@ def assert_received_nothing(source):
         source.recv(1)
 
 
-def test_a_replayed_log_warns_the_ground_station_and_never_the_source(service, log, radio):
-    port, station_port = free_port(), free_port()
-    station = mavutil.mavlink_connection(f"udpin:127.0.0.1:{station_port}")
-    warn = ("--warn", f"127.0.0.1:{station_port}")
-    with bridge(service, log.parent, f"udp:127.0.0.1:{port}", *warn) as (link, _):
+def test_a_fade_warns_in_the_terminal_and_no_mavlink_goes_out(service, log, radio):
+    port, warn = free_port(), ("--warn", f"127.0.0.1:{radio.getsockname()[1]}")
+    with bridge(service, log.parent, f"udp:127.0.0.1:{port}", *warn) as (link, process):
         following = service.client.links.follow(link)
         next(following)
         recording, sent = mavutil.mavlink_connection(str(log)), 0
@@ -65,33 +66,59 @@ def test_a_replayed_log_warns_the_ground_station_and_never_the_source(service, l
             if message.get_type() == "RADIO_STATUS" and sent % 5 == 0:
                 eventually(lambda n=sent: service.client.links.get(link).sample_count == n)
         recording.close()
-
-        heard = []
-        while not heard or "lost" not in getattr(heard[-1], "text", ""):
-            heard.append(station.recv_match(blocking=True, timeout=60))
-            assert heard[-1]
+        eventually(lambda: "Link lost: fade" in process.log.read_text())
         pushed = next(state for state in following if state.threat == "risky")
         following.close()
-    station.close()
-
-    texts = [message for message in heard if message.get_type() == "STATUSTEXT"]
-    warning = next(
-        m for m in texts if m.text.startswith(("Link risky: fade", "Link losing lock: fade"))
-    )
-    assert warning.get_srcSystem() == 1
-    assert warning.severity <= mavlink.MAV_SEVERITY_CRITICAL
-    assert {"EMI_MARGIN", "EMI_THREAT"} <= {m.name for m in heard if m not in texts}
     assert pushed.cause == "fade"
+    assert "THE GROUND STATION WILL SHOW NO WARNINGS" in process.log.read_text()
     assert_received_nothing(radio)
 
 
-def test_warnings_aimed_at_the_source_are_refused(service, tmp_path, radio):
-    port, warn = free_port(), ("--warn", f"localhost:{radio.getsockname()[1]}")
-    with bridge(service, tmp_path, f"udp:127.0.0.1:{port}", *warn) as (_, process):
-        radio.sendto(status_frames(150), ("127.0.0.1", port))
-        assert process.process.wait(60) == 1
-    assert "can reach the aircraft" in process.log.read_text()
-    assert_received_nothing(radio)
+def test_the_terminal_rings_again_and_holds_nothing_up_when_paused_or_gone(service, radio):
+    (screen, terminal), port, link = pty.openpty(), free_port(), uuid.uuid4().hex
+    command = [*EMIGAUGE, "bridge", f"udp:127.0.0.1:{port}", "--link", link, "--url", service.url]
+    process = subprocess.Popen(command, env=service.env, stderr=terminal)
+
+    def reaches(threat, rssi):
+        radio.sendto(status_frames(rssi), ("127.0.0.1", port))
+        return service.client.links.state(link).threat == threat
+
+    try:
+        shown = b""
+        while shown.count(b"Link stale") < 2:
+            shown += os.read(screen, 4096)
+        assert shown.count(b"\a\x1b[") == 2
+        termios.tcflow(terminal, termios.TCOOFF)
+        eventually(lambda: reaches("stable", 150))
+        eventually(lambda: reaches("losing_lock", 41))
+        os.close(screen)
+        eventually(lambda: reaches("stable", 150))
+    finally:
+        process.kill()
+        process.wait()
+        os.close(terminal)
+
+
+def test_no_refusal_in_flight_ends_the_bridge(service, tmp_path, radio):
+    port, links = free_port(), service.client.links
+    with bridge(service, tmp_path, f"udp:127.0.0.1:{port}") as (link, process):
+        eventually(lambda: "Link stale" in process.log.read_text())
+        nameless = mavlink.MAVLink(None, 1, 1)
+        status = nameless.radio_status_encode(200, 255, 100, 255, 0, 0, 0)
+        radio.sendto(status.pack(nameless), ("127.0.0.1", port))
+        eventually(lambda: "Give `radio`" in process.log.read_text())
+        settings = links.register(link, radio="sik", model="starter", stale_after_s=9).settings
+        eventually(lambda: links.get(link).sample_count == 1)
+        links.delete(link)
+        route = f"/v1/links/{link}"
+        eventually(lambda: service.http.get(route).json().get("settings") == settings.model_dump())
+
+
+def test_settings_that_are_refused_leave_a_link_monitored(service, log):
+    service.client.links.register("kept", radio="sik")
+    replay = ("bridge", log, "--speed", 1000, "--url", service.url, "--radio", "nonesuch")
+    assert "Link lost" in service.cli(*replay, "--link", "kept").stderr
+    assert "nonesuch" in service.cli(*replay, "--link", "never-made", code=1).stderr
 
 
 def test_tcp_loses_nothing_to_an_outage_at_either_end(tmp_path):
@@ -114,28 +141,18 @@ def test_tcp_loses_nothing_to_an_outage_at_either_end(tmp_path):
         assert [s.sample.radio_status.rssi for s in stored] == list(range(100, 120))
 
 
-def test_a_fast_replay_keeps_the_logs_own_timing(service, log):
-    service.cli("bridge", log, "--link", "replayed", "--speed", 1000, "--url", service.url)
-    stored = service.client.links.samples("replayed", limit=5000)
-    assert stored[-1].time_s - stored[0].time_s == pytest.approx(FLIGHT.samples[-1].time_s)
-    assert (len(stored), stored[-1].threat) == (len(FLIGHT.samples), "lost")
-
-
-def test_the_longest_warning_fits_a_statustext():
-    state = LinkState(
-        threat="losing_lock", cause="interference", fade_margin_db=-12, time_to_loss_s=99
-    )
-    assert len(describe(state)) <= 50
-
-
-def test_the_sources_port_is_refused_at_any_address_of_its_machine():
-    source = Source()
-    source.ports.add(port := free_port())
-    with pytest.raises(UnsafeAddressError):
-        Warner(("127.0.0.2", port), source)
+def test_a_fast_replay_keeps_the_logs_own_timing_and_stays_out_of_the_future(service, log):
+    links, count = service.client.links, len(FLIGHT.samples)
+    for _ in range(2):
+        service.cli("bridge", log, "--link", "replayed", "--speed", 1000, "--url", service.url)
+        stored = links.samples("replayed", limit=5000, current_clock=True)
+        assert stored[-1].time_s - stored[0].time_s == pytest.approx(FLIGHT.samples[-1].time_s)
+        assert (len(stored), stored[-1].threat) == (count, "lost")
+    assert "stable" in [event.threat for event in links.events("replayed")]
+    assert links.samples("replayed")[-1].time_s < time.time()
 
 
 def test_a_replay_carries_on_where_the_logs_clock_was_set():
     recorded = [Report(time_s, {}) for time_s in (5, 7, 1.7e9, 1.7e9 + 2, 0, 2)]
-    replayed = Replay(recorded, start_s=100, speed=1e12).reports()
-    assert [report.time_s for report in replayed] == [100, 102, 103, 105, 106, 108]
+    replayed = Replay(recorded, speed=1e12).reports()
+    assert [int(report.time_s) for report in replayed] == [0, 2, 3, 5, 6, 8]
