@@ -1,4 +1,4 @@
-"""Server-sent events of a link. They come from SQL, so any process serves any subscriber."""
+"""Server-sent events of links. They come from SQL, so any process serves any subscriber."""
 
 import asyncio
 import signal
@@ -11,13 +11,14 @@ from functools import cache
 import structlog
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
+from pydantic_core import to_json
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.errors import UnavailableError
 from app.services.context import Context
 from app.services.monitor import link_intake, links
-from emigauge.schemas.links import Link, LinkState
+from emigauge.schemas.links import Link, LinkEvent, LinkState
 from ml.errors import DomainError
 
 _POLL_S = 0.015
@@ -29,28 +30,66 @@ log = structlog.get_logger()
 
 
 @dataclass(eq=False)
-class _Subscriber:
-    link_id: str
-    seen: int
-    shown: LinkState | None = None
-    state_second: int | None = None  # when its state was last looked up
+class Subscriber:
+    """Follows every link. `seen` holds the number of each one's last event, by the link's id."""
+
+    seen: dict[str, int] = field(default_factory=dict)
+    state_second: int | None = None  # when states were last looked up
     outbox: asyncio.Queue[bytes | None] = field(default_factory=asyncio.Queue)
 
-    def catch_up(self, connection: Connection, event_count: int, link: Link | None) -> bytes:
-        """A state is sent just after the events that led to it, or not at all."""
-        parts = []
-        if self.seen < event_count:
-            events = links.events_between(connection, self.link_id, self.seen + 1, event_count)
-            self.seen = events[-1].number if events else event_count
-            parts = [_message(event, event.kind, event.number) for event in events]
-        if link and self.seen == event_count and link.state != self.shown:
-            self.shown = link.state
-            parts.append(_message(link.state, "state", self.seen))
+    def catch_up(
+        self, connection: Connection, counts: dict[str, int], current: dict[str, Link] | None
+    ) -> bytes | None:
+        """What to send, or None to end the stream. States follow the events that led to them."""
+        unseen = counts if self.state_second is None else {}
+        self.seen = {id: self.seen.get(id, unseen.get(id, 0)) for id in counts}
+        events = [e for id, count in counts.items() for e in self._events(connection, id, count)]
+        parts = [_message(event, event.kind) for event in events]
+        if current is not None:
+            parts.append(_message(list(current.values()), "links"))
+        return b"".join(parts)
+
+    def _events(self, connection: Connection, link_id: str, count: int) -> list[LinkEvent]:
+        """A restored backup can take the count back."""
+        seen = self.seen[link_id]
+        events = links.events_between(connection, link_id, seen + 1, count) if seen < count else []
+        self.seen[link_id] = events[-1].number if events else count
+        return events
+
+
+class LinkSubscriber(Subscriber):
+    """Follows one link."""
+
+    def __init__(self, link: Link, after: int | None) -> None:
+        seen = link.event_count if after is None else after
+        # A later id than the link has is from before a restore, or from a link that was deleted.
+        super().__init__({link.id: 0 if seen > link.event_count else seen})
+        self.link_id = link.id
+        self._shown: tuple[LinkState, int] | None = None
+
+    def catch_up(
+        self, connection: Connection, counts: dict[str, int], current: dict[str, Link] | None
+    ) -> bytes | None:
+        if (count := counts.get(self.link_id)) is None:
+            return None
+        events = self._events(connection, self.link_id, count)
+        parts = [_message(event, event.kind, event.number) for event in events]
+        link = (current or {}).get(self.link_id)
+        if link and self.seen[link.id] == count and (link.state, count) != self._shown:
+            self._shown = link.state, count
+            parts.append(_message(link.state, "state", count))
         return b"".join(parts)
 
 
-def _message(data: LinkState, kind: str, number: int) -> bytes:
-    return format_sse_event(data_str=data.model_dump_json(), event=kind, id=str(number))
+def _message(data: LinkState | list[Link], kind: str, number: int | None = None) -> bytes:
+    id = None if number is None else str(number)
+    return format_sse_event(data_str=to_json(data).decode(), event=kind, id=id)
+
+
+def _link_ids(subscribers: list[Subscriber]) -> list[str] | None:
+    """None for all."""
+    ids = [one.link_id for one in subscribers if isinstance(one, LinkSubscriber)]
+    return ids if len(ids) == len(subscribers) else None
 
 
 class _Watcher:
@@ -58,10 +97,10 @@ class _Watcher:
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self.subscribers: set[_Subscriber] = set()
+        self.subscribers: set[Subscriber] = set()
         self._task: asyncio.Task[None] | None = None
 
-    def add(self, subscriber: _Subscriber) -> None:
+    def add(self, subscriber: Subscriber) -> None:
         self.subscribers.add(subscriber)
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._watch())
@@ -80,23 +119,19 @@ class _Watcher:
                         subscriber.outbox.put_nowait(chunk)
             await asyncio.sleep(_POLL_S)
 
-    def _read(self, ready: list[_Subscriber]) -> dict[_Subscriber, bytes | None]:
-        """What to send to each, or None if its link is gone. States are read once a second."""
-        second = int(time.monotonic())
-        due = list({one.link_id for one in ready if one.state_second != second})
-        if due:
+    def _read(self, ready: list[Subscriber]) -> dict[Subscriber, bytes | None]:
+        """What to send to each. States are read once a second."""
+        second, news = int(time.monotonic()), {}
+        if due := [one for one in ready if one.state_second != second]:
             link_intake.record_silence(self._ctx)  # in case no worker runs
         with self._ctx.db.read() as connection:
-            counts = links.event_counts(connection, list({one.link_id for one in ready}))
-            current = links.by_id(connection, due) if due else {}
+            counts = links.event_counts(connection, _link_ids(ready))
+            current = links.by_id(connection, _link_ids(due)) if due else {}
             counts |= {id: link.event_count for id, link in current.items()}
-            news: dict[_Subscriber, bytes | None] = dict.fromkeys(ready)
             for one in ready:
+                is_due = one.state_second != second
+                news[one] = one.catch_up(connection, counts, current if is_due else None)
                 one.state_second = second
-                if one.link_id in counts:
-                    news[one] = one.catch_up(
-                        connection, counts[one.link_id], current.get(one.link_id)
-                    )
         return news
 
 
@@ -118,12 +153,9 @@ def _is_shutting_down() -> bool:
 
 
 async def stream(
-    ctx: Context, link: Link, after: int | None, recheck_key: Callable[[], Awaitable[None]]
+    ctx: Context, me: Subscriber, recheck_key: Callable[[], Awaitable[None]]
 ) -> AsyncIterator[bytes]:
-    """It ends when the link is deleted, the key is revoked, or the process stops."""
-    seen = link.event_count if after is None else after
-    # A later id than the link has is from a link of the same name that was deleted.
-    me = _Subscriber(link.id, 0 if seen > link.event_count else seen)
+    """It ends when its one link is deleted, the key is revoked, or the process stops."""
     _watcher(ctx).add(me)
     recheck_due_s = time.monotonic() + _RECHECK_EVERY_S
     try:

@@ -41,7 +41,7 @@ class Links(Calls):
         return self._http.call(Assessment, "POST", route, params=options, upload=capture)
 
     def samples(self, name: str, **filters: Any) -> Sequence[StoredSample]:
-        """Filters: `after_s`, `limit`."""
+        """Filters: `after_s`, `current_clock`, `limit`."""
         route = path("links", name, "samples")
         return self._http.call(list[StoredSample], "GET", route, params=filters)
 

@@ -72,7 +72,7 @@ class LinkSample(Input):
     """Either `radio_status`, or any of the other readings."""
 
     time_s: float | None = Field(None, ge=0, le=1e10)
-    """When it was measured, in Unix seconds. It also tells a repeat from a new sample.
+    """When it was measured, in Unix seconds. Under 1e9, it counts from any start.
     A single sample may leave it out, and is then timed on arrival."""
     radio_status: RadioStatus | None = None
     """From a MAVLink radio, in place of the readings."""
@@ -116,8 +116,9 @@ class LinkState(Schema):
     time_s: float | None = None
     """The moment that this describes, by the sender's clock, in seconds."""
     threat: LinkThreat = "stale"
-    """`stale` after silence, and before the first sample. `unknown` where the readings give no
-    basis, such as RSSI alone from a radio of unknown sensitivity."""
+    """`stale` after silence, before the first sample, and where old samples give no warning.
+    `unknown` where the readings give no basis, such as RSSI alone from a radio of unknown
+    sensitivity."""
     cause: Cause | None = "unknown"
     """Null while there is nothing to explain."""
     fade_margin_db: float | None = None
@@ -152,6 +153,8 @@ class Link(Schema):
     sample_count: int
     event_count: int
     """The `number` of the latest event."""
+    clock_set_s: float = 0
+    """When the sender's clock last went back, in the service's Unix seconds. 0 if it never did."""
     created_at: datetime
 
 
@@ -161,10 +164,10 @@ class Posted(Schema):
     late: int = 0
     """Stored, but older than the state, which they leave alone."""
     repeated: int = 0
-    """Dropped, as a sample with that `time_s` is stored already."""
+    """Dropped, as a sample with that `time_s` and those readings is stored already."""
     state: LinkState
     notes: list[str] = []
-    """Why the link's model was not used, if it was not."""
+    """Why samples were not judged or count as old, or why the link's model was not used."""
 
 
 class LinkEvent(LinkState):
@@ -182,7 +185,7 @@ class LinkEvent(LinkState):
 
 class StoredSample(Schema):
     time_s: float
-    """By the sender's clock, in seconds."""
+    """By the sender's clock, in seconds. Samples that share one are set a microsecond apart."""
     sample: LinkSample
     """As it was posted."""
     threat: LinkThreat | None
@@ -194,6 +197,8 @@ class StoredSample(Schema):
 class SampleFilter(Input):
     after_s: float | None = None
     """The first samples after this `time_s`. Without it, the latest ones."""
+    current_clock: bool = False
+    """Only samples that arrived since the sender's clock last went back."""
     limit: int = Field(600, ge=1, le=10_000)
     """How many at most."""
 

@@ -35,7 +35,7 @@ def send(service, stock, operation):
         json=content.get("application/json", {}).get("example"),
         files={part: (file, (stock.folder / file).read_bytes()) for part, file in files.items()},
     )
-    response = service.http.send(request, stream=name == "stream_link")
+    response = service.http.send(request, stream=name.startswith("stream_"))
     response.close()
     return response
 

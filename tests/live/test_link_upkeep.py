@@ -5,10 +5,11 @@ import pytest
 from app.services.context import Context
 from app.services.monitor import link_intake, links
 from app.services.monitor.demo import fly_forever
+from app.services.startup import prepare
 from app.settings import Settings
 from app.store.schema import migrate
 from emigauge.schemas.common import Paging
-from emigauge.schemas.links import EventFilter, LinkSample, LinkSettings, SampleFilter
+from emigauge.schemas.links import EventFilter, LinkSample, LinkSettings, Posted, SampleFilter
 from tests.support.processes import eventually
 
 
@@ -27,6 +28,18 @@ def test_retention_goes_by_when_a_sample_arrived(ctx, retention_days, kept):
     links.apply_link_retention(ctx)
     assert len(links.samples(ctx, "old", SampleFilter())) == kept
     assert len(links.events(ctx, "old", EventFilter())) == kept
+
+
+def test_a_model_that_breaks_leaves_the_link_to_the_monitor(ctx, monkeypatch):
+    prepare(ctx)
+    links.register(ctx, "m", LinkSettings(model="starter", lock_loss_snr_db=3), replace=False)
+    monkeypatch.setattr(link_intake.serving, "resolve", lambda *_: 1 / 0)
+    posted = [LinkSample(snr_db=4)]
+    need = link_intake.offer(ctx, "m", posted).result()
+    answer = Posted(**link_intake.assess_and_add(ctx, "m", posted, need))
+    assert answer.state.threat == "losing_lock"
+    assert "The model was not used" in answer.notes[0]
+    assert links.register(ctx, "m", LinkSettings(model="starter", radio="sik"), replace=True).radio
 
 
 def test_the_simulated_link_flies_until_it_is_deleted(ctx):

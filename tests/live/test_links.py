@@ -1,4 +1,4 @@
-import time
+import json
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, pairwise
@@ -54,7 +54,7 @@ def test_live_gives_what_replay_gives(any_service):
 def test_late_and_repeated_samples_leave_the_state_alone(any_service):
     name, links = register(any_service), any_service.client.links
     state = links.post(name, [snr(10, 30), snr(12, 30)]).state
-    posted = links.post(name, [snr(11, 0), snr(11, 0), snr(12, 0)])
+    posted = links.post(name, [snr(11, 0), snr(11, 0), snr(12, 30)])
     assert (posted.accepted, posted.late, posted.repeated, posted.state) == (0, 1, 2, state)
     stored = links.samples(name, after_s=10)
     assert [(s.sample.snr_db, s.threat) for s in stored] == [(0, None), (30, "stable")]
@@ -77,10 +77,40 @@ def test_silence_becomes_stale_and_keeps_no_reading(any_service):
     assert (state.threat, state.fade_margin_db) == ("stale", None)
 
 
-def test_a_clock_that_ran_ahead_does_not_block_the_link(service):
-    name, links = register(service, stale_after_s=0.2), service.client.links
-    links.post(name, snr(time.time() + 86400, 30))
-    assert eventually(lambda: links.post(name, {"snr_db": 30}).accepted)
+def test_a_restarted_clock_is_followed(any_service):
+    name, links = register(any_service), any_service.client.links
+    links.post(name, [snr(t, 30) for t in range(20)])
+    jam = [snr(t, 0) for t in range(5)]
+    assert links.post(name, jam).state.threat == "losing_lock"
+    assert links.post(name, jam).repeated == 5
+    assert [s.sample.snr_db for s in links.samples(name, current_clock=True)] == [0] * 5
+
+
+def test_a_stream_carries_on_after_a_restore(tmp_path):
+    with Service(tmp_path) as service:
+        name, links = register(service), service.client.links
+        service.cli("backup", tmp_path / "backup.tar")
+        following = links.follow(name)
+        links.post(name, POSTED)
+        assert next(following).threat == "lost"
+        service.cli("restore", tmp_path / "backup.tar", "--replace")
+        assert next(following).threat == "stale"
+        links.post(name, snr(0, 0))
+        assert (next(following).number, links.get(name).event_count) == (1, 1)
+        following.close()
+
+
+def test_one_stream_follows_every_link(any_service):
+    with any_service.http.stream("GET", "/v1/links/-/stream") as stream:
+        lines = stream.iter_lines()
+        assert "event: links" in lines
+        name = register(any_service)
+        any_service.client.links.post(name, POSTED)
+        own = (json.loads(line[6:]) for line in lines if name in line)
+        events = (LinkEvent(**one) for one in own if isinstance(one, dict))
+        count = any_service.client.links.get(name).event_count
+        assert changes(islice(events, count)) == [(0, "stable"), *CHANGES]
+        assert next(one for one in next(own) if one["name"] == name)["state"]["threat"] == "lost"
 
 
 def test_a_stream_resumes_where_it_broke_off(any_service):

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter
 from app.api import link_stream
 from app.api.direct import direct_route
 from app.api.guard import admit
-from app.api.routing import Ctx, needs, new_router
+from app.api.routing import Ctx, Responses, needs, new_router
 from app.api.uploads import Uploaded
 from app.services.monitor import link_intake, links
 from emigauge.schemas.common import NAME_PATTERN, CaptureQuery, Page, Paging
@@ -41,6 +41,7 @@ _OneOrMany = Annotated[
     Body(),
 ]
 _read_batch = TypeAdapter(_Batch).validate_json
+_EVENT_STREAM: Responses = {200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}}
 _EventNumber = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -91,7 +92,7 @@ async def _read_samples(request: Request) -> tuple[str, list[LinkSample]]:
 async def post_link_samples(request: Request, name: str, posted: _OneOrMany) -> Response:
     """Post one sample, or a list of up to 1,000 in any order.
 
-    The answer is sent once they are stored. Posting a timed sample again has no effect.
+    The answer is sent once they are stored. Posting the same timed sample again has no effect.
     """
     ctx = request.app.state.ctx
     outcome = await asyncio.wrap_future(link_intake.offer(ctx, name, posted))
@@ -141,10 +142,19 @@ def list_link_events(
 
 
 @router.get(
-    "/{name}/stream",
-    response_class=Response,
-    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
-    openapi_extra=needs("read"),
+    "/-/stream", response_class=Response, responses=_EVENT_STREAM, openapi_extra=needs("read")
+)
+def stream_links(ctx: Ctx, request: Request) -> Response:
+    """Follow every link by server-sent events, on one connection.
+
+    `threat`, `cause` and `capture` events hold a `LinkEvent`, from now on. `links` holds a list of
+    every `Link`, once a second whether or not any has changed.
+    """
+    return _stream(ctx, request, link_stream.Subscriber())
+
+
+@router.get(
+    "/{name}/stream", response_class=Response, responses=_EVENT_STREAM, openapi_extra=needs("read")
 )
 def stream_link(
     ctx: Ctx,
@@ -158,10 +168,12 @@ def stream_link(
     `threat`, `cause` and `capture` events hold a `LinkEvent`, and none is missed after a reconnect
     with `Last-Event-ID`. `state` holds a `LinkState`, at the start and up to once a second.
     """
-    link_stream.require_room(ctx)
     start = after if last_event_id is None else last_event_id
-    events = link_stream.stream(
-        ctx, links.get(ctx, name), start, partial(admit, ctx, request, "read")
-    )
+    return _stream(ctx, request, link_stream.LinkSubscriber(links.get(ctx, name), start))
+
+
+def _stream(ctx: Ctx, request: Request, subscriber: link_stream.Subscriber) -> Response:
+    link_stream.require_room(ctx)
+    events = link_stream.stream(ctx, subscriber, partial(admit, ctx, request, "read"))
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(events, headers=headers, media_type="text/event-stream")

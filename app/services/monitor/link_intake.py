@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+import structlog
 from sqlalchemy import Connection, bindparam, select
 
-from app.services import jobs, serving
+from app.services import faults, jobs, serving
 from app.services.chores import chore
 from app.services.context import Context
 from app.services.link import assessments
 from app.services.monitor import links
-from app.services.monitor.live_link import LiveLink
+from app.services.monitor.live_link import NOTES, LiveLink
 from app.services.operations import webhooks
 from app.services.uploads import Upload
 from app.store import receipts
@@ -47,6 +48,8 @@ _SILENT = select(tables.links.c.name).where(tables.links.c.stale_at_s < bindpara
 # Committing back to back costs more per sample, and starves SQLite's other writers.
 _COMMIT_EVERY_S = 0.012
 _MODEL_READINGS = ("agc", "snr_db", "ber")
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ def _add_once(
     if key and posted[0].time_s is None:
         link.read(posted)  # a refusal must leave no receipt
         if receipts.earlier(connection, new_id(), [link.id, posted[0].model_dump()], key):
-            return {"repeated": 1, "state": link.state}
+            return {"repeated": 1, "state": link.state, "notes": [NOTES["repeated"]]}
     return link.add_samples(connection, posted, findings)
 
 
@@ -120,7 +123,7 @@ def offer(ctx: Context, name: str, posted: Sequence[LinkSample]) -> Future[Json 
 
 
 def assess_and_add(ctx: Context, name: str, posted: Sequence[LinkSample], need: NeedsModel) -> Json:
-    """A model that is gone, or cannot work without a capture, leaves the link to the monitor."""
+    """A model that is gone, fails, or needs a capture leaves the link to the monitor."""
     findings: list[Finding | None] = [None] * len(posted)
     asked = {
         i: Telemetry(**readings, **_about_link(need.settings))
@@ -138,13 +141,14 @@ def assess_and_add(ctx: Context, name: str, posted: Sequence[LinkSample], need: 
             else:
                 time_s = need.samples[i].time_s
                 findings[i] = Finding(time_s, found.threat, found.interference, found.margin_db)
-    except DomainError as error:
-        refusals.add(error.detail)
+    except Exception as error:
+        if not isinstance(error, DomainError):
+            log.exception("a link's model failed", link=name)
+        refusals.add(faults.explain(error).detail)
     add = partial(_add_once, posted=posted, findings=findings, key=receipts.request_key.get())
-    adding = _lane(ctx).submit((name, add))
-    return adding.result() | {
-        "notes": [f"The model was not used. {why}" for why in sorted(refusals)]
-    }
+    answer = _lane(ctx).submit((name, add)).result()
+    answer["notes"] += [f"The model was not used. {why}" for why in sorted(refusals)]
+    return answer
 
 
 def _about_link(settings: LinkSettings) -> Json:
@@ -159,7 +163,7 @@ def add_capture(ctx: Context, name: str, options: CaptureQuery, upload: Upload) 
     """Assess a capture with the link's model and latest telemetry, and put it on the timeline."""
     link = links.get(ctx, name)
     asked = options.model_dump() | _about_link(link.settings)
-    for latest in links.samples(ctx, name, SampleFilter(limit=1)):
+    for latest in links.samples(ctx, name, SampleFilter(limit=1, current_clock=True)):
         age_s = (link.state.time_s or 0) - latest.time_s
         if link.state.threat != "stale" and age_s < link.settings.stale_after_s:
             asked |= _model_readings(latest.sample)

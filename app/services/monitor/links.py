@@ -1,6 +1,7 @@
 """Registering live links and reading them. `link_intake` moves their state on."""
 
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import Connection, RowMapping, String, bindparam, cast, func, select
@@ -10,6 +11,7 @@ from app.services import serving
 from app.services.chores import chore
 from app.services.context import Context
 from app.services.monitor import radios
+from app.services.monitor.sender_clock import SenderClock
 from app.services.registry import models
 from app.store import rows
 from app.store.database import lock
@@ -27,15 +29,15 @@ from emigauge.schemas.links import (
 )
 from ml.family import Json
 
+SAME_STAMP_S = 0.01  # samples that share a stamp are stored within this much after it
+
 _CHUNK = 5000  # rows per transaction, so that live samples wait little
 _EVENT_PAGE = 500
 _BY_NAME = select(links).where(links.c.name == bindparam("name"))
-_AMONG_IDS = links.c.id.in_(bindparam("ids", expanding=True))
-_BY_ID = select(links).where(_AMONG_IDS)
 # In one row: SQLite's driver gives the GIL up at each, and waits for it behind every request.
 _EVENT_COUNTS = select(
     func.aggregate_strings(links.c.id + " " + cast(links.c.event_count, String), " ")
-).where(_AMONG_IDS)
+)
 _EVENTS_BETWEEN = (
     select(link_events.c.event)
     .where(link_events.c.link_id == bindparam("id"))
@@ -54,9 +56,23 @@ def stale_state(state: Json, stale_after_s: float) -> Json:
     return {"time_s": state["time_s"] + stale_after_s, "threat": "stale", "cause": "unknown"}
 
 
+def is_silent(row: Mapping[Any, Any], now_s: float) -> bool:
+    """A link that was last heard in the future is too: our own clock has gone back."""
+    due_s = row["stale_at_s"]
+    return due_s is not None and not 0 <= due_s - now_s <= row["settings"]["stale_after_s"] + 1
+
+
+def clock_of(row: Mapping[Any, Any]) -> SenderClock:
+    stamp_s = row["last_time_s"]
+    kept = row["state"].get("clock", {"highest_s": stamp_s})
+    return SenderClock(stamp_s, row["last_received_s"], **kept)
+
+
 def register(ctx: Context, name: str, settings: LinkSettings, *, replace: bool) -> Link:
     """Registering a link again with the same settings changes nothing."""
-    if settings.model:
+    with ctx.db.read() as connection:
+        before = connection.scalar(select(links.c.settings).filter_by(name=name)) or {}
+    if settings.model and settings.model != before.get("model"):
         serving.resolve(ctx, settings.model, "link")
     wanted = settings.model_dump(include=set(LinkSettings.model_fields))
     with ctx.db.write() as connection:
@@ -91,9 +107,9 @@ def _row(connection: Connection, name: str) -> RowMapping:
 def _link(row: RowMapping) -> Link:
     """Silence shows at once, whether or not a worker has recorded it yet."""
     state = row["state"]
-    if row["stale_at_s"] is not None and row["stale_at_s"] < time.time():
+    if is_silent(row, time.time()):
         state = stale_state(state, row["settings"]["stale_after_s"])
-    return Link.model_validate({**row, "state": state})
+    return Link.model_validate({**row, "state": state, "clock_set_s": clock_of(row).set_at_s})
 
 
 def get(ctx: Context, name: str) -> Link:
@@ -114,31 +130,46 @@ def delete(ctx: Context, name: str) -> None:
 
 
 def samples(ctx: Context, name: str, wanted: SampleFilter) -> list[StoredSample]:
-    found = _span(ctx, name, link_samples.c.time_s, wanted.after_s, wanted.limit)
+    with ctx.db.read() as connection:
+        link = _row(connection, name)
+        query = select(link_samples).filter_by(link_id=link["id"]).limit(wanted.limit)
+        if wanted.current_clock:
+            clock = clock_of(link)
+            query = query.where(
+                link_samples.c.time_s <= (clock.stamp_s or 0) + SAME_STAMP_S,
+                link_samples.c.received_s >= clock.set_at_s,
+            )
+        found = _span(connection, query, link_samples.c.time_s, wanted.after_s)
     return [StoredSample.model_validate(row) for row in found]
 
 
 def events(ctx: Context, name: str, wanted: EventFilter) -> list[LinkEvent]:
-    found = _span(ctx, name, link_events.c.number, wanted.after, wanted.limit)
+    with ctx.db.read() as connection:
+        query = select(link_events).filter_by(link_id=_row(connection, name)["id"])
+        found = _span(connection, query.limit(wanted.limit), link_events.c.number, wanted.after)
     return [LinkEvent.model_validate(row["event"]) for row in found]
 
 
-def _span(ctx: Context, name: str, order: Any, after: float | None, limit: int) -> list[RowMapping]:
+def _span(connection: Connection, query: Any, order: Any, after: float | None) -> list[RowMapping]:
     """Oldest first: the first rows after `after`, or else the latest ones."""
-    with ctx.db.read() as connection:
-        query = select(order.table).filter_by(link_id=_row(connection, name)["id"]).limit(limit)
-        if after is None:
-            return list(connection.execute(query.order_by(order.desc())).mappings())[::-1]
-        return list(connection.execute(query.where(order > after).order_by(order)).mappings())
+    if after is None:
+        return list(connection.execute(query.order_by(order.desc())).mappings())[::-1]
+    return list(connection.execute(query.where(order > after).order_by(order)).mappings())
 
 
-def by_id(connection: Connection, ids: list[str]) -> dict[str, Link]:
-    return {row["id"]: _link(row) for row in connection.execute(_BY_ID, {"ids": ids}).mappings()}
+def by_id(connection: Connection, ids: list[str] | None) -> dict[str, Link]:
+    """None stands for every link, here and below."""
+    found = connection.execute(_among(select(links), ids)).mappings()
+    return {row["id"]: _link(row) for row in found}
 
 
-def event_counts(connection: Connection, ids: list[str]) -> dict[str, int]:
-    words = (connection.scalar(_EVENT_COUNTS, {"ids": ids}) or "").split()
+def event_counts(connection: Connection, ids: list[str] | None) -> dict[str, int]:
+    words = (connection.scalar(_among(_EVENT_COUNTS, ids)) or "").split()
     return dict(zip(words[::2], map(int, words[1::2]), strict=True))
+
+
+def _among(query: Any, ids: list[str] | None) -> Any:
+    return query if ids is None else query.where(links.c.id.in_(ids))
 
 
 def events_between(connection: Connection, link_id: str, first: int, last: int) -> list[LinkEvent]:

@@ -1,15 +1,17 @@
 """One link's row, opened inside a transaction: samples, captures and silence move it on."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import cache
+from itertools import repeat
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, select
 
 from app.services.monitor import radios
-from app.services.monitor.links import stale_state
+from app.services.monitor.links import SAME_STAMP_S, clock_of, is_silent, stale_state
 from app.store.tables.links import link_samples
 from emigauge.schemas.links import LinkSample, LinkSettings
 from emigauge.schemas.links import RadioStatus as PostedStatus
@@ -17,10 +19,18 @@ from ml.errors import InputError
 from ml.family import Json
 from ml.monitor.monitor import Memory, Monitor
 from ml.monitor.radios import Radio, built_in_radios, identify_radio
-from ml.monitor.types import Finding, RadioStatus, Sample, Verdict
+from ml.monitor.types import WARNINGS, Finding, RadioStatus, Sample, Verdict
 
-_TICK_S = 1e-3
-_CLOCK_SKEW_S = 60.0
+_NUDGE_S = 1e-6
+_URGENCY = {threat: rank for rank, threat in enumerate((*WARNINGS, "lost"), 1)}
+NOTES = {
+    "late": "Late samples were stored but not judged, since newer ones had been.",
+    "repeated": "Repeats of stored samples were dropped.",
+    "blank": "Samples that hold no reading were stored but not judged.",
+    "old": "By `time_s` the samples are old, so they can warn but cannot show that the link is "
+    "stable now. If they are current, set the sender's clock, or leave `time_s` out.",
+    "set": "The sender's clock went back. The link follows it from here.",
+}
 _readings = attrgetter(*Sample._fields[1:])
 _status_fields = attrgetter(*RadioStatus._fields)
 
@@ -47,34 +57,50 @@ def _status(posted: PostedStatus) -> RadioStatus:
     return RadioStatus._make(_status_fields(posted))
 
 
+def _rounded(value: Any) -> Any:
+    return round(value, 3) if isinstance(value, float) else value
+
+
+def _as_stored(posted: LinkSample) -> Json:
+    readings = posted.model_dump(exclude_unset=True, exclude={"time_s"})
+    return {"sample": readings, "threat": None, "fade_margin_db": None}
+
+
+class _Arrival(NamedTuple):
+    sample: Sample
+    finding: Finding | None
+    row: Json
+
+
 class LiveLink:
     """Nothing is written here. `row`, `samples` and `events` hold what the caller must write."""
 
     def __init__(self, row: Row[Any], now_s: float) -> None:
         self.id, self.name, self.settings = row.id, row.name, LinkSettings(**row.settings)
         self.radio: str | None = row.radio
-        self.state: Json = row.state
+        self.state: Json = {k: v for k, v in row.state.items() if k != "clock"}
         self.samples: dict[float, Json] = {}
         self.events: list[Json] = []
         self._old, self._now_s = row, now_s
-        self._last_time_s: float | None = row.last_time_s
-        self._last_received_s: float | None = row.last_received_s
+        self._clock = clock_of(row._mapping)
         self._stale_at_s: float | None = row.stale_at_s
         memory = _memory_json().validate_json(row.memory)
         self.monitor = Monitor(self._profile(row.radio), self.settings.stale_after_s, memory)
-        if row.stale_at_s is not None and row.stale_at_s < now_s:
+        if is_silent(row._mapping, now_s):
             self._stale_at_s = None
             self._move_to(stale_state(self.state, self.settings.stale_after_s))
 
     @property
     def row(self) -> Json:
+        clock = asdict(self._clock)
+        stamp_s, received_s = clock.pop("stamp_s"), clock.pop("received_s")
         return {
             "link_id": self.id,
             "radio": self.radio,
             "memory": _memory_json().dump_json(self.monitor.memory).decode(),
-            "state": self.state,
-            "last_time_s": self._last_time_s,
-            "last_received_s": self._last_received_s,
+            "state": self.state | {"clock": clock},
+            "last_time_s": stamp_s,
+            "last_received_s": received_s,
             "stale_at_s": self._stale_at_s,
             "sample_count": self._old.sample_count + len(self.samples),
             "event_count": self._old.event_count + len(self.events),
@@ -86,10 +112,9 @@ class LiveLink:
         if name is None and (raw := [p.radio_status for p in posted if p.radio_status]):
             name = identify_radio(list(map(_status, raw)), raw[0].system_id)
             radio = self._profile(name)
-        arrival_s = max(self._now_s, (self._last_time_s or 0) + _TICK_S)
         if len(posted) > 1 and any(p.time_s is None for p in posted):
             raise InputError("Each sample of a batch needs `time_s`, in Unix seconds.")
-        times_s = [arrival_s if p.time_s is None else p.time_s for p in posted]
+        times_s = [self._now_s if p.time_s is None else p.time_s for p in posted]
         samples = _in_physical_units(posted, times_s, radio)
         self.radio, self.monitor.radio = name, radio
         return samples
@@ -101,35 +126,29 @@ class LiveLink:
         findings: Sequence[Finding | None],
     ) -> Json:
         samples = self.read(posted)
-        self._follow_corrected_clock(max(sample.time_s for sample in samples))
-        stored = self._stored_times(connection, samples)
-        counts = {"accepted": 0, "late": 0, "repeated": 0}
-        for i in sorted(range(len(samples)), key=lambda i: samples[i].time_s):
-            time_s, verdict = samples[i].time_s, None
-            if time_s in stored or time_s in self.samples:
-                counts["repeated"] += 1
-                continue
-            if self._last_time_s is not None and time_s <= self._last_time_s:
-                counts["late"] += 1
-            else:
-                counts["accepted"] += 1
-                verdict = self._advance(samples[i], findings[i] if findings else None)
-            self.samples[time_s] = {
-                "link_id": self.id,
-                "time_s": time_s,
-                "received_s": self._now_s,
-                "sample": posted[i].model_dump(exclude_unset=True, exclude={"time_s"}),
-                "threat": verdict and verdict.threat,
-                "fade_margin_db": self.state.get("fade_margin_db") if verdict else None,
-            }
-        return {**counts, "state": self.state}
+        read = map(_Arrival, samples, findings or repeat(None), map(_as_stored, posted))
+        arrivals = sorted(read, key=attrgetter("sample.time_s"))
+        is_timed = posted[0].time_s is not None
+        new = self._store_new(connection, arrivals, is_timed)
+        notes = {"repeated": len(posted) - len(new)}
+        judged = self._place(new, is_timed, notes) if new else []
+        notes["late"] = len(new) - len(judged)
+        notes["blank"] = [self._judge(arrival) for arrival in judged].count(False)
+        return {
+            "accepted": len(judged),
+            "late": notes["late"],
+            "repeated": notes["repeated"],
+            "state": self.state,
+            "notes": [note for name, note in NOTES.items() if notes.get(name)],
+        }
 
     def add_capture(self, assessment: Json) -> None:
-        time_s = self._now_s
-        if self._last_time_s is not None and self._last_received_s is not None:
-            time_s += self._last_time_s - self._last_received_s
+        stamp_s = self._clock.read(self._now_s)
+        time_s = stamp_s + self._clock.offset_s
+        if self.monitor.silence_before(time_s):
+            self._clock.is_old = False  # those samples no longer count
         found = (assessment[name] for name in ("threat", "interference", "margin_db"))
-        self._hear(self.monitor.add_capture(Finding(time_s, *found)), assessment["id"])
+        self._hear(self.monitor.add_capture(Finding(time_s, *found)), stamp_s, assessment["id"])
 
     def _profile(self, name: str | None) -> Radio:
         own = self._old.profile
@@ -138,40 +157,85 @@ class LiveLink:
             return radio
         return radio.model_copy(update={"lock_loss_snr_db": self.settings.lock_loss_snr_db})
 
-    def _follow_corrected_clock(self, newest_s: float) -> None:
-        """Samples from a clock that ran ahead must not make every later one late."""
-        if (
-            self._last_time_s is not None
-            and self._last_time_s > max(newest_s, self._now_s) + self.settings.stale_after_s
-            and abs(newest_s - self._now_s) < _CLOCK_SKEW_S
-            and self.state["threat"] == "stale"
-        ):
-            self._last_time_s, self.monitor.memory = None, Memory()
+    def _store_new(
+        self, connection: Connection, arrivals: Sequence[_Arrival], is_timed: bool
+    ) -> list[_Arrival]:
+        """A repeat has a stored sample's stamp and readings. Any other gets a time of its own."""
+        clock, stamps_s = self._clock, [arrival.sample.time_s for arrival in arrivals]
+        own = select(link_samples).filter_by(link_id=self.id)
+        taken: set[float] = set()
+        if passed_s := [
+            s for s in stamps_s if clock.highest_s is not None and s <= clock.highest_s
+        ]:
+            query = own.with_only_columns(link_samples.c.time_s)
+            taken.update(connection.scalars(query.where(link_samples.c.time_s.in_(passed_s))))
+        # A clock that restarted passes its old stamps again, and a steady link its old readings.
+        since_s = clock.restarted_at_s if clock.is_next(stamps_s[0]) else 0
+        new = []
+        for arrival, stamp_s in zip(arrivals, stamps_s, strict=True):
+            rivals: dict[float, Any] = {}
+            if stamp_s in taken:
+                near = own.where(link_samples.c.time_s.between(stamp_s, stamp_s + SAME_STAMP_S))
+                rivals = {row["time_s"]: row for row in connection.execute(near).mappings()}
+            time_s, readings = stamp_s, arrival.row["sample"]
+            while rival := rivals.get(time_s) or self.samples.get(time_s):
+                if is_timed and rival["sample"] == readings and rival["received_s"] >= since_s:
+                    break
+                time_s += _NUDGE_S
+            else:
+                arrival.row.update(link_id=self.id, time_s=time_s, received_s=self._now_s)
+                self.samples[time_s] = arrival.row
+                new.append(arrival)
+        return new
 
-    def _stored_times(self, connection: Connection, samples: Sequence[Sample]) -> set[float]:
-        newest_s = self._old.last_time_s
-        if not (
-            old := [s.time_s for s in samples if newest_s is not None and s.time_s <= newest_s]
-        ):
-            return set()
-        query = select(link_samples.c.time_s).filter_by(link_id=self.id)
-        return set(connection.scalars(query.where(link_samples.c.time_s.in_(old))))
+    def _place(self, new: list[_Arrival], is_timed: bool, notes: dict[str, int]) -> list[_Arrival]:
+        """Those to judge. Stamps that go back are late, or else from a clock that was set.
 
-    def _advance(self, sample: Sample, finding: Finding | None) -> Verdict | None:
-        self._last_time_s, self._last_received_s = sample.time_s, self._now_s
-        silence = self.monitor.silence_before(sample.time_s)
-        if verdict := self.monitor.update(sample, finding):
-            if silence:
-                self._move_to(silence._asdict())
-            self._hear(verdict)
-        return verdict
+        Old ones could be either, so they are late unless that would hide a warning.
+        """
+        clock, newest_s = self._clock, new[-1].sample.time_s
+        is_old = clock.observe(newest_s, self._now_s, self.settings.stale_after_s) and is_timed
+        notes["old"] = is_old
+        if not clock.is_behind(newest_s):
+            new = [arrival for arrival in new if not clock.is_behind(arrival.sample.time_s)]
+        elif is_timed:
+            is_late = not self._would_warn(new) if is_old else clock.was_overtaken(newest_s)
+            if is_late:
+                return []
+            notes["set"] = True
+            if any(arrival.row["time_s"] != arrival.sample.time_s for arrival in new):
+                clock.restarted_at_s = self._now_s
+        clock.join([arrival.sample.time_s for arrival in new], self._now_s, is_timed=is_timed)
+        clock.is_old = is_old
+        return new
 
-    def _hear(self, verdict: Verdict, prediction_id: str | None = None) -> None:
+    def _would_warn(self, arrivals: Sequence[_Arrival]) -> bool:
+        """Whether these alone end in a worse threat than the link shows."""
+        trial = Monitor(self.monitor.radio, self.settings.stale_after_s)
+        verdicts = [trial.update(arrival.sample, arrival.finding) for arrival in arrivals]
+        threat = next((verdict.threat for verdict in reversed(verdicts) if verdict), "unknown")
+        return _URGENCY.get(threat, 0) > _URGENCY.get(self.state["threat"], 0)
+
+    def _judge(self, arrival: _Arrival) -> bool:
+        sample, finding, row = arrival
+        time_s = self._clock.advance(sample.time_s, self._now_s, self.settings.stale_after_s)
+        silence = self.monitor.silence_before(time_s)
+        finding = finding and replace(finding, time_s=time_s)
+        if not (verdict := self.monitor.update(sample._replace(time_s=time_s), finding)):
+            return False
+        if silence:
+            self._move_to(silence._asdict() | {"time_s": silence.time_s - self._clock.offset_s})
+        self._hear(verdict, sample.time_s)
+        row.update(threat=verdict.threat, fade_margin_db=_rounded(verdict.fade_margin_db))
+        return True
+
+    def _hear(self, verdict: Verdict, stamp_s: float, prediction_id: str | None = None) -> None:
+        """Old samples can warn, but say nothing else of the present."""
         self._stale_at_s = self._now_s + self.settings.stale_after_s
-        state = {
-            k: round(v, 3) if isinstance(v, float) else v for k, v in verdict._asdict().items()
-        }
-        self._move_to(state | {"time_s": verdict.time_s}, prediction_id)
+        if self._clock.is_old and verdict.threat not in _URGENCY:
+            verdict, self._stale_at_s = Verdict(stamp_s, "stale", "unknown"), None
+        state = {name: _rounded(value) for name, value in verdict._asdict().items()}
+        self._move_to(state | {"time_s": stamp_s}, prediction_id)
 
     def _move_to(self, state: Json, prediction_id: str | None = None) -> None:
         before, self.state = self.state, state
