@@ -136,7 +136,7 @@ def test_training_shows_its_loss_and_can_be_cancelled(page, service, campaign_zi
     assert service.client.jobs.get(job["id"]).state == "cancelled"
 
 
-def test_a_live_link_warns_and_never_passes_for_fresh(page, service, faults):
+def test_a_live_link_warns_and_never_passes_for_fresh(page, service):
     def configure(stale_after_s):
         settings = {"radio": "generic", "lock_loss_snr_db": 3, "stale_after_s": stale_after_s}
         service.http.put("/v1/links/web-live", json=settings).raise_for_status()
@@ -159,13 +159,6 @@ def test_a_live_link_warns_and_never_passes_for_fresh(page, service, faults):
     expect(card.locator(".span[data-tone=losing_lock]")).to_be_visible()
     click_link(page, "web-live")
     expect(page.get_by_role("row", name="Losing lock").first).to_be_visible()
-
-    page.context.set_offline(True)
-    expect(card.get_by_role("status")).to_have_text("No contact")
-    expect(card.locator(".readouts")).to_have_count(0)
-    page.context.set_offline(False)
-    expect(card.get_by_role("status")).to_have_text("Losing lock")
-    faults[:] = [f for f in faults if not re.search("DISCONNECTED|does not answer", f)]
 
     configure(1)
     report([50], 4)

@@ -23,7 +23,7 @@ export function withQuery(route, query = {}) {
   return pairs.length ? `${route}?${new URLSearchParams(pairs)}` : route;
 }
 
-function request(method, route, { body = null, type, timeoutMs = 0, onProgress } = {}) {
+function request(method, route, { body = null, type, timeoutMs = 0, onProgress, stays } = {}) {
   // Unlike fetch, this tells how far an upload is.
   const call = Object.assign(new XMLHttpRequest(), { responseType: "json", timeout: timeoutMs });
   call.open(method, route);
@@ -34,7 +34,8 @@ function request(method, route, { body = null, type, timeoutMs = 0, onProgress }
     call.onloadend = () => {
       const { status, response } = call;
       if (status >= 200 && status < 300) return resolve(response);
-      if (status === 401 && route !== "/sign-in") location.replace(`/sign-in${location.hash}`);
+      if (status === 401 && route !== "/sign-in" && !stays)
+        location.replace(`/sign-in${location.hash}`);
       const detail = response?.detail ?? (status ? `The service answered ${status}.` : UNREACHABLE);
       reject(new ApiError(detail, { status, code: response?.code }));
     };
@@ -42,8 +43,11 @@ function request(method, route, { body = null, type, timeoutMs = 0, onProgress }
   });
 }
 
-export const get = (route, query, timeoutMs) =>
-  request("GET", withQuery(route, query), { timeoutMs });
+export const get = (route, query) => request("GET", withQuery(route, query));
+
+/** For a page that is watched: leaving it for the sign-in page would end its alarm in silence. */
+export const getInBackground = (route, query, timeoutMs) =>
+  request("GET", withQuery(route, query), { timeoutMs, stays: true });
 
 export const send = (method, route, json) =>
   request(method, route, json && { body: JSON.stringify(json), type: "application/json" });
@@ -60,11 +64,11 @@ export function upload(route, query, files, onProgress) {
 }
 
 /** Every item of a listing. */
-export async function getAll(route, query, timeoutMs) {
+export async function getAll(route, query) {
   const items = [];
   let cursor;
   do {
-    const page = await get(route, { ...query, limit: 1000, cursor }, timeoutMs);
+    const page = await get(route, { ...query, limit: 1000, cursor });
     items.push(...page.items);
     cursor = page.next_cursor;
   } while (cursor);

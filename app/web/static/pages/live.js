@@ -1,8 +1,8 @@
-// Polled, as a browser keeps only six connections to a host: too few for a stream per link.
-
-import { get, getAll, path, pause } from "../api.js";
+import { get, getInBackground, path } from "../api.js";
 import { fill, h } from "../dom.js";
 import { capital, decibels, moment, number, terms, word } from "../format.js";
+import { watchLinks } from "../link-stream.js";
+import { Alarm } from "../views/alarm.js";
 import { LinkCard } from "../views/link-card.js";
 import {
   bench,
@@ -12,35 +12,28 @@ import {
   facts,
   heading,
   link,
-  problem,
   stack,
   table,
   threatBadge,
 } from "../widgets.js";
 
-const POLL_MS = 1000;
-const PATIENCE_MS = 3000;
-/** Calls `refresh` now, and then until the page is left. Old states never pass for fresh ones. */
-async function keepFresh(signal, refresh, loseContact) {
-  const alarm = h("div.stack");
-  await refresh();
-  let freshAt = Date.now();
-  // Timers stand still while a tablet sleeps.
-  const onReturn = () => Date.now() - freshAt > POLL_MS + PATIENCE_MS && loseContact();
-  document.addEventListener("visibilitychange", onReturn, { signal });
-  (async () => {
-    for (await pause(POLL_MS); !signal.aborted; await pause(POLL_MS)) {
-      try {
-        await refresh();
-        freshAt = Date.now();
-        fill(alarm);
-      } catch (error) {
-        if (alarm.textContent !== error.message) fill(alarm, problem(error));
-        loseContact();
-      }
-    }
-  })();
-  return alarm;
+const EVENTS_TIMEOUT_MS = 3000;
+
+/** Calls `refresh` with every link, each second. The alarm is for all of them, on either page. */
+function watch(signal, refresh, loseContact) {
+  const alarm = new Alarm(signal);
+  watchLinks(signal, {
+    onEvent: (event) => alarm.hear(event.link, event),
+    onLinks(links) {
+      alarm.show(links);
+      refresh(links);
+    },
+    onOutage(error) {
+      alarm.showOutage(error);
+      loseContact();
+    },
+  });
+  return alarm.element;
 }
 
 /** Cards keep their places, so these lead to trouble that is off the screen. */
@@ -64,8 +57,9 @@ export async function livePage({ signal }) {
     ),
   );
 
-  async function refresh() {
-    const links = await getAll("/v1/links", {}, PATIENCE_MS);
+  nothing.hidden = true;
+
+  function refresh(links) {
     links.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
     const ids = links.map(({ id }) => id);
     if (String(ids) !== String([...cards.keys()])) {
@@ -89,13 +83,13 @@ export async function livePage({ signal }) {
     shown.forEach((found) => cards.get(found.id).plot(found, radios));
   }
 
-  const alarm = await keepFresh(signal, refresh, () => {
+  const alarm = watch(signal, refresh, () => {
     cards.forEach((linkCard) => linkCard.showNoContact());
     fill(tally);
   });
   return [
     heading("Live", {
-      about: "Every link that reports to this service, updated each second.",
+      about: "Every link that reports to this service, updated each second. Keep this page open for its alarm.",
       actions: tally,
     }),
     alarm,
@@ -119,13 +113,19 @@ const EVENT_COLUMNS = [
 ];
 
 export async function linkPage({ signal }, name) {
-  const radios = await get("/v1/radios");
+  const [radios] = await Promise.all([get("/v1/radios"), get(path`/v1/links/${name}`)]);
   const linkCard = new LinkCard({ name }, "Now", 300);
   const [events, details] = [stack(), stack()];
   let eventCount;
 
-  async function refresh() {
-    const found = await get(path`/v1/links/${name}`, {}, PATIENCE_MS);
+  function loseContact() {
+    linkCard.showNoContact();
+    fill(details);
+  }
+
+  function refresh(links) {
+    const found = links.find((one) => one.name === name);
+    if (!found) return loseContact();
     const { state, settings } = found;
     linkCard.show(found);
     linkCard.plot(found, radios);
@@ -142,20 +142,20 @@ export async function linkPage({ signal }, name) {
       ]),
     );
     if (found.event_count === eventCount) return;
-    const latest = await get(path`/v1/links/${name}/events`, { limit: 50 }, PATIENCE_MS);
-    fill(
-      events,
-      latest.length
-        ? table(EVENT_COLUMNS, latest.reverse())
-        : h("p.muted", "Changes of threat and cause will be listed here."),
-    );
     eventCount = found.event_count;
+    getInBackground(path`/v1/links/${name}/events`, { limit: 50 }, EVENTS_TIMEOUT_MS).then(
+      (latest) =>
+        fill(
+          events,
+          latest.length
+            ? table(EVENT_COLUMNS, latest.reverse())
+            : h("p.muted", "Changes of threat and cause will be listed here."),
+        ),
+      () => (eventCount = null), // so that the next state tries again
+    );
   }
 
-  const alarm = await keepFresh(signal, refresh, () => {
-    linkCard.showNoContact();
-    fill(details);
-  });
+  const alarm = watch(signal, refresh, loseContact);
   return [
     heading(name, { under: ["#/live", "Live"] }),
     alarm,

@@ -1,6 +1,6 @@
 // One live link: its threat, its readings, and a chart of its last two minutes.
 
-import { get, path } from "../api.js";
+import { getInBackground, path } from "../api.js";
 import { chart, cutLines, extent } from "../chart.js";
 import { fill, h } from "../dom.js";
 import { DASH, capital, decibels, number, percent, word } from "../format.js";
@@ -40,6 +40,7 @@ function stateReadouts(state) {
 export class LinkCard {
   #samples = [];
   #sampleCount = 0;
+  #clockSetS = 0;
   #plotting = null;
   #x = { label: "Time before the latest sample (s)", range: [-WINDOW_S, 0] };
   #y = { label: READINGS[0][0], range: [0, 40] };
@@ -77,7 +78,7 @@ export class LinkCard {
     this.#setThreat(state.threat, word("threats", state.threat));
     if (state.threat !== "stale") return fill(this.#state, stateReadouts(state));
     const silence = sample_count
-      ? `No data for over ${settings.stale_after_s} s. The link's state is not known.`
+      ? `No current data for over ${settings.stale_after_s} s. The link's state is not known.`
       : "No sample has arrived yet.";
     fill(this.#state, h("p.silence", silence));
   }
@@ -95,24 +96,28 @@ export class LinkCard {
     return bottom > -innerHeight && top < 2 * innerHeight;
   }
 
-  async #fetchSamples({ sample_count, settings, state }) {
-    // A stale state is dated at the end of the silence that made it so.
+  async #fetchSamples({ sample_count, settings, state, clock_set_s }) {
+    // Times from before the sender's clock went back do not belong on the same axis.
+    if (clock_set_s !== this.#clockSetS) [this.#samples, this.#clockSetS] = [[], clock_set_s];
+    // A stale state may be dated at the end of the silence that made it so.
     const nowS = state.time_s - (state.threat === "stale" ? settings.stale_after_s : 0);
-    const isRecent = (row) => row.time_s > nowS - WINDOW_S - SLACK_S && row.time_s < nowS + SLACK_S;
+    const isRecent = (row) => row.time_s > nowS - WINDOW_S - SLACK_S;
     const kept = this.#samples.filter(isRecent);
     const query = {
       after_s: kept.at(-1)?.time_s ?? nowS - WINDOW_S - SLACK_S,
+      current_clock: true,
       limit: MOST_SAMPLES,
     };
-    const news = await get(path`/v1/links/${this.name}/samples`, query, SAMPLES_TIMEOUT_MS);
+    const route = path`/v1/links/${this.name}/samples`;
+    const news = await getInBackground(route, query, SAMPLES_TIMEOUT_MS);
     if (news.length < MOST_SAMPLES) this.#sampleCount = sample_count;
-    return (this.#samples = [...kept, ...news.filter(isRecent)]);
+    return (this.#samples = [...kept, ...news]);
   }
 
   /** A slow chart must not hold up the next state, so nothing waits for it. */
   plot(found, radios) {
     this.#plotting ??= this.#plot(found, radios[found.radio])
-      .catch(console.warn) // the next poll tries again
+      .catch(console.warn) // the next state tries again
       .finally(() => (this.#plotting = null));
   }
 
