@@ -1,4 +1,6 @@
+import asyncio
 import threading
+import time
 
 import pytest
 
@@ -30,15 +32,19 @@ def test_retention_goes_by_when_a_sample_arrived(ctx, retention_days, kept):
     assert len(links.events(ctx, "old", EventFilter())) == kept
 
 
-def test_a_model_that_breaks_leaves_the_link_to_the_monitor(ctx, monkeypatch):
+@pytest.mark.parametrize(
+    ("fault", "why"),
+    [(lambda *_: 1 / 0, "ZeroDivision"), (lambda *_: time.sleep(2.5), "no answer")],
+)
+def test_a_model_that_breaks_leaves_the_link_to_the_monitor(ctx, monkeypatch, fault, why):
     prepare(ctx)
     links.register(ctx, "m", LinkSettings(model="starter", lock_loss_snr_db=3), replace=False)
-    monkeypatch.setattr(link_intake.serving, "resolve", lambda *_: 1 / 0)
+    monkeypatch.setattr(link_intake.serving, "resolve", fault)
     posted = [LinkSample(snr_db=4)]
     need = link_intake.offer(ctx, "m", posted).result()
-    answer = Posted(**link_intake.assess_and_add(ctx, "m", posted, need))
+    answer = Posted(**asyncio.run(link_intake.assess_and_add(ctx, "m", posted, need)))
     assert answer.state.threat == "losing_lock"
-    assert "The model was not used" in answer.notes[0]
+    assert why in answer.notes[0]
     assert links.register(ctx, "m", LinkSettings(model="starter", radio="sik"), replace=True).radio
 
 

@@ -3,7 +3,6 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Body, Header, Path, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BeforeValidator, Field, TypeAdapter
 
@@ -97,7 +96,7 @@ async def post_link_samples(request: Request, name: str, posted: _OneOrMany) -> 
     ctx = request.app.state.ctx
     outcome = await asyncio.wrap_future(link_intake.offer(ctx, name, posted))
     if isinstance(outcome, link_intake.NeedsModel):
-        outcome = await run_in_threadpool(link_intake.assess_and_add, ctx, name, posted, outcome)
+        outcome = await link_intake.assess_and_add(ctx, name, posted, outcome)
     return Response(Posted(**outcome).model_dump_json(), media_type="application/json")
 
 

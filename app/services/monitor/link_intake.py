@@ -1,5 +1,6 @@
 """What arrives for live links. One thread per process applies it, many requests to a commit."""
 
+import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -47,6 +48,7 @@ _UPDATE = tables.links.update().where(tables.links.c.id == bindparam("link_id"))
 _SILENT = select(tables.links.c.name).where(tables.links.c.stale_at_s < bindparam("now_s"))
 # Committing back to back costs more per sample, and starves SQLite's other writers.
 _COMMIT_EVERY_S = 0.012
+_MODEL_PATIENCE_S = 2.0  # under the bridge's timeout
 _MODEL_READINGS = ("agc", "snr_db", "ber")
 
 log = structlog.get_logger()
@@ -122,33 +124,44 @@ def offer(ctx: Context, name: str, posted: Sequence[LinkSample]) -> Future[Json 
     return _lane(ctx).submit((name, add))
 
 
-def assess_and_add(ctx: Context, name: str, posted: Sequence[LinkSample], need: NeedsModel) -> Json:
-    """A model that is gone, fails, or needs a capture leaves the link to the monitor."""
-    findings: list[Finding | None] = [None] * len(posted)
+async def assess_and_add(
+    ctx: Context, name: str, posted: Sequence[LinkSample], need: NeedsModel
+) -> Json:
+    """A model that is gone, fails, hangs or needs a capture leaves the link to the monitor."""
+    findings: Sequence[Finding | None] = ()
+    try:
+        async with asyncio.timeout(_MODEL_PATIENCE_S):
+            findings, refusals = await asyncio.to_thread(_assess, ctx, need)
+    except TimeoutError:
+        refusals = {f"It gave no answer within {_MODEL_PATIENCE_S:g} s."}
+    except Exception as error:
+        if not isinstance(error, DomainError):
+            log.exception("a link's model failed", link=name)
+        refusals = {faults.explain(error).detail}
+    add = partial(_add_once, posted=posted, findings=findings, key=receipts.request_key.get())
+    answer = await asyncio.wrap_future(_lane(ctx).submit((name, add)))
+    answer["notes"] += [f"The model was not used. {why}" for why in sorted(refusals)]
+    return answer
+
+
+def _assess(ctx: Context, need: NeedsModel) -> tuple[list[Finding | None], set[str]]:
+    findings: list[Finding | None] = [None] * len(need.samples)
     asked = {
         i: Telemetry(**readings, **_about_link(need.settings))
         for i, sample in enumerate(need.samples)
         if not sample.lost and (readings := _model_readings(sample))
     }
     refusals = set()
-    try:
-        model = serving.resolve(ctx, need.settings.model or "", "link").model
-        for i, found in zip(
-            asked, assess_each(model, [None] * len(asked), asked.values()), strict=True
-        ):
-            if isinstance(found, DomainError):
-                refusals.add(found.detail)
-            else:
-                time_s = need.samples[i].time_s
-                findings[i] = Finding(time_s, found.threat, found.interference, found.margin_db)
-    except Exception as error:
-        if not isinstance(error, DomainError):
-            log.exception("a link's model failed", link=name)
-        refusals.add(faults.explain(error).detail)
-    add = partial(_add_once, posted=posted, findings=findings, key=receipts.request_key.get())
-    answer = _lane(ctx).submit((name, add)).result()
-    answer["notes"] += [f"The model was not used. {why}" for why in sorted(refusals)]
-    return answer
+    model = serving.resolve(ctx, need.settings.model or "", "link").model
+    for i, found in zip(
+        asked, assess_each(model, [None] * len(asked), asked.values()), strict=True
+    ):
+        if isinstance(found, DomainError):
+            refusals.add(found.detail)
+        else:
+            time_s = need.samples[i].time_s
+            findings[i] = Finding(time_s, found.threat, found.interference, found.margin_db)
+    return findings, refusals
 
 
 def _about_link(settings: LinkSettings) -> Json:

@@ -72,11 +72,12 @@ def register(ctx: Context, name: str, settings: LinkSettings, *, replace: bool) 
     """Registering a link again with the same settings changes nothing."""
     with ctx.db.read() as connection:
         before = connection.scalar(select(links.c.settings).filter_by(name=name)) or {}
-    if settings.model and settings.model != before.get("model"):
-        serving.resolve(ctx, settings.model, "link")
+    # A fault of the model that a link has must not keep its other settings from changing.
+    if new_model := None if settings.model == before.get("model") else settings.model:
+        serving.resolve(ctx, new_model, "link")
     wanted = settings.model_dump(include=set(LinkSettings.model_fields))
     with ctx.db.write() as connection:
-        models.hold(connection, settings.model, "link")
+        models.hold(connection, new_model, "link")
         lock(connection, "radios")
         radios.require(connection, settings.radio)
         old = connection.execute(select(links).filter_by(name=name).with_for_update()).first()

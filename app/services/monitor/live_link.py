@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, bindparam, select
 
 from app.services.monitor import radios
 from app.services.monitor.links import SAME_STAMP_S, clock_of, is_silent, stale_state
@@ -31,6 +31,13 @@ NOTES = {
     "stable now. If they are current, set the sender's clock, or leave `time_s` out.",
     "set": "The sender's clock went back. The link follows it from here.",
 }
+_OWN = link_samples.c.link_id == bindparam("id")
+_TAKEN = select(link_samples.c.time_s).where(
+    _OWN, link_samples.c.time_s.in_(bindparam("times_s", expanding=True))
+)
+_BETWEEN = select(link_samples).where(
+    _OWN, link_samples.c.time_s.between(bindparam("from_s"), bindparam("to_s"))
+)
 _readings = attrgetter(*Sample._fields[1:])
 _status_fields = attrgetter(*RadioStatus._fields)
 
@@ -162,21 +169,21 @@ class LiveLink:
     ) -> list[_Arrival]:
         """A repeat has a stored sample's stamp and readings. Any other gets a time of its own."""
         clock, stamps_s = self._clock, [arrival.sample.time_s for arrival in arrivals]
-        own = select(link_samples).filter_by(link_id=self.id)
         taken: set[float] = set()
         if passed_s := [
             s for s in stamps_s if clock.highest_s is not None and s <= clock.highest_s
         ]:
-            query = own.with_only_columns(link_samples.c.time_s)
-            taken.update(connection.scalars(query.where(link_samples.c.time_s.in_(passed_s))))
+            taken.update(connection.scalars(_TAKEN, {"id": self.id, "times_s": passed_s}))
         # A clock that restarted passes its old stamps again, and a steady link its old readings.
         since_s = clock.restarted_at_s if clock.is_next(stamps_s[0]) else 0
         new = []
         for arrival, stamp_s in zip(arrivals, stamps_s, strict=True):
             rivals: dict[float, Any] = {}
             if stamp_s in taken:
-                near = own.where(link_samples.c.time_s.between(stamp_s, stamp_s + SAME_STAMP_S))
-                rivals = {row["time_s"]: row for row in connection.execute(near).mappings()}
+                span = {"id": self.id, "from_s": stamp_s, "to_s": stamp_s + SAME_STAMP_S}
+                rivals = {
+                    row["time_s"]: row for row in connection.execute(_BETWEEN, span).mappings()
+                }
             time_s, readings = stamp_s, arrival.row["sample"]
             while rival := rivals.get(time_s) or self.samples.get(time_s):
                 if is_timed and rival["sample"] == readings and rival["received_s"] >= since_s:

@@ -32,7 +32,9 @@ export function watchLinks(signal, { onLinks, onEvent, onOutage }) {
     next(open, RETRY_MS);
     onOutage((fault ??= new ApiError("The service's stream has stopped.")));
     // A stream does not tell why it was refused.
-    getInBackground("/session", {}, PATIENCE_MS).catch((error) => fault && onOutage((fault = error)));
+    getInBackground("/session", {}, PATIENCE_MS).catch(
+      (error) => fault && onOutage((fault = error)),
+    );
   }
 
   if (signal.aborted) return;

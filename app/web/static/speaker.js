@@ -50,6 +50,7 @@ export class Speaker {
     }
     if (!this.canSpeak) return;
     speechSynthesis.cancel();
-    speechSynthesis.speak(Object.assign(new SpeechSynthesisUtterance(text), { voice: localVoice() }));
+    const words = new SpeechSynthesisUtterance(text);
+    speechSynthesis.speak(Object.assign(words, { voice: localVoice() }));
   }
 }
