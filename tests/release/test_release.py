@@ -159,7 +159,15 @@ def test_models_give_the_same_probabilities_margins_and_errors(upgraded, frozen,
         assert_same_numbers(upgraded, frozen, cases, model)
 
 
-def test_links_go_on_from_what_they_remember(upgraded, frozen, record):
+def test_a_link_remembers_its_quiet_noise(upgraded, frozen, record):
+    """Stamped just after the last one, since a long silence starts a new flight."""
+    path = "/v1/links/own/samples"
+    sample = record["samples"]["own"] | {"time_s": record["lists"][path][-1]["time_s"] + 1}
+    state = post(upgraded, frozen, path, json=sample)["state"]
+    assert state["noise_rise_db"] == pytest.approx(18, abs=2)
+
+
+def test_links_know_their_samples_and_take_new_ones(upgraded, frozen, record):
     states = {}
     for name, sample in record["samples"].items():
         path = f"/v1/links/{name}/samples"
@@ -169,8 +177,7 @@ def test_links_go_on_from_what_they_remember(upgraded, frozen, record):
         posted = post(upgraded, frozen, path, json=sample | {"time_s": time.time()})
         assert (posted["accepted"], posted.get("notes", [])) == (1, [])
         states[name] = posted["state"]
-    # Only the stored quiet baseline shows that the noise of this one sample is 18 dB up.
-    assert states["own"]["noise_rise_db"] == pytest.approx(18, abs=2)
+    assert "stale" not in {state["threat"] for state in states.values()}
     assert states["modelled"]["margin_db"] is not None
 
 
