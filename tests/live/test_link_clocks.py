@@ -94,9 +94,11 @@ def test_a_sample_from_the_future_distorts_no_later_one(ctx, clock, link, ahead_
     assert link.samples(limit=1, current_clock=True)[0].time_s == clock.now_s + (ahead_s or 0)
 
 
-def test_a_sample_from_the_future_clears_no_warning(link, clock):
-    jam = [(clock.now_s - second, JAMMED) for second in range(9)]
-    assert link.post(*jam, (clock.now_s + 900, GOOD)).state.threat == "losing_lock"
+@pytest.mark.parametrize("ahead_s", [0, -1e9])
+def test_a_sample_from_the_future_clears_no_warning(link, clock, ahead_s):
+    now_s = clock.now_s + ahead_s
+    jam = [(now_s - second, JAMMED) for second in range(9)]
+    assert link.post(*jam, (now_s + 900, GOOD)).state.threat == "losing_lock"
 
 
 @pytest.mark.parametrize("back_s", [4, 30, 3600, 1e9])

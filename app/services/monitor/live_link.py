@@ -1,7 +1,7 @@
 """One link's row, opened inside a transaction: samples, captures and silence move it on."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from itertools import repeat
 from operator import attrgetter
@@ -99,7 +99,7 @@ class LiveLink:
 
     @property
     def row(self) -> Json:
-        clock = asdict(self._clock)
+        clock = vars(self._clock).copy()
         stamp_s, received_s = clock.pop("stamp_s"), clock.pop("received_s")
         return {
             "link_id": self.id,

@@ -22,7 +22,7 @@ _PROVES_SKEW_S = 30.0
 _MOST_SKEW_S = 600.0
 
 
-@dataclass(slots=True)
+@dataclass
 class SenderClock:
     """Links keep it as JSON, so give new fields a default."""
 
@@ -90,7 +90,9 @@ class SenderClock:
         """
         if self.stamp_s is not None and self.received_s is not None:
             has_returned = self.stamp_s < (self.highest_s or 0) < stamp_s
-            if has_returned or stamp_s > now_s + _JITTER_S:
+            # Without a date, only a far leap can be told from a gap in a log that is replayed.
+            present_s = now_s if stamp_s >= _UNIX_FROM_S else self.read(now_s) + _MOST_SKEW_S
+            if has_returned or stamp_s > present_s + _JITTER_S:
                 longest_s = max(
                     now_s - self.received_s, min(stale_after_s, STALE_AFTER_S) - _TICK_S
                 )
