@@ -1,6 +1,8 @@
 """Zip and tar files from users, read under limits. No member is written under its own name."""
 
+import bz2
 import errno
+import gzip
 import io
 import lzma
 import re
@@ -11,8 +13,9 @@ import zlib
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from itertools import accumulate
+from math import inf
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, Literal, Self
+from typing import IO, Any
 
 from ml import disk
 from ml.errors import InputError, LimitError
@@ -25,6 +28,12 @@ MAX_DEPTH = 32
 ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 
 _MAX_INDEX_BYTES = 64 << 20
+_MAX_HEADER_BYTES = 1 << 20
+_COMPRESSIONS: list[tuple[bytes, Any]] = [
+    (rb"\x1f\x8b", gzip.open),
+    (rb"BZh\d1AY&", bz2.open),
+    (rb"\xfd7zXZ|\]\0\0", lzma.open),
+]
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "paxheader"}
 _ROOT_OR_DRIVE = re.compile(r"^[/\\]|(^|[/\\])[A-Za-z]:")
 
@@ -40,10 +49,11 @@ def is_archive(path: Path) -> bool:
     if is_zip(path):
         return True
     try:
-        with tarfile.open(path, tarinfo=_CheckedTarInfo) as archive:
-            return archive.next() is not None  # a run of zeros opens as an empty tar
-    except (tarfile.TarError, EOFError, zlib.error):
+        with path.open("rb") as file, _decompressed(file) as stream:
+            tarfile.TarInfo.frombuf(stream.read(tarfile.BLOCKSIZE), "utf-8", "replace")
+    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError):
         return False
+    return True
 
 
 def path_of(name: str) -> PurePosixPath:
@@ -86,13 +96,11 @@ def unpack(
                     with zipped.open(member) as source:
                         add(member.filename, source)
         else:
-            with archive.open("rb") as file, open_tar(file) as tar:
-                for entry in tar_files(tar, max_bytes, max_members):
+            with archive.open("rb") as file, damage_reported(), _decompressed(file) as stream:
+                for entry, source in tar_files(stream, max_bytes, max_members):
                     disk.require_room(entry.size)
-                    add(entry.name, tar.extractfile(entry) or io.BytesIO())
-                # `tarfile` stops short of a compressed tar's checksum. Zeros may pad what follows.
-                with suppress(EOFError):
-                    tar.fileobj.read(1 << 20)
+                    add(entry.name, source)
+                _check_end(stream)
     whole = on_disk(into)
     return {path: whole.part(*extent) for path, extent in extents.items()}
 
@@ -136,26 +144,43 @@ def read_member(zipped: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
         return file.read(member.file_size)  # with no size, it would unpack past a false one
 
 
-@contextmanager
-def open_tar(file: IO[bytes], mode: Literal["r:*", "r:"] = "r:*") -> Iterator[tarfile.TarFile]:
-    with (
-        damage_reported(),
-        tarfile.open(fileobj=file, mode=mode, tarinfo=_CheckedTarInfo, errors="replace") as tar,
-    ):
-        yield tar
-
-
-def tar_files(tar: tarfile.TarFile, max_bytes: int, max_members: int) -> Iterator[tarfile.TarInfo]:
+def tar_files(
+    stream: io.BufferedIOBase, max_bytes: int, max_members: int
+) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
     """The members that hold the user's data. A tar has no index, so limits hold as it is read."""
-    size = 0
-    for count, member in enumerate(tar, 1):
-        size += member.size
-        _check_limits(count, size, max_members, max_bytes)
-        if member.isdir() or is_clutter(member.name):
-            continue
-        if not member.isreg():
-            raise _not_a_file(member.name)
-        yield member
+    file, size = _TarStream(stream), 0
+    with tarfile.open(fileobj=file, mode="r:", errors="replace") as tar:
+        for count, member in enumerate(tar, 1):
+            if member.size < 0:
+                raise tarfile.ReadError("negative size")
+            size += member.size
+            _check_limits(count, size, max_members, max_bytes)
+            if not member.isdir() and not is_clutter(member.name):
+                if not member.isreg():
+                    raise _not_a_file(member.name)
+                file.allowance = inf
+                yield member, tar.extractfile(member) or io.BytesIO()
+            file.allowance = _MAX_HEADER_BYTES
+    if any(file.last_read):  # `tarfile` takes a damaged header for the archive's end
+        raise tarfile.ReadError("a header is wrong")
+
+
+def _check_end(stream: io.BufferedIOBase) -> None:
+    """Zeros alone must follow a tar's last member, or files were lost at a header's edge.
+
+    Reading on also reaches a compressed tar's checksum. Zeros may pad what follows that.
+    """
+    rest = b""
+    with suppress(EOFError):
+        while len(rest) < _MAX_HEADER_BYTES and (block := stream.read1(_MAX_HEADER_BYTES)):
+            rest += block
+    if any(rest) or not rest:
+        raise tarfile.ReadError("its end mark is missing or out of place")
+
+
+def _decompressed(file: io.BufferedReader) -> Any:
+    start = file.peek(16)
+    return next((open_(file) for mark, open_ in _COMPRESSIONS if re.match(mark, start)), file)
 
 
 def _check_limits(count: int, size: int, max_members: int, max_bytes: int) -> None:
@@ -206,7 +231,8 @@ def damage_reported() -> Iterator[None]:
         zlib.error,
         lzma.LZMAError,
         EOFError,
-        UnicodeDecodeError,
+        ValueError,  # of text, or of a number in a sparse file's map
+        RecursionError,  # of a chain of extended headers
         OSError,
     ) as error:
         # Decompressors raise OSError with no number, and a damaged offset gives EINVAL.
@@ -229,17 +255,20 @@ class _BoundedFile(io.BufferedReader):
         return super().read(size)
 
 
-class _CheckedTarInfo(tarfile.TarInfo):
-    """`tarfile` takes a damaged header for the archive's end, and loads a long one whole."""
+class _TarStream(io.BufferedIOBase):
+    """Shows what `tarfile` reads. Left alone, it loads a header whole, however long."""
 
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
-        try:
-            member = super().frombuf(buf, encoding, errors)
-        except tarfile.HeaderError as error:
-            if any(buf):
-                raise tarfile.ReadError(error) from None
-            raise
-        if member.size < 0 or (not member.isreg() and member.size > 1 << 20):
+    def __init__(self, stream: io.BufferedIOBase) -> None:
+        self._stream = stream
+        self.allowance: float = _MAX_HEADER_BYTES
+        self.last_read = b""
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        return self._stream.seek(offset, whence)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is None or not 0 <= size <= self.allowance:
             raise LimitError("A header of the tar is over 1 MiB. Pack the files again.")
-        return member
+        self.allowance -= size
+        self.last_read = self._stream.read(size)
+        return self.last_read

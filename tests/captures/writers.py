@@ -9,8 +9,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-import h5py
 import numpy as np
+import pytest
 import scipy.io
 import sigmf
 import soundfile
@@ -108,6 +108,7 @@ def mat5(compress=True, **variables):
 
 def mat73(**variables):
     """As MATLAB writes it: transposed, and complex numbers as a compound."""
+    h5py = pytest.importorskip("h5py")
     out = io.BytesIO()
     with h5py.File(out, "w", userblock_size=512) as file:
         for name, value in variables.items():

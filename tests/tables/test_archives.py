@@ -8,10 +8,12 @@ import zipfile
 import numpy as np
 import pytest
 
+from ml.capture import CaptureOptions
 from ml.csv_export import csv_bytes
-from ml.errors import InputError, LimitError
+from ml.errors import DomainError, InputError, LimitError
 from ml.readers import archive
 from ml.readers.archive import is_archive, unpack
+from ml.readers.iq import open_recording
 from tests.captures.writers import tarred
 
 
@@ -96,17 +98,35 @@ def test_a_cut_archive_is_named_as_such(pack, into):
         unpack(path, into)
 
 
-@pytest.mark.parametrize("damage", ["cut header", "wrong header", "wrong checksum"])
+TAR = tarred({"a": b"first", "b": b"second", "c": b"third"})
+DAMAGED_TARS = {
+    "cut header": TAR[:1200],
+    "cut between files": TAR[:1024],
+    "wrong header": TAR[:1024] + b"c" + TAR[1025:],
+    "wrong last header": TAR[:2048] + b"x" + TAR[2049:],
+    "blank header": TAR[:1024] + bytes(512) + TAR[1536:],
+    "two tars in one": TAR + TAR,
+    "wrong checksum": gzip.compress(TAR, 0).replace(b"first", b"wrong"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGED_TARS)
 def test_a_damaged_tar_never_loses_or_changes_a_file_unseen(tmp_path, into, damage):
-    whole = tarred({"a": b"first", "b": b"second"})
-    (tmp_path / "upload").write_bytes(
-        {
-            "cut header": whole[:1200],
-            "wrong header": whole[:1024] + b"c" + whole[1025:],
-            "wrong checksum": gzip.compress(whole, 0).replace(b"first", b"wrong"),
-        }[damage]
-    )
+    (tmp_path / "upload").write_bytes(DAMAGED_TARS[damage])
     with pytest.raises(InputError, match="damaged or cut short"):
+        unpack(tmp_path / "upload", into)
+
+
+@pytest.mark.parametrize("damage", ["cut header", "wrong header", "wrong last header"])
+def test_a_capture_is_not_taken_from_a_damaged_tar(damage):
+    with pytest.raises(InputError, match="damaged or cut short"):
+        open_recording(DAMAGED_TARS[damage], CaptureOptions(datatype="ci8", variable="a"))
+
+
+def test_a_chain_of_extended_headers_is_refused(tmp_path, into):
+    link = tarred({"é" * 200: b""}, format=tarfile.PAX_FORMAT)[:1024]
+    (tmp_path / "upload").write_bytes(link * 3000 + TAR)
+    with pytest.raises(DomainError, match=r"header|damaged"):
         unpack(tmp_path / "upload", into)
 
 

@@ -23,10 +23,9 @@ Members = dict[PurePosixPath, Callable[[], Span]]
 @contextmanager
 def tar_members(span: Span) -> Iterator[Members]:
     """In place, since `.sigmf` and `.iq.tar` files run to gigabytes."""
-    with archive.open_tar(span.file(), "r:") as tar:
-        files = list(
-            archive.tar_files(tar, max(span.size, archive.MAX_UNPACKED_BYTES), MAX_MEMBERS)
-        )
+    max_bytes = max(span.size, archive.MAX_UNPACKED_BYTES)
+    with archive.damage_reported():
+        files = [entry for entry, _ in archive.tar_files(span.file(), max_bytes, MAX_MEMBERS)]
     if any(entry.issparse() for entry in files):
         raise InputError("The tar holds a sparse file. Pack it again without --sparse.")
     yield {archive.path_of(e.name): partial(span.part, e.offset_data, e.size) for e in files}
