@@ -26,6 +26,7 @@ class CaptureOptions:
     swap_iq: bool = False
     variable: str | None = None  # of a MATLAB file
     channel: int | None = None
+    trust_datatype: bool = False  # even where the samples look like another
 
 
 @dataclass(frozen=True)

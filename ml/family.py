@@ -52,6 +52,7 @@ class ReadOptions:
     datatype: str | None = None
     sample_rate_hz: float | None = None
     swap_iq: bool = False
+    trust_datatype: bool = False
 
 
 @dataclass(frozen=True)

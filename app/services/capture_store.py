@@ -37,7 +37,13 @@ class NewCapture:
 
 def capture_options(query: CaptureQuery, filename: str | None) -> CaptureOptions:
     return CaptureOptions(
-        filename, query.datatype, query.sample_rate_hz, query.swap_iq, query.variable, query.channel
+        filename,
+        query.datatype,
+        query.sample_rate_hz,
+        query.swap_iq,
+        query.variable,
+        query.channel,
+        query.trust_datatype,
     )
 
 
@@ -81,7 +87,8 @@ def open_stored(ctx: Context, capture_id: str) -> CaptureFile:
     with ctx.db.read() as connection:
         row = rows.fetch(connection, captures, capture_id)
     source: bytes | Path = row["content"] or ctx.files.blobs.path(row["digest"])
-    whole = open_recording(source, CaptureOptions(**row["options"]))
+    # What was accepted once always opens. Any doubt about its datatype becomes a note.
+    whole = open_recording(source, CaptureOptions(**row["options"] | {"trust_datatype": True}))
     first, length = row["first_sample"], row["sample_count"]
     if length == whole.sample_count:
         return whole

@@ -27,6 +27,7 @@ def assess(
     datatype: options.Datatype = None,
     sample_rate_hz: options.SampleRate = None,
     swap_iq: options.SwapIq = False,
+    trust_datatype: options.TrustDatatype = False,
     variable: options.Variable = None,
     channel: options.Channel = None,
     agc: options.Agc = None,
@@ -103,6 +104,7 @@ def batch(
     datatype: options.Datatype = None,
     sample_rate_hz: options.SampleRate = None,
     swap_iq: options.SwapIq = False,
+    trust_datatype: options.TrustDatatype = False,
 ) -> None:
     """Assess a folder or zip of captures, or a telemetry table."""
     out = results_file(out, source)
@@ -115,6 +117,7 @@ def batch(
         datatype=datatype,
         sample_rate_hz=sample_rate_hz,
         swap_iq=swap_iq,
+        trust_datatype=trust_datatype,
     )
     threats = ", ".join(f"{count} {threat}" for threat, count in result.threat_counts.items())
     session.show(

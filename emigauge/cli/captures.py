@@ -23,6 +23,7 @@ def store(
     datatype: options.Datatype = None,
     sample_rate_hz: options.SampleRate = None,
     swap_iq: options.SwapIq = False,
+    trust_datatype: options.TrustDatatype = False,
     variable: options.Variable = None,
     channel: options.Channel = None,
     only_id: options.OnlyId = False,
@@ -53,12 +54,13 @@ def scan(
     datatype: options.Datatype = None,
     sample_rate_hz: options.SampleRate = None,
     swap_iq: options.SwapIq = False,
+    trust_datatype: options.TrustDatatype = False,
     variable: options.Variable = None,
     channel: options.Channel = None,
 ) -> None:
     """List the interference events in a long recording."""
     reading = {"datatype": datatype, "sample_rate_hz": sample_rate_hz, "swap_iq": swap_iq or None}
-    reading |= {"variable": variable, "channel": channel}
+    reading |= {"variable": variable, "channel": channel, "trust_datatype": trust_datatype or None}
     if (recording is None) == (capture_id is None):
         raise typer.BadParameter("Give a recording, or else --capture-id.")
     if capture_id and any(value is not None for value in reading.values()):

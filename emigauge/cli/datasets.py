@@ -24,6 +24,7 @@ def import_dataset(
     datatype: options.Datatype = None,
     sample_rate_hz: options.SampleRate = None,
     swap_iq: options.SwapIq = False,
+    trust_datatype: options.TrustDatatype = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and store nothing.")] = False,
     only_id: options.OnlyId = False,
 ) -> None:
@@ -37,6 +38,7 @@ def import_dataset(
         datatype=datatype,
         sample_rate_hz=sample_rate_hz,
         swap_iq=swap_iq,
+        trust_datatype=trust_datatype,
         dry_run=dry_run,
     )
     verdict = "Dry run: nothing was stored." if dry_run else f"Dataset {imported.dataset_id}"

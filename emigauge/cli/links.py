@@ -49,6 +49,7 @@ def post(
     datatype: options.Datatype = None,
     sample_rate_hz: options.SampleRate = None,
     swap_iq: options.SwapIq = False,
+    trust_datatype: options.TrustDatatype = False,
     variable: options.Variable = None,
     channel: options.Channel = None,
 ) -> None:

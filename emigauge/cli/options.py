@@ -12,6 +12,9 @@ Reference = Annotated[str, typer.Argument(help="NAME, NAME@3 or NAME@ALIAS.")]
 Datatype = Annotated[str | None, typer.Option(help="Of raw samples, such as ci16_le.")]
 SampleRate = Annotated[float | None, typer.Option(help="Overrides the file's sample rate.")]
 SwapIq = Annotated[bool, typer.Option("--swap-iq", help="The file holds Q before I.")]
+TrustDatatype = Annotated[
+    bool, typer.Option("--trust-datatype", help="Even if the samples look like another datatype.")
+]
 Variable = Annotated[str | None, typer.Option(help="Of a MATLAB file with several.")]
 Channel = Annotated[int | None, typer.Option(help="Of a file with several, from 0.")]
 Columns = Annotated[

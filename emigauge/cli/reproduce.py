@@ -29,6 +29,7 @@ def link(
     datatype: options.Datatype = None,
     sample_rate_hz: options.SampleRate = None,
     swap_iq: options.SwapIq = False,
+    trust_datatype: options.TrustDatatype = False,
     data_dir: options.DataDir = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -41,7 +42,7 @@ def link(
     is_stored = not path.exists()
     if is_stored and not re.fullmatch("[0-9a-f]{32}", dataset):
         raise typer.BadParameter(f"{dataset!r} is no file, no folder, and no id of a dataset.")
-    if is_stored and (columns or datatype or sample_rate_hz or swap_iq):
+    if is_stored and (columns or datatype or sample_rate_hz or swap_iq or trust_datatype):
         raise typer.BadParameter("A stored dataset is read with the options it was imported with.")
 
     from contextlib import closing
@@ -53,7 +54,9 @@ def link(
     from ml.link.reproduce_report import table, write_report
 
     variants = plan(settings_from(settings))
-    reading = ReadOptions(path.name, None, pairs(columns), datatype, sample_rate_hz, swap_iq)
+    reading = ReadOptions(
+        path.name, None, pairs(columns), datatype, sample_rate_hz, swap_iq, trust_datatype
+    )
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(ignore_cleanup_errors=True) as name, closing(Bars()) as bars:
         scratch = Path(name)

@@ -14,7 +14,8 @@ class Captures(Calls):
     def create(self, source: Source, **options: Any) -> Capture:
         """Store a file, either file of a SigMF pair, bytes or a complex array.
 
-        Options: `datatype`, `sample_rate_hz`, `swap_iq`, `variable`, `channel`, `filename`.
+        Options: `datatype`, `trust_datatype`, `sample_rate_hz`, `swap_iq`, `variable`, `channel`,
+        `filename`.
         """
         return self._http.call(Capture, "POST", path("captures"), params=options, upload=source)
 

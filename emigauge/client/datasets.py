@@ -19,7 +19,8 @@ class Datasets(Calls):
     ) -> Imported:
         """Import a zip, a folder or a table.
 
-        Options: `name`, `label_column`, `dry_run`, `datatype`, `sample_rate_hz`, `swap_iq`.
+        Options: `name`, `label_column`, `dry_run`, `datatype`, `trust_datatype`, `sample_rate_hz`,
+        `swap_iq`.
         """
         params = {"kind": kind, **column_pairs(columns), **options}
         return self._http.finish(Imported, "POST", path("datasets"), params=params, upload=source)

@@ -28,6 +28,7 @@ def opened(source: Source, query: dict[str, Any]) -> Iterator[IO[bytes]]:
             raise TypeError("A capture must be a one-dimensional NumPy array of complex samples.")
         if query.setdefault("datatype", "cf32_le") != "cf32_le":
             raise TypeError("An array has a type of its own. Leave `datatype` out.")
+        query["trust_datatype"] = True
         yield io.BytesIO(source.astype("<c8", copy=False).tobytes())
     elif (path := Path(source)).is_dir():
         query.setdefault("filename", _utf8(f"{path.resolve().name}.zip"))

@@ -80,6 +80,8 @@ class SamplesQuery(FileQuery):
     """In samples per second. It overrides the file, and has no default."""
     swap_iq: bool = False
     """Whether the file holds Q before I."""
+    trust_datatype: bool = False
+    """Read the samples as described, even where they plainly look like another datatype."""
 
 
 class CaptureQuery(SamplesQuery):

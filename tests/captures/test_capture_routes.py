@@ -127,3 +127,30 @@ def test_a_scan_that_cannot_be_done_says_why(service):
     with pytest.raises(JobError, match="too short"):
         service.client.captures.scan(short.id)
     assert service.http.post("/v1/captures/nothing/scans").status_code == 404
+
+
+def test_a_wrong_datatype_is_refused_until_it_is_trusted(service):
+    client, data = service.client, write.raw(noise_counts(8192), "<i2")
+    wrong = {"datatype": "ci8", "sample_rate_hz": RATE_HZ}
+    for send in (client.link.assess, client.captures.create):
+        with pytest.raises(ApiError, match="look like ci16_le") as refusal:
+            send(data, **wrong)
+        assert refusal.value.code == "wrong_datatype"
+
+    stored = client.captures.create(data, **wrong, trust_datatype=True)
+    for answer in (
+        client.link.assess(data, **wrong, trust_datatype=True),
+        client.link.assess(capture_id=stored.id),
+        client.captures.scan(stored.id),
+    ):
+        assert "look like ci16_le" in answer.notes[0]
+
+
+def test_a_wrong_datatype_in_a_batch_or_an_import(service):
+    labels = b"file,interference,snr_db\na.cs8,none,9\n"
+    upload = write.zipped({"a.cs8": write.raw(noise_counts(8192), "<i2"), "labels.csv": labels})
+    for trust, errors in ((False, 1), (True, 0)):
+        options = {"sample_rate_hz": RATE_HZ, "trust_datatype": trust}
+        assert service.client.link.assess_batch(upload, **options).error_count == errors
+        found = service.client.datasets.create(upload, "link", dry_run=True, **options).findings
+        assert ["look like ci16_le" in bad.cause for bad in found.bad_rows] == [True] * errors

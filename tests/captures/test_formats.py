@@ -8,7 +8,6 @@ import sys
 import tracemalloc
 import zipfile
 
-import h5py
 import numpy as np
 import pytest
 import scipy.signal
@@ -134,8 +133,8 @@ REFUSALS = [
     (CI16, {"filename": "a.wav"}, "does not begin like one"),
     (b"", {"datatype": "ci8", **RATE}, "empty"),
     (with_nan(), {"datatype": "cf32_le", **RATE}, "NaN or infinite values, first at sample 123"),
-    (raw(FLOATS, "<f8"), {"datatype": "cf32_le", **RATE}, "datatype or its byte order"),
-    (raw(FLOATS, ">f4"), {"datatype": "cf32_le", **RATE}, "datatype or its byte order"),
+    (raw(FLOATS, "<f8"), {"datatype": "cf32_le", **RATE}, "look like cf64_le"),
+    (raw(FLOATS[:40], ">f4"), {"datatype": "cf32_le", **RATE}, "datatype or its byte order"),
     (write.sigmf_zip(raw(FLOATS, "<f4"), "cf64_le"), {}, "look like cf32_le"),
     (write.sigmf_zip(raw(X, "<f4"), "cf64_le"), {}, "look like cf32_le"),
     (b"\n<!DOCTYPE html><p>404 </p> ", {"filename": "a.cs8", **RATE}, "HTML"),
@@ -351,7 +350,7 @@ def test_mat_doubles_that_are_stored_as_bytes_keep_their_values():
 def test_mat73_cannot_read_other_files(tmp_path):
     (tmp_path / "other").write_bytes(raw(X, "<f8"))
     out = io.BytesIO(write.mat73(fs=1.0))
-    with h5py.File(out, "r+") as file:
+    with pytest.importorskip("h5py").File(out, "r+") as file:
         file.create_dataset("x", (600, 2), "f8", external=[(tmp_path / "other", 0, 9600)])
     with pytest.raises(InputError, match="no array of samples"):
         opened(out.getvalue())

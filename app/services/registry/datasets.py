@@ -37,6 +37,7 @@ def read_options(options: TableOptions, label_column: str | None = None) -> Read
         datatype=options.datatype,
         sample_rate_hz=options.sample_rate_hz,
         swap_iq=options.swap_iq,
+        trust_datatype=options.trust_datatype,
     )
 
 

@@ -59,8 +59,9 @@ export function sampleFields() {
     "cu8",
     "cf64_le",
     "ci32_le",
-    "ci16_be",
-    "cf32_be",
+    "cu16_le",
+    ...["ci16_be", "cu16_be", "ci32_be", "cf32_be", "cf64_be"],
+    ...["ri8", "ru8", "ri16_le", "rf32_le"],
   ];
   return fieldRow(
     numberField("Sample rate (MS/s)", "rate", { min: 0, placeholder: "From the file" }),
@@ -73,12 +74,16 @@ export const sampleQuery = ({ rate, ...others }) => ({
   sample_rate_hz: rate && Number((rate * 1e6).toPrecision(12)),
 });
 
+export const trustDatatype = () =>
+  tick("Trust the datatype, even if the samples look like another", "trust_datatype");
+
 export const captureOptions = () => [
   fieldRow(
     field("Variable", "variable", { hint: "Of a MATLAB file" }),
     numberField("Channel", "channel", { min: 0, step: 1, hint: "Counted from 0" }),
   ),
   tick("The file holds Q before I", "swap_iq"),
+  trustDatatype(),
 ];
 
 /** The file input covers the zone, so dropping, clicking and the keyboard are the browser's own. */

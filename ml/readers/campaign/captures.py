@@ -93,6 +93,7 @@ def _options(request: ReadOptions, datatype: str, rate_hz: float) -> CaptureOpti
         datatype=request.datatype or datatype.lower() or None,
         sample_rate_hz=stated_hz if request.sample_rate_hz is None else request.sample_rate_hz,
         swap_iq=request.swap_iq,
+        trust_datatype=request.trust_datatype,
     )
 
 

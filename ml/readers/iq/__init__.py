@@ -33,6 +33,7 @@ _STARTS = {
     "gzip": rb"\x1f\x8b\x08[\0-\x1f]",
     "tar": rb".{257}ustar",
     "lfs": rb"version https://git-lfs",
+    "header": rb"\x09\x07\x02\0.(?:strt|bytes|version|rx_rate)|<\?xml [^>]*>\s*<SDR>",
     "html": rb"(?:\xef\xbb\xbf)?\s*<(?i:!doctype |html|\?xml |head>|!-- )",
     "json": rb'(?:\xef\xbb\xbf)?\s*\{\s*"[\w:]+"\s*:',
     "other": rb"\x89PNG\r\n|%PDF-1|\xfd7zXZ\0|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07|\x89HDF\r\n|fLaC\0"
@@ -46,6 +47,8 @@ SIGNATURES = re.compile(
 READERS = {"wav": open_wav, "npy": open_npy, "mat": open_mat, "text": open_delimited}
 REFUSALS = {
     "lfs": "This is a Git LFS pointer, not the capture. Fetch the real file with `git lfs pull`.",
+    "header": "The samples follow a header that cannot be read, such as those of GNU Radio's "
+    "File Meta Sink, QIRX's .uff and SDRangel's .sdriq. Save them as SigMF, WAV or raw samples.",
     "html": "This is an HTML or XML page, not a capture: the download saved a web page under the "
     "capture's name. Download the raw file.",
     "other": "This is a picture, a document, or a kind of archive or recording that is not "
@@ -121,6 +124,8 @@ def _kind(head: bytes, name: str) -> str:
         return kind
     if name.endswith((".csv", ".tsv")):
         return "text"
+    if name.endswith(".sdriq"):
+        return "header"
     if name.endswith(sigmf.META):
         return "json"
     if name.endswith((".tar", ".sigmf")):

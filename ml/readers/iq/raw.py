@@ -6,8 +6,8 @@ import numpy as np
 
 from ml.capture import CaptureOptions
 from ml.errors import InputError
+from ml.readers.iq.plausibility import likelier_datatype
 from ml.readers.iq.stream import (
-    LARGEST_VALUE,
     Datatype,
     Stream,
     Values,
@@ -70,8 +70,6 @@ def interleaved(
             "datatype is wrong, or the file was cut short: then remove those last bytes.",
             code="partial_sample",
         )
-    if datatype.number.itemsize == 8:
-        _refuse_single_precision(span, datatype)
     chosen, notes = choose_channel(channel, channel_count)
 
     def read(start: int, count: int) -> Values:
@@ -81,32 +79,18 @@ def interleaved(
 
     real = datatype.parts == 1
     dataset = span if channel_count == 1 and not real else None
-    return Stream(format, datatype.name, count, read, real, notes=notes, dataset=dataset)
+    stream = Stream(format, datatype.name, count, read, real, notes=notes, dataset=dataset)
+    if format != "iq.tar":  # an instrument wrote that description, and nothing overrides it
+        own = span if channel_count == 1 else _channel(span, frame_bytes, channel_count, chosen)
+        stream.likelier = likelier_datatype(own, datatype, same_width=format == "wav")
+    return stream
 
 
-def _refuse_single_precision(span: Span, datatype: Datatype) -> None:
-    """Catch float32 data labelled as float64, which otherwise reads as finite nonsense.
+def _channel(span: Span, frame_bytes: int, channel_count: int, chosen: int) -> Span:
+    """The bytes of one channel, to be read in whole samples."""
 
-    The low half of a true double is mantissa. Seen as a float32 it is zero or wild, and never of
-    a size with the high half, as I is with Q.
-    """
-    if datatype.number.kind != "f":
-        return
-    probes = b"".join(span.read(span.size // 8 * part // 16 * 8, 1024) for part in range(16))
-    order = datatype.number.str[0]
-    words = np.frombuffer(probes, f"{order}u4").reshape(-1, 2)
-    words = words[words.any(axis=1)]
-    sizes = np.abs(words.view(f"{order}f4"))
-    if len(words) < 32 or not (sizes < LARGEST_VALUE).all():
-        return
-    low = 0 if order == "<" else 1
-    low_size, high_size = sizes[:, low].mean(), sizes[:, 1 - low].mean()
-    if (words[:, low] & 0x3FFF_FFFF).any() and (
-        high_size == 0 or high_size / 100 < low_size < high_size * 100
-    ):
-        single = datatype.name.replace("64", "32")
-        raise InputError(
-            f"The samples are labelled {datatype.name} but look like {single}. NumPy's complex64 "
-            f"is cf32: SigMF counts the bits of one part. Give `datatype={single}`.",
-            code="wrong_datatype",
-        )
+    def fetch(offset: int, count: int) -> bytes:
+        data = np.frombuffer(span.read(offset * channel_count, count * channel_count), np.uint8)
+        return data.reshape(-1, channel_count, frame_bytes // channel_count)[:, chosen].tobytes()
+
+    return Span(span.size // channel_count, fetch)

@@ -27,7 +27,8 @@ class CaptureFile(Recording):
 def as_recording(stream: Stream, options: CaptureOptions) -> CaptureFile:
     if stream.count == 0:
         raise InputError("The file holds no samples. Record or copy it again.", code="empty")
-    rate_hz, notes = _sample_rate(stream, options), stream.notes
+    notes = stream.notes + _check_datatype(stream, options)
+    rate_hz = _sample_rate(stream, options)
     if stream.sample_rate_hz not in (None, rate_hz):
         notes += (
             f"The request's sample rate of {rate_hz:,.10g} Hz was used, not the file's "
@@ -67,6 +68,20 @@ def as_recording(stream: Stream, options: CaptureOptions) -> CaptureFile:
         sample_rate_source="file" if options.sample_rate_hz is None else "request",
         dataset=None if options.swap_iq else stream.dataset,
         retunes=stream.retunes,
+    )
+
+
+def _check_datatype(stream: Stream, options: CaptureOptions) -> tuple[str, ...]:
+    if stream.likelier is None:
+        return ()
+    stated, likelier = stream.datatype, stream.likelier.name
+    if options.trust_datatype:
+        return (f"The samples were read as {stated}, although they look like {likelier}.",)
+    raise InputError(
+        f"The samples are described as {stated} but look like {likelier}, and a wrong datatype "
+        f"can hide interference. Give `datatype={likelier}`, or `trust_datatype` if you are sure "
+        f"of {stated}.",
+        code="wrong_datatype",
     )
 
 

@@ -18,6 +18,12 @@ Values = NDArray[np.float32]
 LARGEST_VALUE = 1e15
 
 
+class Datatype(NamedTuple):
+    name: str
+    number: np.dtype[Any]
+    parts: int
+
+
 @dataclass
 class Stream:
     """One channel as its file describes it, before the user's options are applied."""
@@ -32,12 +38,7 @@ class Stream:
     notes: tuple[str, ...] = ()
     dataset: Span | None = None  # the stored bytes, where they are a plain SigMF dataset
     retunes: tuple[tuple[int, float], ...] = ()  # (first sample, new centre frequency in Hz)
-
-
-class Datatype(NamedTuple):
-    name: str
-    number: np.dtype[Any]
-    parts: int
+    likelier: Datatype | None = None  # what the bytes plainly hold, if not `datatype`
 
 
 @cache

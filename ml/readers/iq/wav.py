@@ -55,13 +55,12 @@ def open_wav(span: Span, options: CaptureOptions) -> Stream:
         )
     data = joined(span, extents)
     datatype = datatype_of(np.dtype(NUMBERS[coding, width]), real=channels % 2 == 1)
-    stream = interleaved(
-        _widened(data) if width == 3 else data,
-        "wav",
-        datatype,
-        channels // datatype.parts,
-        options.channel,
-    )
+    samples = _widened(data) if width == 3 else data
+    stream = interleaved(samples, "wav", datatype, channels // datatype.parts, options.channel)
+    # A request overrides the header only where the samples bear it out, as a batch's one
+    # `datatype` is meant for its raw files.
+    if (likelier := stream.likelier) and likelier.name == (options.datatype or "").lower():
+        stream = interleaved(samples, "wav", likelier, channels // likelier.parts, options.channel)
     if width == 3:
         stream.dataset = None
     stream.sample_rate_hz = positive(rate_hz)

@@ -11,6 +11,7 @@ import {
   sampleFields,
   sampleQuery,
   tick,
+  trustDatatype,
 } from "../fields.js";
 import { className, moment, number, prefixFor, terms, word } from "../format.js";
 import { deleteButton, form } from "../forms.js";
@@ -136,6 +137,7 @@ export async function datasetsPage() {
         }),
         sampleFields(),
         tick("The captures hold Q before I", "swap_iq"),
+        trustDatatype(),
       ),
     ],
     {
