@@ -1,4 +1,5 @@
 from datetime import datetime
+from operator import not_
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -80,7 +81,8 @@ class SamplesQuery(FileQuery):
     """In samples per second. It overrides the file, and has no default."""
     swap_iq: bool = False
     """Whether the file holds Q before I."""
-    trust_datatype: bool = False
+    # Unless it is set, it stays out of what identifies a repeated request.
+    trust_datatype: bool = Field(False, exclude_if=not_)
     """Read the samples as described, even where they plainly look like another datatype."""
 
 

@@ -27,8 +27,10 @@ def create(ctx: Context, query: CaptureQuery, upload: Upload) -> Capture:
     recording = open_recording(upload.source, options)
     details = _measure(recording)
     new = replace(capture_store.prepare(ctx, upload, options, recording, "upload"), details=details)
+    # Trust decides whether a capture is stored, and not how it is read.
+    reading = {name: value for name, value in vars(options).items() if name != "trust_datatype"}
     with ctx.db.write() as connection:
-        earlier_id = receipts.earlier(connection, new.id, ["capture", vars(options), upload.digest])
+        earlier_id = receipts.earlier(connection, new.id, ["capture", reading, upload.digest])
         if earlier_id:
             files.abandon(connection, [new.file])
         else:
