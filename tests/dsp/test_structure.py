@@ -1,5 +1,3 @@
-import errno
-import json
 import os
 import subprocess
 import sys
@@ -7,7 +5,6 @@ import sys
 import numpy as np
 import pytest
 
-from ml.dsp.compiled import compiled
 from ml.dsp.meter import Meter
 from ml.dsp.structure import ENVELOPE, SCALARS, SPECTRUM, SQUARE, measure_structure
 from ml.simulate.link import clean_samples, interferer_samples
@@ -121,26 +118,34 @@ def test_no_samples_lead_an_index_out_of_range(tmp_path):
     subprocess.run([sys.executable, "-Wignore", "-c", script], env=os.environ | checked, check=True)
 
 
-def test_another_process_loads_the_machine_code_and_not_the_compiler():
-    expected = measure_structure(window()).scalars[0].tolist()
-    script = """if True:
-        import sys
-        from ml.dsp.structure import measure_structure
-        from ml.simulate.link import clean_samples
-
-        print(measure_structure(clean_samples(4608, None, 0)[None, :4096]).scalars[0].tolist())
-        assert "numba.np.linalg" not in sys.modules
-    """
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert json.loads(printed) == pytest.approx(expected, abs=1e-4)
+def _in_new_process(folder, before="", **environment):
+    """What a small compiled function in `folder` returns, and whether it came from the cache."""
+    (folder / "kernel.py").write_text(
+        "from ml.dsp.compiled import compiled\ndouble = compiled(lambda x: 2 * x)\n"
+    )
+    script = f"import sys; sys.path.append({str(folder)!r})\n{before}\n"
+    script += "import kernel; print(kernel.double(21))"
+    environment = os.environ | {"NUMBA_DEBUG_CACHE": "1", "NUMBA_CACHE_DIR": ""} | environment
+    printed = subprocess.check_output([sys.executable, "-Bc", script], text=True, env=environment)
+    return int(printed.split()[-1]), "data loaded" in printed
 
 
-def test_machine_code_that_cannot_be_kept_still_runs(monkeypatch):
-    def fail(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
+def test_machine_code_is_kept_and_a_damaged_cache_is_replaced(tmp_path):
+    assert _in_new_process(tmp_path) == (42, False)
+    (index,) = tmp_path.rglob("*.nbi")
+    index.write_bytes(b"")
+    assert _in_new_process(tmp_path) == (42, False)
+    assert _in_new_process(tmp_path) == (42, True)
 
-    def double(x):
-        return 2 * x
 
-    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile.save", fail)
-    assert compiled(double)(21) == 42
+def test_machine_code_runs_with_no_folder_to_keep_it_in(tmp_path):
+    (blocked := tmp_path / "__pycache__").touch()  # unlike a permission, this stops root too
+    homes = {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
+    assert _in_new_process(tmp_path, **homes) == (42, False)
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_machine_code_runs_when_writing_it_fails(tmp_path):
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert _in_new_process(tmp_path, no_room) == (42, False)
+    assert not list(tmp_path.rglob("*.nbc"))
