@@ -1,8 +1,9 @@
 """Scan a recording of any length for interference, in bounded memory.
 
-`survey` sorts every frame into a state by its spectrum. `verdicts` lets a link model vote on a few
-frames of each state, and `floor` adds the noise that no single window shows. `events` confirms
-each run of suspect frames against the clean ones around it, then times, names and scores it.
+`survey` sorts every frame into a state by its spectrum, and `faint` parts the weak rises from
+theirs. `verdicts` lets a link model vote on a few frames of each state, and `floor` adds the noise
+that no single window shows. `events` confirms each run of suspect frames against the clean ones
+around it, then times, names and scores it.
 """
 
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from ml.family import Progress, no_progress
 from ml.link.types import LinkModel, Telemetry
 from ml.progress import part
 from ml.scan.events import Event, Examiner, merged, runs, split_by_kind
+from ml.scan.faint import with_faint_states
 from ml.scan.floor import raised_floor, with_noise
 from ml.scan.spectra import FRAME, Powers
 from ml.scan.survey import survey
@@ -47,7 +49,7 @@ def scan(
     """
     # A model that cannot judge this recording should say so at once.
     next(ask(model, recording, link, np.inf, [0]))
-    surveyed = survey(recording, part(progress, 0, 0.8))
+    surveyed = with_faint_states(survey(recording, part(progress, 0, 0.8)))
     usual_dc_power = float(np.percentile(surveyed.dc_powers, 90))
     answers: Ask = partial(ask, model, recording, link, usual_dc_power)
     band_hz = recording.sample_rate_hz / (2 if one_sided else 1)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ml.capture import Recording
+from ml.scan.faint import LEAST_RISE
 from ml.scan.spectra import (
     BINS,
     FINE_BANDS,
@@ -18,7 +19,7 @@ from ml.scan.spectra import (
 )
 from ml.scan.verdicts import Frames
 
-NEIGHBOURS = 4
+NEIGHBOURS = 12
 POWER_OUTSIDE_BAND = 0.025  # on each side
 
 
@@ -49,11 +50,14 @@ class Contrast:
         floor = np.argsort(then)[: FINE_BANDS // 4]
         return around * min(float(np.median(now[floor] / then[floor])), 1.0)
 
-    @property
-    def power_was_added(self) -> bool:
+    def power_was_added(self, frame_count: int) -> bool:
         """False for a fade, a step in gain, the edge of a packet, or a model's slip."""
-        rise = in_steps(band_powers(self.during)) - in_steps(band_powers(self.expected))
-        return bool(rise.max() >= 1)
+        now = in_steps(band_powers(self.during))
+        rise = now - in_steps(band_powers(self.expected))
+        # The allowance for gain is too rough for a faint rise, which must stand without it.
+        plain_rise = now - in_steps(band_powers(np.max(self.sides, axis=0)))
+        scatter = np.sqrt(1 / frame_count + 1 / NEIGHBOURS)
+        return bool(rise.max() >= 1 or plain_rise.max() >= LEAST_RISE * scatter)
 
     def band(self, frame_count: int) -> tuple[float, float]:
         """What holds 95% of the added power, in cycles per sample."""

@@ -69,7 +69,7 @@ class Examiner:
         sides = clean_sides(self.recording, self.clean, first, last)
         sampled = spread(inner, SPECTRUM_FRAMES)
         contrast = Contrast(mean_spectrum(self.recording, sampled), sides) if sides else None
-        if contrast and not contrast.power_was_added:
+        if contrast and not contrast.power_was_added(len(sampled)):
             return None
         start, end = self._edges(first, last, sides)
         answers = list(self.ask(self._centres(inner, start, end)))

@@ -15,15 +15,20 @@ from ml.scan.survey import Survey
 from ml.scan.verdicts import Ask, Mask, Verdicts
 
 ONSET_DB = np.array([3.0, 0.9, 1.0])  # of the floor, the total and the floor's share
+BEST_PERCENT = 2  # of the clean frames, by the floor's share
 NOISE = Assessment("wgn", {"wgn": 1.0}, "unknown")
 
 
 def raised_floor(survey: Survey, clean: Mask) -> Mask:
-    """The frames of each stretch that begins or ends with such a step from a clean frame."""
+    """The frames that stand so far over the link at its best, or step so from a clean frame."""
     floors_db = 10 * np.log10(survey.floors)
     totals_db = 10 * np.log10(np.maximum(survey.powers - survey.dc_powers, survey.floors))
     levels_db = np.column_stack([floors_db, totals_db, floors_db - totals_db])
     raised = np.zeros(len(clean), bool)
+    if clean.any():  # noise that rises slowly makes no step
+        quiet = levels_db[clean]
+        best = np.median(quiet[quiet[:, 2] <= np.percentile(quiet[:, 2], BEST_PERCENT)], axis=0)
+        raised = (levels_db - best >= ONSET_DB).all(1)
     for step in (1, -1):
         levels, marked, walked = levels_db[::step], raised[::step], 0
         # Two frames apart, since the one between may hold a part of the burst.

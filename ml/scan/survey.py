@@ -33,10 +33,16 @@ OVERVIEW_COLUMNS = 1000
 @dataclass(frozen=True)
 class Survey:
     states: NDArray[np.int32]  # of each frame
+    levels: NDArray[np.float16]  # (frames, bands), in steps
     powers: Powers  # of each frame
     dc_powers: Powers  # of each frame
     floors: Powers  # of each frame: its power if every band were as weak as the lower quartile
     overview: Powers  # (columns, BINS): the greatest power in each stretch of time
+
+    def members(self) -> list[NDArray[np.intp]]:
+        """The frames of each state."""
+        ends = np.cumsum(np.bincount(self.states))[:-1]
+        return np.split(np.argsort(self.states, kind="stable"), ends)
 
 
 class _States:
@@ -68,9 +74,10 @@ class _States:
 
 
 def survey(recording: Recording, progress: Progress) -> Survey:
-    """Keeps 16 bytes for each frame."""
+    """Keeps about 100 bytes for each frame."""
     count = frame_count(recording)
     states = np.empty(count, np.int32)
+    levels = np.empty((count, len(STEPS_DB)), np.float16)
     powers, dc_powers, floors = np.empty((3, count), np.float32)
     # A short recording is drawn from single transforms, to show its bursts and sweeps.
     detail = FRAME // BINS if count < OVERVIEW_COLUMNS // 4 else 1
@@ -83,7 +90,8 @@ def survey(recording: Recording, progress: Progress) -> Survey:
         rows = spectra(samples)
         bands = band_powers(rows)
         block = slice(first, first + len(rows))
-        states[block], powers[block] = known.assign(in_steps(bands), first), bands[:, -1]
+        levels[block] = steps = in_steps(bands)
+        states[block], powers[block] = known.assign(steps, first), bands[:, -1]
         dc_powers[block] = np.abs(samples.reshape(-1, FRAME).mean(axis=1)) ** 2
         floors[block] = FINE_BANDS * np.sort(bands[:, :FINE_BANDS])[:, FINE_BANDS // 4]
         if detail > 1:
@@ -94,4 +102,4 @@ def survey(recording: Recording, progress: Progress) -> Survey:
         columns = (first * detail + np.arange(len(rows))) * len(overview) // row_count
         columns, starts = np.unique(columns, return_index=True)
         overview[columns] = np.maximum(overview[columns], np.maximum.reduceat(rows, starts))
-    return Survey(states, powers, dc_powers, floors, overview)
+    return Survey(states, levels, powers, dc_powers, floors, overview)

@@ -98,8 +98,7 @@ def commonest_kind(answers: Sequence[Assessment]) -> str:
 def judge_states(ask: Ask, survey: Survey, band_hz: float, progress: Progress) -> Verdicts:
     """`band_hz` is how much of the spectrum the recording can fill."""
     states = survey.states
-    members = np.split(np.argsort(states, kind="stable"), np.cumsum(np.bincount(states))[:-1])
-    voters = [spread(frames, VOTES_PER_STATE) for frames in members]
+    voters = [spread(frames, VOTES_PER_STATE) for frames in survey.members()]
     answers = ask(centre_of(frame) for frames in voters for frame in frames)
     numbers = {CLEAN: 0}
     kinds = np.zeros(len(voters), np.int16)

@@ -10,6 +10,8 @@ import sigmf
 from ml import scan as scanning
 from ml.capture import CaptureOptions, Recording
 from ml.errors import InputError
+from ml.family import family, files_in
+from ml.link import STARTER_FOLDER
 from ml.link.types import Assessment, Interferer, Telemetry, threat_at
 from ml.plots.scan import overview_figure
 from ml.plots.style import to_png
@@ -120,7 +122,7 @@ def test_a_receiver_that_holds_its_level_hides_nothing():
 def test_a_model_that_slips_makes_no_event_and_sees_few_windows():
     model = SideBandModel(slips=0.1)
     assert events(np.tile(LINK, 4), model) == []
-    assert model.window_count < 60
+    assert model.window_count < 200  # of 2,048
 
 
 def test_fades_gain_steps_and_gaps_are_no_events():
@@ -128,6 +130,12 @@ def test_fades_gain_steps_and_gaps_are_no_events():
     samples[900_000:] *= 4
     samples[1_200_000:1_300_000] = 0
     assert events(samples, SideBandModel(slips=0.03)) == []
+
+
+@pytest.mark.parametrize(("depth", "period"), [(0.05, 3e4), (0.4, 7e4), (0.8, 3e5)])
+def test_a_wandering_gain_is_no_faint_event(depth, period):
+    gain = np.float32(10) ** (depth * np.sin(np.arange(len(LINK), dtype="f4") / period))
+    assert events(LINK * gain, family("link").load(files_in(STARTER_FOLDER))) == []
 
 
 def test_a_drop_in_the_wanted_signal_is_no_event_whatever_the_model_says():
@@ -149,11 +157,32 @@ def test_noise_across_the_whole_band_is_an_event_though_no_window_shows_it():
     assert spans(found) == near((0, 30_000), (500_000, 520_000), (900_000, 902_400))
     assert {(event.interference, event.threat) for event in found} == {("wgn", "unknown")}
 
+    ramp = np.logspace(-1, 0.5, len(LINK), dtype="f4")
+    last = events(LINK + ramp * hiss, SeesAWeakLink())[-1]
+    assert (last.interference, last.end_sample) == ("wgn", len(LINK))
+    assert ramp[last.start_sample] < 0.8
+
     gate = np.ones(len(LINK), "f4")
     gate[300_000:400_000], gate[800_000:900_000] = 0.2, 0
     faded = LINK * gate + 0.15 * hiss
     under_agc = faded / np.hypot(gate, np.float32(0.15))
     assert events(faded, SeesAWeakLink()) == events(under_agc, SeesAWeakLink()) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "count", "jsr_db"), [("cw", 400_000, -12), ("wgn", 20_000, -9), ("wgn", 400_000, -12)]
+)
+def test_a_burst_too_faint_for_one_frame_that_threatens_the_link(kind, count, jsr_db):
+    samples = LINK.copy()
+    samples[500_000 : 500_000 + count] += interferer_samples(
+        kind, count, jsr_db, offset_hz=0.5e6, bandwidth_hz=5e6
+    )
+    starter = family("link").load(files_in(STARTER_FOLDER))
+    found = scan(recorded(samples), starter, Telemetry(lock_loss_snr_db=10)).events
+    assert {event.interference for event in found} == {kind}
+    assert {event.threat for event in found} <= {"risky", "losing_lock"}
+    whole = found[0].start_sample, found[-1].end_sample
+    assert [whole] == near((500_000, 500_000 + count), samples=count / 8 + 8192)
 
 
 def test_silence_is_no_event_and_bursts_in_it_are_found():
