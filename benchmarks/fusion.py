@@ -22,7 +22,7 @@ from ml.capture import CaptureOptions
 from ml.family import Json, ReadOptions, files_in, no_progress
 from ml.link import STARTER_FOLDER
 from ml.link.architecture import LinkSettings
-from ml.link.assess import assess_many
+from ml.link.assess import assess_many, assess_windows
 from ml.link.campaign import Campaign, load_campaign
 from ml.link.evaluation import evaluate, score
 from ml.link.family import LINK
@@ -173,8 +173,7 @@ def starter() -> None:
         link = [clean_samples(4608, seed=seed)[:4096] for seed in range(len(windows))]
         mixed = np.array(link) + amplitude(3) * unit_power(windows)
         for title, samples in (("alone", windows), ("over a link", mixed)):
-            silence = [Telemetry()] * len(samples)
-            answers = model.assess_windows(samples, capture.sample_rate_hz, silence)
+            answers = assess_windows(model, samples, capture.sample_rate_hz, Telemetry())
             print(f"{name:<18}{title:<13}", Counter(a.interference for a in answers).most_common())
 
     rng = np.random.default_rng(105)
@@ -183,7 +182,7 @@ def starter() -> None:
         + log_uniform(0.003, 0.5, rng) * noise(4096, rng)
         for seed in range(1000, 1300)
     ]
-    answers = model.assess_windows(np.array(bands), 20e6, [Telemetry(lock_loss_snr_db=3)] * 300)
+    answers = assess_windows(model, np.array(bands), 20e6, Telemetry(lock_loss_snr_db=3))
     print("Noise at the centre, with no link:", Counter(answer.threat for answer in answers))
 
     qpsk = PLANS["QPSK, 4 MBd at 20 MS/s, BER 0.04"]
@@ -217,9 +216,7 @@ def speed() -> None:
     telemetry = Telemetry(1.3, 5.0, 0.01, 1.2, 21.0, 0.0)
     for name, model in models.items():
         for count in (1, 32):
-            call = partial(
-                model.assess_windows, np.tile(window, (count, 1)), 20e6, [telemetry] * count
-            )
+            call = partial(assess_windows, model, np.tile(window, (count, 1)), 20e6, telemetry)
             times_s = timeit.repeat(call, number=1, repeat=1280 // count, timer=time.process_time)
             print(f"{name:<8} {count:>2} at once: {np.median(times_s) / count * 1e3:.2f} ms each")
 

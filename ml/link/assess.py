@@ -2,34 +2,45 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from math import inf
+from math import inf, log10
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
-from ml.capture import Capture
+from ml.capture import Capture, Samples
 from ml.errors import InputError
-from ml.link.health import SEVERITY, telemetry_threat
-from ml.link.types import CLEAN, UNKNOWN, Assessment, LinkModel, Telemetry
+from ml.link.policy import SEVERITY, WARNINGS, decide
+from ml.link.types import CLEAN, UNKNOWN, Assessment, Evidence, Interferer, LinkModel, Telemetry
 from ml.link.windows import cut_windows, same_rate
 
+_MOST_DC_RATIO = 10.0  # of the rest; models take DC out, as the recorder's own
+_BURIED_RATIO = 2.0  # of the link's own power
 _BATCH = 32
 _SURE_DOUBT = 0.002  # a finding less likely than this to be clean stands, in however few windows
 
 
+class Window(NamedTuple):
+    start_s: float
+    power: float  # without DC
+    dc_power: float
+    evidence: Evidence
+
+
 def assess(model: LinkModel, capture: Capture | None, telemetry: Telemetry) -> Assessment:
     """The answer for the capture's worst window. Raises `InputError` for what cannot be judged."""
-    if capture is None:
-        return model.assess_windows(None, None, [telemetry])[0]
-    rate_hz = model.sample_rate_hz or capture.sample_rate_hz
-    windows = cut_windows(capture, model.window_samples, rate_hz)
-    answers: list[tuple[float, Assessment]] = []
-    while batch := list(islice(windows, _BATCH)):
-        starts_s, samples = zip(*batch, strict=True)
-        found = model.assess_windows(np.array(samples), rate_hz, [telemetry] * len(batch))
-        answers += zip(starts_s, found, strict=True)
-    return _conclude(answers, capture, rate_hz, telemetry)
+    return _assess_together(model, [(capture, telemetry)])[0]
+
+
+def assess_windows(
+    model: LinkModel, windows: Samples, sample_rate_hz: float, telemetry: Telemetry
+) -> list[Assessment]:
+    """An answer for each window by itself. `windows` is (rows, `model.window_samples`)."""
+    found = model.examine(windows, sample_rate_hz, [telemetry] * len(windows))
+    return [decide(evidence, telemetry, model.calibration) for evidence in found]
 
 
 def assess_each(
@@ -72,7 +83,7 @@ def _batches(model: LinkModel, rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 def _assess_batch(model: LinkModel, rows: list[Row]) -> Sequence[Assessment | InputError]:
     try:
-        return [assess(model, *rows[0])] if len(rows) == 1 else _assess_together(model, rows)
+        return _assess_together(model, rows)
     except InputError as error:
         if len(rows) == 1:
             return [error.with_traceback(None)]  # or it would keep the capture in memory
@@ -82,49 +93,90 @@ def _assess_batch(model: LinkModel, rows: list[Row]) -> Sequence[Assessment | In
 def _assess_together(model: LinkModel, rows: list[Row]) -> list[Assessment]:
     results: dict[int, Assessment] = {}
     if bare := [i for i, (capture, _) in enumerate(rows) if capture is None]:
-        found = model.assess_windows(None, None, [rows[i][1] for i in bare])
-        results.update(zip(bare, found, strict=True))
+        found = model.examine(None, None, [rows[i][1] for i in bare])
+        for i, evidence in zip(bare, found, strict=True):
+            results[i] = decide(evidence, rows[i][1], model.calibration)
 
     by_rate: dict[float, dict[int, Capture]] = defaultdict(dict)
     for i, (capture, _) in enumerate(rows):
         if capture is not None:
             by_rate[model.sample_rate_hz or capture.sample_rate_hz][i] = capture
     for rate_hz, captures in by_rate.items():
-        answers: dict[int, list[tuple[float, Assessment]]] = {i: [] for i in captures}
-        if windows := [
-            (i, start_s, samples)
+        windows: dict[int, list[Window]] = {i: [] for i in captures}
+        cut = (
+            (i, *window)
             for i, capture in captures.items()
-            for start_s, samples in cut_windows(capture, model.window_samples, rate_hz)
-        ]:
-            found = model.assess_windows(
-                np.array([w[2] for w in windows]), rate_hz, [rows[w[0]][1] for w in windows]
-            )
-            for (i, start_s, _), answer in zip(windows, found, strict=True):
-                answers[i].append((start_s, answer))
+            for window in cut_windows(capture, model.window_samples, rate_hz)
+        )
+        while batch := list(islice(cut, _BATCH)):
+            owners, starts_s, parts = zip(*batch, strict=True)
+            samples = np.array(parts)
+            found = model.examine(samples, rate_hz, [rows[i][1] for i in owners])
+            totals = (np.vecdot(samples, samples).real / samples.shape[1]).tolist()
+            for k, dc in enumerate((samples.sum(1) / samples.shape[1]).tolist()):
+                dc_power = abs(dc) ** 2
+                window = Window(starts_s[k], totals[k] - dc_power, dc_power, found[k])
+                windows[owners[k]].append(window)
         for i, capture in captures.items():
-            results[i] = _conclude(answers[i], capture, rate_hz, rows[i][1])
+            results[i] = _conclude(model, windows[i], capture, rows[i][1])
     return [results[i] for i in range(len(rows))]
 
 
 def _conclude(
-    answers: Sequence[tuple[float, Assessment]],
-    capture: Capture,
-    rate_hz: float,
-    telemetry: Telemetry,
+    model: LinkModel, windows: Sequence[Window], capture: Capture, telemetry: Telemetry
 ) -> Assessment:
-    if not answers:
-        threat = telemetry_threat(telemetry)
-        return Assessment(
-            CLEAN if threat in ("stable", "unknown") else UNKNOWN,
-            {},
-            threat,
-            notes=("The capture is silent, so only the telemetry speaks of the threat.",),
-        )
+    if not windows:
+        return _of_silence(model, telemetry)
+    answers = [
+        (window.start_s, decide(evidence, telemetry, model.calibration))
+        for window, evidence in zip(windows, _against_the_link(windows, capture), strict=True)
+    ]
     start_s, worst = answers[0] if len(answers) == 1 else _worst(_credible(answers))
-    notes = worst.notes
-    if not same_rate(capture.sample_rate_hz, rate_hz):
+    notes, rate_hz = worst.notes, model.sample_rate_hz
+    if rate_hz and not same_rate(capture.sample_rate_hz, rate_hz):
         notes += (f"Resampled from {capture.sample_rate_hz / 1e6:g} to {rate_hz / 1e6:g} MS/s.",)
     return replace(worst, notes=notes, window_count=len(answers), window_start_s=start_s)
+
+
+def _of_silence(model: LinkModel, telemetry: Telemetry) -> Assessment:
+    note = "The capture is silent, so only the telemetry speaks of the threat."
+    threat = decide(Evidence(CLEAN, {}), telemetry, model.calibration).threat
+    with suppress(InputError):  # not every model can do without a capture
+        threat = assess(model, None, telemetry).threat
+    return Assessment(UNKNOWN if threat in WARNINGS else CLEAN, {}, threat, notes=(note,))
+
+
+def _against_the_link(windows: Sequence[Window], capture: Capture) -> Iterator[Evidence]:
+    """A model sees each window at one scale, so noise that buries the link looks like an idle band.
+
+    Only the windows that show the link can tell the two apart: an idle band is quieter than they.
+    """
+    link_powers = [window.power for window in windows if window.evidence.shows_link]
+    link_power = median(link_powers) if link_powers else None
+    for _, power, dc_power, evidence in windows:
+        if evidence.shows_link and dc_power > _MOST_DC_RATIO * power:
+            yield evidence._replace(may_break_link=True).noted(
+                "The capture's DC is so strong that it may be a tone at the centre frequency. "
+                "Tune beside the link to tell the two apart."
+            )
+        elif evidence.shows_link or evidence.interferer or evidence.may_break_link:
+            yield evidence
+        elif link_power is None:
+            yield evidence._replace(may_break_link=True).noted(
+                "The capture does not show the link, so it may be idle or buried in noise."
+            )
+        elif power > _BURIED_RATIO * link_power:
+            jsr_db = round(10 * log10(power / link_power - 1), 1)
+            yield evidence._replace(
+                interference="wgn",
+                probabilities=dict.fromkeys(evidence.probabilities, 0.0) | {"wgn": 1.0},
+                interferer=Interferer(0.0, capture.sample_rate_hz, jsr_db, 1.0),
+                margin=None,
+                may_break_link=True,
+                notes=("For a part of the capture, wideband noise buries the link.",),
+            )
+        else:
+            yield evidence
 
 
 def _credible(answers: Sequence[tuple[float, Assessment]]) -> Sequence[tuple[float, Assessment]]:

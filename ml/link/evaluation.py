@@ -9,8 +9,9 @@ from ml.capture import Capture
 from ml.family import Json, Progress, no_progress
 from ml.link.assess import assess_many
 from ml.link.campaign import Campaign, Labels
+from ml.link.policy import threat_at
 from ml.link.split import Rows
-from ml.link.types import CLEAN, THREAT_CUTS_DB, UNKNOWN, Assessment, LinkModel, threat_at
+from ml.link.types import CLEAN, THREAT_CUTS_DB, UNKNOWN, Assessment, LinkModel
 from ml.metrics import classification_report, margin_shortfall, margins_beat_constant, share
 
 Floats = NDArray[np.float64]
@@ -31,7 +32,7 @@ def evaluate(
             yield campaign.capture(row)
 
     answers = assess_many(model, captures(), map(campaign.telemetry, chosen))
-    return score(answers, campaign.labels, chosen, model.threat_cuts_db)
+    return score(answers, campaign.labels, chosen, model.calibration.cuts_db)
 
 
 def score(

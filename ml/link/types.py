@@ -1,16 +1,20 @@
 """What goes into a link assessment, what comes out, and what a served link model must offer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Protocol, Self
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
 
 from ml.capture import Samples
 
 Threat = Literal["stable", "minor", "risky", "losing_lock", "unknown"]
+# What a margin rests on: the levels that an SNR or a capture shows, bit errors alone, or a neural
+# network that was given the readings.
+MarginBasis = Literal["levels", "bit_errors", "network"]
 
 CLEAN = "none"
 UNKNOWN = "unknown"
 THREAT_CUTS_DB = (4.5, 2.0, 0.5)
+LOCK_LOSS_SPREAD_DB = 2.5  # by which the SNR at lock loss differs between interferers
 
 
 class Telemetry(NamedTuple):
@@ -41,6 +45,51 @@ class Interferer:
     duty_cycle: float
 
 
+class Calibration(NamedTuple):
+    """What a model has learned of its link's limits."""
+
+    cuts_db: Sequence[float] = THREAT_CUTS_DB  # the least margins that are stable, minor and risky
+    lock_loss_snr_db: float | None = None
+    lock_loss_ber: float | None = None
+
+
+class Margin(NamedTuple):
+    """How much stronger the interference may grow before lock is lost, with its 90% interval."""
+
+    db: float
+    low_db: float
+    high_db: float
+    is_lower_bound: bool = False
+    basis: MarginBasis = "levels"
+
+    @classmethod
+    def exactly(cls, db: float, basis: MarginBasis = "levels") -> "Margin":
+        """For a partial margin, whose interval nobody reads."""
+        return cls(db, db, db, basis=basis)
+
+
+class Evidence(NamedTuple):
+    """What a model makes of one window and its telemetry. `ml.link.policy` decides the threat.
+
+    The policy's laws rest on two promises. `partial_margins` holds every margin that the model
+    would give for fewer or better readings. And once `may_break_link` is set, no further or worse
+    reading clears it.
+    """
+
+    interference: str
+    probabilities: dict[str, float]
+    margin: Margin | None = None
+    interferer: Interferer | None = None
+    notes: tuple[str, ...] = ()  # why something is unknown, or what was assumed
+    partial_margins: Sequence[Margin] = ()
+    may_break_link: bool = False  # the model cannot rule that out, whatever the margin
+    out_of_range: bool = False  # a reading lies far outside the model's campaign
+    shows_link: bool = True  # false for a window in which the wanted signal cannot be seen
+
+    def noted(self, note: str) -> "Evidence":
+        return self._replace(notes=(*self.notes, note))
+
+
 @dataclass(frozen=True)
 class Assessment:
     """Holds plain Python numbers only, and no NaN."""
@@ -52,12 +101,9 @@ class Assessment:
     margin_interval_db: tuple[float, float] | None = None
     margin_is_lower_bound: bool = False
     interferer: Interferer | None = None
-    notes: tuple[str, ...] = ()  # why something is unknown, or what was assumed
+    notes: tuple[str, ...] = ()
     window_count: int = 0
     window_start_s: float | None = None  # of the worst window, which leads the answer
-
-    def noted(self, note: str) -> Self:
-        return replace(self, notes=(*self.notes, note))
 
 
 class LinkModel(Protocol):
@@ -69,22 +115,12 @@ class LinkModel(Protocol):
         """The rate that windows must have, or None where any will do."""
 
     @property
-    def threat_cuts_db(self) -> Sequence[float]: ...
+    def calibration(self) -> Calibration: ...
 
-    def assess_windows(
+    def examine(
         self, windows: Samples | None, sample_rate_hz: float | None, telemetry: Sequence[Telemetry]
-    ) -> list[Assessment]:
-        """One answer per telemetry row. `windows` is (rows, window_samples), at any scale.
+    ) -> list[Evidence]:
+        """Evidence for each telemetry row. `windows` is (rows, window_samples), at any scale.
 
         Raises `InputError` when an input that the model needs is missing.
         """
-
-
-def threat_at(margin_db: float, cuts_db: Sequence[float] = THREAT_CUTS_DB) -> Threat:
-    """The nearest of the paper's levels: 6, 3, 1 and 0 dB."""
-    stable, minor, risky = cuts_db
-    if margin_db >= stable:
-        return "stable"
-    if margin_db >= minor:
-        return "minor"
-    return "risky" if margin_db >= risky else "losing_lock"

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from math import exp
 from typing import NamedTuple
 
+from ml.link.policy import WARNINGS, radio_threat
+from ml.link.types import Threat
 from ml.monitor.radios import Radio
 from ml.monitor.trend import Slope
 from ml.monitor.types import Cause
@@ -73,10 +75,6 @@ def lesser(one: float | None, other: float | None) -> float | None:
     return other if one is None or (other is not None and other < one) else one
 
 
-def _cuts_above(value: float, cuts: tuple[float, float, float]) -> int:
-    return int(value < cuts[0]) + (value < cuts[1]) + (value < cuts[2])
-
-
 def _toward(average: float | None, value: float | None, share: float) -> float | None:
     if average is None or value is None:
         return value if average is None else average
@@ -118,10 +116,6 @@ class End:
     def observe(self, time_s: float, levels: Levels, radio: Radio, rf_mode: int | None) -> None:
         if levels == _NOTHING and self.now == _NOTHING:
             return
-        unmeasured = self.quiet_noise_dbm is None and self.now.snr_db is None
-        if unmeasured and levels.snr_db == 0 and radio.sensitivity_dbm:
-            # An SNR that has never been anything but 0 is from a chip that measures none.
-            levels = levels._replace(noise_dbm=None, snr_db=None)
         elapsed_s = time_s - self.times_s[-1] if self.times_s else 0.0
         if self.window and (before := self.window[-1]).quality_pct is not None:
             if before.quality_pct >= _FULL_QUALITY_PCT:
@@ -184,24 +178,11 @@ class End:
             quiet_dbm = min(quiet_dbm, radio.quiet_noise_dbm)
         return self.now.noise_dbm - quiet_dbm
 
-    def grade(self, radio: Radio, slack_db: float = 0.0) -> int | None:
-        """An index into `GRADES`. A reading must clear its cut by `slack_db` or its equivalent."""
-        quality, ber, errors_per_s = self.now.quality_pct, self.now.ber, self.now.errors_per_s
-        grade = None
-        if self.margin_db is not None:
-            grade = _cuts_above(self.margin_db - slack_db, radio.cuts_db)
-        if quality is not None:
-            if grade and quality >= _FULL_QUALITY_PCT and self.signal_margin_db is not None:
-                # A hopping radio's SNR dips on single channels while its packets get through.
-                grade = min(
-                    grade, _cuts_above(self.signal_margin_db - slack_db, radio.cuts_db) or 1
-                )
-            grade = max(grade or 0, _cuts_above(quality - 3 * slack_db, radio.quality_cuts_pct))
-        if ber is not None:
-            grade = max(grade or 0, sum(ber * (1 + slack_db) > cut for cut in radio.ber_cuts))
-        if grade == 0 and errors_per_s and radio.error_cut_per_s is not None:
-            grade = int(errors_per_s * (1 + slack_db / 2) >= radio.error_cut_per_s)
-        return grade
+    def threat(self, radio: Radio, slack_db: float = 0.0) -> Threat | None:
+        now, margin_db = self.now, self.margin_db
+        if radio.snr_dips and margin_db is not None and self.poor_since_s is None:
+            margin_db = lesser(self.signal_margin_db, max(margin_db, radio.cuts_db[1] + slack_db))
+        return radio_threat(radio, margin_db, now.quality_pct, now.ber, now.errors_per_s, slack_db)
 
     def cause(self, radio: Radio, *, local: bool) -> Cause:
         """Why this end is not stable."""
@@ -221,7 +202,7 @@ class End:
         else:
             enough_dbm = _STRONG_DBM if fallen or fall_db is None else _FAIR_DBM
             strong = now.signal_dbm is not None and now.signal_dbm > enough_dbm
-        if strong and self.grade(radio):
+        if strong and self.threat(radio) in WARNINGS:
             since_s = self.poor_since_s
             brief = since_s is not None and self.times_s[-1] - since_s < _SWITCH_OFF_S
             return "unknown" if local and brief and not self.heard_while_poor else "interference"

@@ -3,22 +3,13 @@
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from ml.link.types import CLEAN, UNKNOWN
+from ml.link.policy import ALARMS, WARNINGS, Hysteresis, with_findings, worst
+from ml.link.types import CLEAN, UNKNOWN, Threat
 from ml.monitor.end import End, lesser, levels_of
 from ml.monitor.radios import Radio
-from ml.monitor.types import (
-    GRADES,
-    STALE_AFTER_S,
-    Cause,
-    Finding,
-    LinkThreat,
-    Sample,
-    Trend,
-    Verdict,
-)
+from ml.monitor.types import STALE_AFTER_S, Cause, Finding, Sample, Trend, Verdict
 
 _SLACK_DB = 2.0
-_RELEASE_S = 5.0
 _AFTERMATH_S = 3.0
 _NOISE_JUMP_DB = 15.0  # more than single samples of a quiet band show
 _NEW_CAUSE_S = 3.0
@@ -31,8 +22,6 @@ _COUNTER_TOP = 65535
 _LOCAL = ("rssi_dbm", "noise_dbm", "snr_db", "quality_pct")
 _REMOTE = tuple(f"remote_{name}" for name in _LOCAL)
 _local_readings, _remote_readings = attrgetter(*_LOCAL), attrgetter(*_REMOTE)
-_readings = attrgetter(*_LOCAL, *_REMOTE, "agc", "ber")
-_NO_READINGS = _readings(Sample(0))
 
 
 @dataclass(slots=True)
@@ -43,10 +32,8 @@ class Memory:
     remote: End = field(default_factory=End)
     heard_s: float | None = None
     rx_errors: float | None = None
-    threat: LinkThreat = "unknown"
     cause: Cause | None = None
-    grade: int = 0
-    better_since_s: float | None = None
+    warnings: Hysteresis = field(default_factory=Hysteresis)
     other_cause_since_s: float | None = None
     lost_since_s: float | None = None
     capture: Finding | None = None
@@ -74,18 +61,25 @@ class Monitor:
 
         `finding` is what the link's trained model made of this sample.
         """
-        lost = sample.lost or sample.quality_pct == 0 or sample.remote_quality_pct == 0
-        if not lost and _readings(sample) == _NO_READINGS:
+        if not (sample.is_lost or sample.has_readings):
             return None
         elapsed_s = self._advance(sample.time_s)
         memory, radio = self.memory, self.radio
         errors_per_s = self._error_rate(sample.rx_errors, elapsed_s)
-        if lost:
+        if sample.is_lost:
             return self._lose(sample)
         if memory.lost_since_s is not None:
             if sample.time_s - memory.lost_since_s > self.stale_after_s:
-                self._forget_recent()
+                memory.local.forget_recent()
+                memory.remote.forget_recent()
             memory.lost_since_s = None
+        if (
+            radio.sensitivity_dbm
+            and sample.noise_dbm == sample.rssi_dbm is not None
+            and memory.local.quiet_noise_dbm is None
+        ):
+            # A Wi-Fi card that measures no noise repeats its RSSI.
+            sample = sample._replace(noise_dbm=None)
 
         agc_db = None if sample.agc is None else sample.agc * radio.agc_db_per_unit
         local = levels_of(radio, *_local_readings(sample), agc_db, sample.ber, errors_per_s)
@@ -122,8 +116,8 @@ class Monitor:
         memory = self.memory
         memory.local.forget_recent()
         memory.remote.forget_recent()
-        memory.grade, memory.cause, memory.lost_since_s = 0, None, None
-        memory.better_since_s = memory.other_cause_since_s = None
+        memory.warnings = Hysteresis()
+        memory.cause = memory.lost_since_s = memory.other_cause_since_s = None
 
     def _error_rate(self, count: float | None, elapsed_s: float) -> float | None:
         before, self.memory.rx_errors = self.memory.rx_errors, count
@@ -140,7 +134,8 @@ class Monitor:
         memory, radio = self.memory, self.radio
         if memory.lost_since_s is None:
             memory.lost_since_s = sample.time_s
-        memory.threat, memory.cause = "lost", memory.cause or "unknown"
+        memory.cause = memory.cause or "unknown"
+        memory.warnings.update(sample.time_s, "losing_lock", "losing_lock")
         if memory.cause == "unknown" and sample.time_s - memory.lost_since_s <= _AFTERMATH_S:
             # The local radio goes on measuring noise.
             before_dbm, now_dbm = memory.local.now.noise_dbm, sample.noise_dbm
@@ -148,7 +143,7 @@ class Monitor:
                 memory.cause = "interference"
             for end, noise_dbm in ((memory.remote, None), (memory.local, sample.noise_dbm)):
                 last = end.last_word(noise_dbm, radio, sample.rf_mode)
-                if (last.grade(radio) or 0) > 1 and memory.cause == "unknown":
+                if last.threat(radio) in ALARMS and memory.cause == "unknown":
                     memory.cause = last.cause(radio, local=end is memory.local)
         return Verdict(sample.time_s, "lost", memory.cause)
 
@@ -157,36 +152,34 @@ class Monitor:
         local, remote = memory.local, memory.remote
         weakest, other = (remote, local) if _margin(remote) < _margin(local) else (local, remote)
         trend, slope, time_to_loss_s = self._trend(weakest)
-
-        grade, worst, other_grade = weakest.grade(radio), weakest, other.grade(radio)
-        if other_grade is not None and (grade is None or other_grade > grade):
-            grade, worst = other_grade, other
-        held = 0
+        signs = [self._sign(weakest, time_to_loss_s), self._sign(other, self._trend(other)[2])]
+        threat = worst(signs)
         cause: Cause = "unknown"
-        if grade is not None:
-            if memory.grade:
-                held = max(local.grade(radio, _SLACK_DB) or 0, remote.grade(radio, _SLACK_DB) or 0)
-            if time_to_loss_s is not None and self._warns_early(weakest, time_to_loss_s):
-                grade = max(grade, 1)
-            if grade:
-                cause = worst.cause(radio, local=worst is local)
+        if threat in WARNINGS:
+            end = weakest if signs[0] == threat else other
+            cause = end.cause(radio, local=end is local)
 
         if memory.capture is not None and abs(time_s - memory.capture.time_s) > self.stale_after_s:
             memory.capture = None
-        if found := memory.capture or finding:
-            grade, held, cause = self._with_findings(finding, grade, held, cause)
-        if grade is None:
-            memory.threat, memory.cause = "unknown", None
-        else:
-            self._settle_grade(time_s, grade, max(grade, held))
-            self._settle_cause(time_s, cause)
-            memory.threat = GRADES[memory.grade]
+        found = memory.capture or finding
+        if found:
+            threat = with_findings(threat if any(signs) else None, finding, memory.capture)
+            # Telemetry alone can make a fade look like interference to a model. A capture cannot.
+            if _names_interference(memory.capture) or (
+                cause != "fade" and _names_interference(finding)
+            ):
+                cause = "interference"
+        with_slack = threat
+        if memory.warnings.clear_since_s:
+            with_slack = worst([local.threat(radio, _SLACK_DB), remote.threat(radio, _SLACK_DB)])
+        threat = memory.warnings.update(time_s, threat, with_slack)
+        self._settle_cause(time_s, cause if threat in WARNINGS else None)
         rise_db, other_db = local.noise_rise_db(radio), remote.noise_rise_db(radio)
         if rise_db is None or (other_db is not None and other_db > rise_db):
             rise_db = other_db
         return Verdict(
             time_s,
-            memory.threat,
+            threat,
             memory.cause,
             weakest.margin_db,
             local.margin_db,
@@ -200,26 +193,11 @@ class Monitor:
             found.margin_db if found else None,
         )
 
-    def _with_findings(
-        self, finding: Finding | None, grade: int | None, held: int, cause: Cause
-    ) -> tuple[int | None, int, Cause]:
-        local, remote, capture = self.memory.local, self.memory.remote, self.memory.capture
-        # The model overrules the cuts only where it was given every reading that they judged.
-        unseen = remote.margin_db, remote.now.quality_pct, local.signal_margin_db
-        saw_it_all = (*unseen, local.now.quality_pct) == (None,) * 4
-        for found in (finding, capture):
-            if found is None or found.threat not in GRADES:
-                continue
-            found_grade = GRADES.index(found.threat)
-            # Telemetry alone can make a fade look like interference to a model. A capture cannot.
-            interfered = found.interference != CLEAN and (found is capture or cause != "fade")
-            if interfered and found is finding and found.margin_db is not None and saw_it_all:
-                grade = held = found_grade
-            else:
-                grade = max(grade or 0, found_grade)
-            if interfered and (found.margin_db is not None or found.interference != UNKNOWN):
-                cause = "interference"
-        return grade, held, cause
+    def _sign(self, end: End, time_to_loss_s: float | None) -> Threat | None:
+        threat = end.threat(self.radio)
+        if threat == "stable" and time_to_loss_s is not None:
+            return "minor" if self._warns_early(end, time_to_loss_s) else threat
+        return threat
 
     def _trend(self, end: End) -> tuple[Trend | None, float | None, float | None]:
         if end.margin_db is None or (fit := end.slope.fit()) is None:
@@ -237,26 +215,22 @@ class Monitor:
         imminent = time_to_loss_s < _IMMINENT_S and _margin(falling) < 1.5 * cut_db
         return imminent or falling.slope.mean_y < cut_db + _NEAR_CUT_DB
 
-    def _settle_grade(self, time_s: float, grade: int, held: int) -> None:
-        """Worse counts at once. Better must clear its cut with slack, and last."""
+    def _settle_cause(self, time_s: float, cause: Cause | None) -> None:
         memory = self.memory
-        if held >= memory.grade:
-            memory.grade, memory.better_since_s = max(memory.grade, grade), None
-        elif memory.better_since_s is None:
-            memory.better_since_s = time_s
-        elif time_s - memory.better_since_s >= _RELEASE_S:
-            memory.grade, memory.better_since_s = held, None
-
-    def _settle_cause(self, time_s: float, cause: Cause) -> None:
-        memory = self.memory
-        if not memory.grade or memory.cause in (None, "unknown"):
-            memory.cause, memory.other_cause_since_s = cause if memory.grade else None, None
+        if cause is None or memory.cause in (None, "unknown"):
+            memory.cause, memory.other_cause_since_s = cause, None
         elif cause in ("unknown", memory.cause):
             memory.other_cause_since_s = None
         elif memory.other_cause_since_s is None:
             memory.other_cause_since_s = time_s
         elif time_s - memory.other_cause_since_s >= _NEW_CAUSE_S:
             memory.cause, memory.other_cause_since_s = cause, None
+
+
+def _names_interference(found: Finding | None) -> bool:
+    if found is None or found.interference == CLEAN:
+        return False
+    return found.margin_db is not None or found.interference != UNKNOWN
 
 
 def _margin(end: End) -> float:

@@ -69,6 +69,9 @@ class Radio(BaseModel):
     """The SNR at which the link is lost. Without it, SNR and noise are not used."""
     snr_ceiling_db: _Decibels | None = None
     """The SNR at which the reading clips."""
+    snr_dips: bool = False
+    """Whether the SNR dips on single channels while packets get through. It then raises only
+    `minor` until the link quality falls too."""
     quiet_noise_dbm: _Decibels | None = None
     """The highest noise floor that counts as quiet, for links that start under interference."""
     cuts_db: tuple[_Decibels, _Decibels, _Decibels] = (10, 5, 2)

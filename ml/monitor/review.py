@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from ml.errors import InputError
+from ml.link.policy import ALARMS, WARNINGS
 from ml.monitor.end import lesser
 from ml.monitor.monitor import Monitor
 from ml.monitor.radios import Radio
-from ml.monitor.types import STALE_AFTER_S, WARNINGS, Cause, LinkThreat, Sample, Verdict
+from ml.monitor.types import STALE_AFTER_S, Cause, LinkThreat, Sample, Verdict
 
 # ExpressLRS reports to an autopilot at 100 Hz, far faster than its readings change.
 _LEAST_STEP_S = 0.075
@@ -43,23 +44,25 @@ class Review:
 
 
 def review(samples: Sequence[Sample], radio: Radio, stale_after_s: float = STALE_AFTER_S) -> Review:
+    if radio.sensitivity_dbm and {sample.snr_db for sample in samples} - {None} == {0}:
+        # An SNR that is never anything but 0 is from a chip that measures none.
+        samples = [sample._replace(snr_db=None, remote_snr_db=None) for sample in samples]
     timeline = replay(samples, Monitor(radio, stale_after_s))
     if all(verdict.threat in ("unknown", "stale") for verdict in timeline):
         raise InputError(
             "Nothing in the log shows how the link was doing. It needs SNR, noise, link quality or "
             "BER, or else RSSI and a `radio` whose sensitivity is known."
         )
-    # A log often starts before the aircraft is on. A link that had not come up yet was not lost.
-    up = next((i for i, v in enumerate(timeline) if v.threat not in _DOWN), 0)
-    timeline[:up] = [Verdict(verdict.time_s, "stale", "unknown") for verdict in timeline[:up]]
     events = _events(timeline, samples[-1].time_s)
     return Review(timeline, events, _losses(events, timeline))
 
 
 def replay(samples: Sequence[Sample], monitor: Monitor) -> list[Verdict]:
-    timeline: list[Verdict] = []
+    # A log often starts before the aircraft is on. A link that had not come up yet was not lost.
+    up = next((i for i, s in enumerate(samples) if s.has_readings and not s.is_lost), 0)
+    timeline = [Verdict(s.time_s, "stale", "unknown") for s in samples[:up] if s.is_lost]
     taken: Sample | None = None
-    for sample in samples:
+    for sample in samples[up:]:
         if taken and sample.time_s - taken.time_s < _LEAST_STEP_S and sample.lost == taken.lost:
             continue
         silence = monitor.silence_before(sample.time_s)
@@ -116,7 +119,7 @@ def _losses(events: Sequence[Event], timeline: Sequence[Verdict]) -> list[Loss]:
             event.cause,
             recovered=last_up.time_s > event.start_s,
             warning_s=_warning_s(events, i, WARNINGS),
-            risky_warning_s=_warning_s(events, i, WARNINGS[1:]),
+            risky_warning_s=_warning_s(events, i, ALARMS),
         )
         for i, event in enumerate(events)
         if event.threat == "lost" and last_up

@@ -13,8 +13,6 @@ LinkThreat = Literal["stable", "minor", "risky", "losing_lock", "lost", "stale",
 Cause = Literal["fade", "interference", "unknown"]
 Trend = Literal["falling", "steady", "rising"]
 
-GRADES: tuple[Threat, ...] = ("stable", "minor", "risky", "losing_lock")
-WARNINGS = GRADES[1:]
 STALE_AFTER_S = 5.0
 
 
@@ -45,6 +43,15 @@ class Sample(NamedTuple):
     rx_errors: float | None = None
     rf_mode: int | None = None
     lost: bool = False
+
+    @property
+    def is_lost(self) -> bool:
+        return self.lost or self.quality_pct == 0 or self.remote_quality_pct == 0
+
+    @property
+    def has_readings(self) -> bool:
+        """Whether it holds any from `rssi_dbm` to `ber`."""
+        return self[1:11] != (None,) * 10
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ml.capture import Recording
-from ml.link.health import SEVERITY
+from ml.link.policy import SEVERITY
 from ml.link.types import CLEAN, Assessment, Threat
 from ml.scan.contrast import Contrast, clean_sides, edge, mean_spectrum
 from ml.scan.spectra import FRAME, Powers, band_powers, in_steps

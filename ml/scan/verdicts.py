@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ml.capture import Capture, Recording, Samples
 from ml.family import Progress
+from ml.link.assess import assess_windows
 from ml.link.types import CLEAN, Assessment, LinkModel, Telemetry
 from ml.link.windows import cut_windows, same_rate
 from ml.scan.spectra import FRAME, Powers
@@ -57,7 +58,7 @@ def ask(
         answers: dict[int, Assessment] = {}
         if windows:
             stacked = np.array(list(windows.values()))
-            found = model.assess_windows(stacked, rate_hz, [link] * len(windows))
+            found = assess_windows(model, stacked, rate_hz, link)
             for index, answer in zip(windows, found, strict=True):
                 tone = answer.interference == CLEAN and _dc_jumped(windows[index], usual_dc_power)
                 answers[index] = CENTRED_TONE if tone else answer

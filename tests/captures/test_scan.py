@@ -1,7 +1,6 @@
 """The detector, with a stand-in for the model whose answers and slips are known."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from ml.capture import CaptureOptions, Recording
 from ml.errors import InputError
 from ml.family import family, files_in
 from ml.link import STARTER_FOLDER
-from ml.link.types import Assessment, Interferer, Telemetry, threat_at
+from ml.link.types import Calibration, Evidence, Interferer, Margin, Telemetry
 from ml.plots.scan import overview_figure
 from ml.plots.style import to_png
 from ml.readers.iq import open_recording
@@ -30,12 +29,12 @@ OFFSET_HZ = 6e6
 class SideBandModel:
     """Looks beside the link, around 6 MHz. The margin is 10 dB less the JSR."""
 
-    window_samples, sample_rate_hz = 4096, None
+    window_samples, sample_rate_hz, calibration = 4096, None, Calibration()
 
     def __init__(self, slips=0.0):
         self.slips, self.window_count, self.rng = slips, 0, np.random.default_rng(0)
 
-    def assess_windows(self, windows, sample_rate_hz, telemetry):
+    def examine(self, windows, sample_rate_hz, telemetry):
         self.window_count += len(windows)
         return [self.assess(power) for power in np.abs(np.fft.fft(windows)) ** 2]
 
@@ -43,10 +42,10 @@ class SideBandModel:
         side = power[850:1600]
         jsr_db = float(10 * np.log10(side.sum() / (power.sum() - side.sum())))
         if (jsr_db > -12) == (self.rng.random() < self.slips):
-            return Assessment("none", {"none": 1.0}, "unknown")
+            return Evidence("none", {"none": 1.0})
         kind = "cw" if side.max() > 0.1 * side.sum() else "wgn"
         found = Interferer(OFFSET_HZ, 1e6, jsr_db, 1.0)
-        return Assessment(kind, {kind: 1.0}, threat_at(10 - jsr_db), 10 - jsr_db, interferer=found)
+        return Evidence(kind, {kind: 1.0}, Margin(*[10 - jsr_db] * 3), found)
 
 
 def with_bursts(*bursts, base=LINK):
@@ -148,7 +147,7 @@ def test_a_drop_in_the_wanted_signal_is_no_event_whatever_the_model_says():
 def test_noise_across_the_whole_band_is_an_event_though_no_window_shows_it():
     class SeesAWeakLink(SideBandModel):
         def assess(self, power):
-            return Assessment("none", {"none": 1.0}, "unknown")
+            return Evidence("none", {"none": 1.0})
 
     hiss = np.random.default_rng(0).normal(0, 0.5**0.5, 2 * len(LINK)).astype("f4").view("c8")
     level = np.full(len(LINK), 0.15, "f4")
@@ -250,7 +249,7 @@ def test_receiver_noise_that_the_model_names_is_no_event():
     class SeesNoLink(SideBandModel):
         def assess(self, power):
             answer = super().assess(power)
-            return replace(answer, interferer=Interferer(OFFSET_HZ, 1e6, None, 1.0))
+            return answer._replace(interferer=Interferer(OFFSET_HZ, 1e6, None, 1.0))
 
     hiss = interferer_samples("wgn", 2**19, -40, offset_hz=OFFSET_HZ, bandwidth_hz=4e6)
     samples = with_bursts(("cw", 200_000, 20_000, 0), base=hiss)

@@ -114,7 +114,7 @@ def test_a_link_that_is_still_coming_up_is_neither_lost_nor_jammed(reviewed):
 def test_a_parked_aircraft_may_hold_still_for_a_while(reviewed, quality, still_s, is_lost):
     moving = [(-40 - t % 3, 100, 100) for t in range(20)]
     rows = [*moving, *[(-45, quality, 100)] * still_s, *moving]
-    assert threats(reviewed(handset(rows))[1]) == ["lost"] * is_lost
+    assert threats(reviewed(handset(rows))[1]) == ["lost", "losing_lock"] * is_lost
 
 
 @pytest.mark.parametrize(("fall_db", "cause"), [(0, "interference"), (40, "fade")])

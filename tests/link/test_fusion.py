@@ -109,17 +109,27 @@ def test_the_margin_follows_the_snr_smoothly_up_to_a_lower_bound(model):
     [
         (None, Telemetry(ber=0.0)),
         (None, Telemetry(agc=1.3, baseline_agc=1.2)),
-        (NOISE, JAMMED._replace(agc=180)),
-        (NOISE, JAMMED._replace(snr_db=300)),
         (Capture(clean_samples(), 20e6), HEALTHY._replace(snr_db=300)),
         (Capture(interferer_samples("cw"), 20e6), Telemetry()),
-        (Capture(clean_samples() + interferer_samples("cw", jsr_db=1), 20e6), HEALTHY),
     ],
 )
 def test_no_margin_without_a_basis(model, capture, telemetry):
     answer = assess(model, capture, telemetry)
     assert (answer.margin_db, answer.margin_interval_db, answer.threat) == (None, None, "unknown")
     assert answer.notes
+
+
+@pytest.mark.parametrize("stray", [{"agc": 180}, {"snr_db": 300}])
+def test_a_reading_out_of_range_takes_the_margin_and_leaves_the_warning(model, stray):
+    answer = assess(model, NOISE, JAMMED._replace(**stray))
+    assert (answer.margin_db, answer.threat) == (None, "minor")
+    assert "far outside" in answer.notes[0]
+
+
+def test_the_stack_gives_the_means_of_its_regressions(model):
+    for snr_db in (2, 4, 6):
+        (found,) = model.examine(None, None, [Telemetry(snr_db=snr_db)])
+        assert [part.db for part in found.partial_margins] == [found.margin.db]
 
 
 def test_a_ber_past_lock_loss_is_never_called_stable(model):

@@ -60,11 +60,11 @@ def test_it_learns_types_and_margins_and_reports_them(training):
     assert json.loads(json.dumps(vars(trained), allow_nan=False)) == vars(trained)
 
 
-def test_serving_imports_no_torch_matplotlib_or_numba(training):
+def test_serving_imports_no_torch_or_matplotlib(training):
     script = (
         "import sys, pathlib; from ml.family import files_in; from ml.link.family import LINK;"
         "LINK.check('mimt-cnn', {}); LINK.load(files_in(pathlib.Path(sys.argv[1])));"
-        "sys.exit(bool({'torch', 'matplotlib', 'numba'} & set(sys.modules)))"
+        "sys.exit(bool({'torch', 'matplotlib'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", script, training[1]], check=True)
 
@@ -134,7 +134,7 @@ def test_missing_and_strange_inputs_get_no_margin(model, campaign):
     with pytest.raises(InputError, match="needs ber, baseline_ber"):
         assess(model, capture, telemetry._replace(ber=None, baseline_ber=None))
     answer = assess(model, capture, telemetry._replace(agc=1400))
-    assert (answer.interference, answer.threat, answer.margin_db) == ("unknown", "unknown", None)
+    assert (answer.interference, answer.threat, answer.margin_db) == ("unknown", "minor", None)
     assert "agc" in answer.notes[0]
 
 

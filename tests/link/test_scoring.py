@@ -7,8 +7,9 @@ from sklearn import metrics
 from ml.errors import InputError
 from ml.link.campaign import Labels
 from ml.link.evaluation import beats_constant, score
+from ml.link.policy import threat_at
 from ml.link.split import split_campaign
-from ml.link.types import Assessment, threat_at
+from ml.link.types import Assessment
 from ml.metrics import classification_report, wilson_interval
 from ml.plots.style import to_png
 from ml.plots.training import confusion_figure

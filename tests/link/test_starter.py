@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from ml.capture import CaptureOptions
+from ml.capture import Capture, CaptureOptions
 from ml.family import files_in
 from ml.link import STARTER_FOLDER
+from ml.link.assess import assess, assess_many, assess_windows
 from ml.link.family import LINK
 from ml.link.types import Telemetry
 from ml.readers.iq import open_recording
@@ -24,7 +25,7 @@ def starter():
 
 def ask(model, windows, telemetry=None, rate_hz=20e6):
     windows = np.array(windows, np.complex64).reshape(-1, 4096)
-    return model.assess_windows(windows, rate_hz, [telemetry or Telemetry()] * len(windows))
+    return assess_windows(model, windows, rate_hz, telemetry or Telemetry())
 
 
 def share(answers, kind):
@@ -133,9 +134,8 @@ def test_a_qpsk_link_that_is_losing_lock_gets_no_all_clear(starter, kind, with_s
         Telemetry(snr_db=row.telemetry.snr_db if with_snr else None, lock_loss_snr_db=7.5)
         for row in rows
     ]
-    answers = starter.assess_windows(np.array([row.samples for row in rows]), 10e6, telemetry)
-    cleared = sum(answer.threat in ("stable", "minor") for answer in answers)
-    assert cleared <= (1 if with_snr else 0)  # a duty cycle is measured only roughly
+    answers = assess_many(starter, [Capture(row.samples, 10e6) for row in rows], telemetry)
+    assert not {"stable", "minor"} & {answer.threat for answer in answers}
 
 
 def test_a_clean_capture_lends_no_margin_to_a_link_with_bit_errors(starter):
@@ -160,7 +160,7 @@ def test_its_margin_allows_for_the_baseline_noise(starter):
     assert high_db - low_db >= 4
     assert ask(starter, window, telemetry._replace(lock_loss_snr_db=None))[0].margin_db is None
     assert ask(starter, window, telemetry._replace(snr_db=10))[0].margin_is_lower_bound
-    assert starter.assess_windows(None, None, [telemetry])[0].margin_db == answer.margin_db
+    assert assess(starter, None, telemetry).margin_db == answer.margin_db
 
 
 @pytest.mark.parametrize(

@@ -161,9 +161,10 @@ def test_a_monitor_restored_from_json_goes_on_as_if_never_stopped():
     assert verdicts == run(samples)
 
 
-def test_a_trained_model_decides_the_threat_of_interference():
-    verdict = Monitor(RADIOS["generic"]).update(Sample(0, snr_db=6), Finding(0, "stable", "cw", 6))
-    assert (verdict.threat, verdict.interference, verdict.margin_db) == ("stable", "cw", 6)
+def test_a_trained_model_adds_to_the_monitors_own_threat():
+    for found, threat in (("stable", "minor"), ("risky", "risky")):
+        verdict = Monitor(RADIOS["generic"]).update(Sample(0, snr_db=6), Finding(0, found, "cw", 6))
+        assert (verdict.threat, verdict.interference, verdict.margin_db) == (threat, "cw", 6)
     dropping = Sample(0, snr_db=6, quality_pct=20)
     verdict = Monitor(RADIOS["generic"]).update(dropping, Finding(0, "stable", "cw", 6))
     assert verdict.threat == "losing_lock"

@@ -245,7 +245,7 @@ def test_a_table_model_is_asked_in_its_own_words(page, service):
     page.get_by_label("elements").fill("40")
     press(page, "Predict")
     expect(page.get_by_role("row", name="Outside in elements")).to_be_visible()
-    expect(page.get_by_text("called harmless")).to_have_count(0)
+    expect(page.get_by_text("not flagged")).to_have_count(0)
     expect_text_stays_text(page)
 
 

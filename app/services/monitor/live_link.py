@@ -17,9 +17,10 @@ from emigauge.schemas.links import LinkSample, LinkSettings
 from emigauge.schemas.links import RadioStatus as PostedStatus
 from ml.errors import InputError
 from ml.family import Json
+from ml.link.policy import WARNINGS
 from ml.monitor.monitor import Memory, Monitor
 from ml.monitor.radios import Radio, built_in_radios, identify_radio
-from ml.monitor.types import WARNINGS, Finding, RadioStatus, Sample, Verdict
+from ml.monitor.types import Finding, RadioStatus, Sample, Verdict
 
 _NUDGE_S = 1e-6
 _URGENCY = {threat: rank for rank, threat in enumerate((*WARNINGS, "lost"), 1)}

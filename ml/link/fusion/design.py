@@ -1,9 +1,10 @@
-"""What the margin's regression is told about one observation, and what it expects beforehand.
+"""The inputs of the margin's regression, and their priors.
 
-Stored models depend on every term and its order.
+Stored models depend on every term and coordinate, and on their order. The priors and length scales
+were chosen by cross-validation on simulated campaigns, and each fit adjusts them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import log
 from typing import NamedTuple
@@ -12,6 +13,32 @@ from ml.link.fusion.encoder import Sight
 from ml.link.fusion.physics import snr_margin_db
 from ml.link.fusion.profile import Profile
 from ml.link.types import Telemetry
+
+# The source that each term needs, in the order of `Design.terms`.
+_TERM_SOURCES = (None, None, "iq", "iq", "iq", "iq", "iq", "ber", "ber", "ber", "agc")
+TERM_COUNT = len(_TERM_SOURCES)
+# How much looser the priors are, as the physical estimate rests on poorer evidence.
+_SLACK = {"snr": 1.0, "iq": 3.0, "ber": 5.0, None: 5.0}
+
+# Length scales of the kernel: the change of each coordinate that makes an interferer another one.
+_CLASS_SCALE = 2.5
+_OFFSET_SCALE = 1.1  # in spans of the campaign's offsets
+_EDGE_SCALE = 6.0  # the same
+_LOG_BANDWIDTH_SCALE = 4.5
+_DUTY_CYCLE_SCALE = 0.7
+_LOCK_LOSS_JSR_SCALE_DB = 14.0
+_ADJACENCY_SCALE = 1.5
+_EXCESS_JSR_SCALE_DB = 25.0
+_METER_GAP_SCALE_DB = 35.0
+_BER_GAP_SCALE_DB = 12.0
+_AGC_SCALE, _AGC_SCALE_WITH_CAPTURE = 2.0, 12.0  # in steps of the campaign's spread
+
+# An interferer beside the channel must be strong to matter. It then acts through the front end's
+# compression, and the SNR no longer falls one dB for each of its own. These are excesses of its JSR
+# over that at which one within the channel breaks the link.
+_ADJACENT_FROM_DB, _ADJACENT_OVER_DB = 4.0, 10.0
+_STRONG_DB, _COMPRESSION_DB = 8.0, 20.0
+_SURE_ERROR_COUNT = 100  # bit errors, from which a BER counts in full
 
 
 class Heard(NamedTuple):
@@ -25,7 +52,7 @@ class Heard(NamedTuple):
 
 @dataclass(frozen=True)
 class Scales:
-    """Of a campaign."""
+    """The ranges that a campaign covers."""
 
     lowest_db: float
     top_db: float
@@ -35,76 +62,123 @@ class Scales:
 
 
 class Design(NamedTuple):
-    base_db: float  # what physics alone expects; the regression learns the rest
-    terms: list[tuple[float, float, float]]  # a value, then its priors `varying` and `steady`
-    place: list[float]  # each over its prior length scale
+    """margin = base_db + sum over t of slope_t(place) * terms[t]. What is missing is 0."""
+
+    base_db: float  # what physics alone expects
+    terms: list[float]
+    place: list[float]  # the kernel's coordinates: the interferer's, then the BER's and the AGC's
+    error_free_terms: list[float]  # as `terms`, had the BER been 0
+
+
+def design_key(sources: Collection[str]) -> tuple[str | None, bool]:
+    """The source of the physical estimate, and whether there is a capture.
+
+    Sets of sources with the same key take their columns from the same `Design`.
+    """
+    return next((name for name in ("snr", "iq", "ber") if name in sources), None), "iq" in sources
+
+
+def place_count(heard: Heard | None) -> int:
+    return len(heard.shares) + 10 if heard else 2
+
+
+def columns_of(sources: Collection[str], count: int) -> tuple[list[int], list[int]]:
+    """Which terms and which of `count` coordinates a set of sources uses."""
+    terms = [i for i, source in enumerate(_TERM_SOURCES) if source is None or source in sources]
+    needs = ["iq"] * (count - 2) + ["ber", "agc"]
+    # With no capture the BER's coordinate is always 0, and serves where there is no other.
+    return terms, [i for i, source in enumerate(needs) if source in sources] or [count - 2]
+
+
+def priors(sources: Collection[str]) -> list[tuple[float, float]]:
+    """For each term, the standard deviations of its slope's varying part and its steady part."""
+    slack = _SLACK[design_key(sources)[0]]
+    return [
+        (1.5 * slack**0.5, 5.0),  # the constant
+        (0.1 * slack, 0.1 * slack),  # the level
+        (0.25, 0.35 * slack),  # the meter's gap
+        (0.15, 0.2),  # the encoder's gap
+        (0.5 * slack, 0.5 * slack),  # compression
+        (0.3, 0.3),  # the level, beside the channel
+        (0.2, 0.2),  # its square
+        (0.15 * slack, 0.15 * slack),  # the BER's gap
+        (0.2, 0.3),  # the same, with many errors
+        (0.4, 0.4),  # the same, beside the channel
+        (0.4 * slack, 0.6 * slack),  # the AGC's rise
+    ]
 
 
 def design_row(
-    sources: Sequence[str],
+    key: tuple[str | None, bool],
     telemetry: Telemetry,
     heard: Heard | None,
     profile: Profile,
     scales: Scales,
 ) -> Design:
-    """`slack` loosens the priors as the base rests on poorer evidence."""
-    heard = heard if "iq" in sources else None
-    by_ber_db = profile.by_ber_db(telemetry) if "ber" in sources else None
-    rise = profile.agc_rise(telemetry) if "agc" in sources else None
-
-    def by_samples_db(snr_db: float) -> float:
-        return snr_margin_db(snr_db, profile.baseline_db(telemetry), scales.heard_lock_loss_db)
-
-    if "snr" in sources:
-        base_db, slack = profile.by_snr_db(telemetry), 1.0
-    elif heard:
-        base_db, slack = by_samples_db(heard.sight.detector_snr_db), 3.0
+    """A gap is the margin by another instrument, less `base_db`. Gaps are clipped, as outliers."""
+    source, has_capture = key
+    place = [0.0] * (place_count(heard) - 2)
+    heard = heard if has_capture else None
+    by_ber_db, baseline_db = profile.by_ber_db(telemetry), profile.baseline_db(telemetry)
+    by_encoder_db = 0.0
+    if heard:
+        lock_db = scales.heard_lock_loss_db
+        by_encoder_db = snr_margin_db(heard.sight.detector_snr_db, baseline_db, lock_db)
+    if source == "snr":
+        base_db = profile.by_snr_db(telemetry)
     else:
-        base_db, slack = by_ber_db or 0.0, 5.0
+        base_db = by_encoder_db if source == "iq" else (by_ber_db or 0.0) if source else 0.0
     level_db = base_db - (scales.lowest_db + scales.top_db) / 2
-    terms = [(1.0, 1.5 * slack**0.5, 5.0), (level_db, 0.1 * slack, 0.1 * slack)]
-    place: list[float] = []
-    beside = 0.0
 
+    terms, adjacency = [1.0, level_db, 0.0, 0.0, 0.0, 0.0, 0.0], 0.0
     if heard:
         sight, span = heard.sight, scales.offset
-        over_db = heard.jsr_db - scales.usual_jsr_db
-        # An interferer beside the channel must be strong to matter. It then acts through the front
-        # end's compression, and the SNR no longer falls one dB for each of its own.
-        beside = min(max((over_db + base_db - 4) / 10, 0.0), 1.0)
-        metered_db = 0.0 if heard.sinr_db is None else by_samples_db(heard.sinr_db) - base_db
-        terms += [
-            (_within(metered_db, 1.5 * slack), 0.25, 0.35 * slack),
-            (_within(by_samples_db(sight.detector_snr_db) - base_db, 2.0), 0.15, 0.2),
-            (max(over_db - 20, 0.0) / 5, 0.5 * slack, 0.5 * slack),
-            (beside * level_db, 0.3, 0.3),
-            (beside * _within(level_db, 10.0) ** 2 / 10, 0.2, 0.2),
+        excess_db = heard.jsr_db - scales.usual_jsr_db
+        adjacency = _between((excess_db + base_db - _ADJACENT_FROM_DB) / _ADJACENT_OVER_DB, 0, 1)
+        meter_gap_db = 0.0
+        if heard.sinr_db is not None:
+            meter_gap_db = snr_margin_db(heard.sinr_db, baseline_db, lock_db) - base_db
+        terms[2:] = [
+            _within(meter_gap_db, 1.5 * _SLACK[source]),
+            _within(by_encoder_db - base_db, 2.0),
+            max(excess_db - _COMPRESSION_DB, 0.0) / 5,
+            adjacency * level_db,
+            adjacency * _within(level_db, 10.0) ** 2 / 10,
         ]
-        place += [share / 2.5 for share in heard.shares]
+        place = [share / _CLASS_SCALE for share in heard.shares]
         place += [
-            abs(sight.offset) / span / 1.1,
-            max(abs(sight.offset) - sight.bandwidth / 2, -0.4 * span) / span / 6,
-            log(sight.bandwidth + 0.04 * span) / 4.5,
-            min(sight.duty_cycle, 1.0) / 0.7,
-            (over_db + base_db) / 14,  # the JSR at lock loss
-            beside / 1.5,
-            max(over_db, 8.0) / 25,
-            min(max(metered_db - 1.5, 0.0), 12.0) / 35,
+            abs(sight.offset) / span / _OFFSET_SCALE,
+            max(abs(sight.offset) - sight.bandwidth / 2, -0.4 * span) / span / _EDGE_SCALE,
+            log(sight.bandwidth + 0.04 * span) / _LOG_BANDWIDTH_SCALE,
+            min(sight.duty_cycle, 1.0) / _DUTY_CYCLE_SCALE,
+            (excess_db + base_db) / _LOCK_LOSS_JSR_SCALE_DB,
+            adjacency / _ADJACENCY_SCALE,
+            max(excess_db, _STRONG_DB) / _EXCESS_JSR_SCALE_DB,
+            _between(meter_gap_db - 1.5, 0.0, 12.0) / _METER_GAP_SCALE_DB,
         ]
-    if by_ber_db is not None:
+
+    gap_db = error_free_gap_db = sureness = 0.0
+    if by_ber_db is not None and source != "ber":
         gap_db = _within(by_ber_db - base_db, 8.0)
-        counted = min((telemetry.ber or 0.0) / (300 * profile.least_ber), 1.0)
-        terms += [
-            (gap_db, 0.15 * slack, 0.15 * slack),
-            (counted * _within(gap_db, 4.0), 0.2, 0.3),  # many errors make a surer rate
-            (beside * gap_db, 0.4, 0.4),
-        ]
-        place.append(beside * gap_db / 12)  # impulses cost more SNR than bits
-    if rise is not None:
-        terms.append((rise, 0.4 * slack, 0.6 * slack))
-        place.append(rise / (12 if heard else 2))
-    return Design(base_db, terms, place or [0.0])
+        error_free_gap_db = _within(profile.error_free_db - base_db, 8.0)
+        # `least_ber` is a third of one error.
+        sureness = min((telemetry.ber or 0.0) / (3 * _SURE_ERROR_COUNT * profile.least_ber), 1.0)
+    rise = profile.agc_rise(telemetry) or 0.0
+    place += [
+        adjacency * gap_db / _BER_GAP_SCALE_DB,  # impulses cost more SNR than bits
+        rise / (_AGC_SCALE_WITH_CAPTURE if heard else _AGC_SCALE),
+    ]
+    return Design(
+        base_db,
+        [*terms, gap_db, sureness * _within(gap_db, 4.0), adjacency * gap_db, rise],
+        place,
+        [*terms, error_free_gap_db, 0.0, adjacency * error_free_gap_db, rise],
+    )
+
+
+def _between(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value
 
 
 def _within(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
+    return _between(value, -limit, limit)

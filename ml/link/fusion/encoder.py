@@ -41,6 +41,9 @@ class Seen(NamedTuple):
     kind_logits: Reals
     sights: list[Sight]
 
+    def looks_clean(self, row: int) -> bool:
+        return KINDS[self.kind_logits[row].argmax()] == CLEAN
+
     def interferer(self, row: int, kind: str, sample_rate_hz: float) -> Interferer:
         sight = self.sights[row]
         offset, bandwidth = sight.offset, sight.bandwidth

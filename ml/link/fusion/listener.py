@@ -12,6 +12,7 @@ from ml.link.fusion.encoder import Encoder, Seen
 
 _RATE = SCALARS.index("rate")
 _SAME_RATE = 0.01
+_DOMINANT_LINK_JSR_DB = -10.0
 _CENTRED = 0.12  # of the link's RMS bandwidth
 
 
@@ -25,6 +26,8 @@ class Tuning:
 
 
 class Listener:
+    window_samples = WINDOW_SAMPLES
+
     def __init__(self, encoder: Encoder, tuning: Tuning) -> None:
         self.tuning, self._encoder = tuning, encoder
         self._meter = Meter(tuning.rate) if tuning.rate else None
@@ -35,6 +38,13 @@ class Listener:
         if self.tuning.centre:
             windows = (windows - windows.mean(1, keepdims=True)) * self._mixer[: windows.shape[1]]
         return self._encoder.look(windows)
+
+    def sees_another_link(self, seen: Seen, row: int) -> bool:
+        """Whether the signal that was taken for the link has another symbol rate than it."""
+        rate = seen.structure.scalars.item(row, _RATE)
+        if not (rate and self.tuning.rate) or seen.sights[row].jsr_db > _DOMINANT_LINK_JSR_DB:
+            return False
+        return abs(rate / self.tuning.rate - 1) >= _SAME_RATE
 
     def levels(self, seen: Seen, row: int) -> tuple[float | None, float]:
         """A window's SINR and JSR in dB. Where the meter fails, the encoder's JSR alone."""
@@ -50,7 +60,7 @@ class Listener:
 
 
 def learn_tuning(encoder: Encoder, windows: Samples, are_clean: bool) -> Tuning:
-    centre = _centre(windows) if are_clean else 0.0
+    centre = find_centre(windows) if are_clean else 0.0
     seen = Listener(encoder, Tuning(centre)).look(windows)
     rates = seen.structure.scalars[:, _RATE]
     alike = np.abs(rates[:, None] - rates) < _SAME_RATE * rates
@@ -65,7 +75,7 @@ def learn_tuning(encoder: Encoder, windows: Samples, are_clean: bool) -> Tuning:
     return Tuning(centre, rate, bool(np.quantile(sinr_db - expected_db, 0.2) > -3))
 
 
-def _centre(windows: Samples) -> float:
+def find_centre(windows: Samples) -> float:
     """Where the link lies, for labs that tune beside it to keep clear of the DC spike."""
     power = np.abs(fft.fft(windows - windows.mean(1, keepdims=True))) ** 2
     power = (power / power.sum(axis=1, keepdims=True)).mean(axis=0)

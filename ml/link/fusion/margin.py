@@ -1,19 +1,27 @@
 """A campaign's margin: one regression for each set of inputs that a request might bring."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import combinations
 from math import hypot
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ml.family import Progress
-from ml.link.fusion.design import Heard, Scales, design_row
+from ml.link.fusion.design import (
+    TERM_COUNT,
+    Heard,
+    Scales,
+    columns_of,
+    design_key,
+    design_row,
+    place_count,
+    priors,
+)
 from ml.link.fusion.profile import Profile
-from ml.link.fusion.regression import Floats, Regression, fit_regression
-from ml.link.types import Telemetry
+from ml.link.fusion.regression import Floats, Regression, RegressionStack, fit_regression
+from ml.link.types import Margin, MarginBasis, Telemetry
 
 SOURCES = ("snr", "iq", "ber", "agc")  # by their worth
 MOST_ROWS = 1500
@@ -24,10 +32,17 @@ _EACH_LOSS_WIDENS = 1.03
 BETWEEN_LEVELS_DB = 0.25  # coarse readings fit a lab's fixed levels better than those between
 
 
-class Margin(NamedTuple):
-    margin_db: float
-    spread_db: float
-    is_lower_bound: bool
+class _Usable:
+    """The regressions that one set of inputs can feed, the best first."""
+
+    def __init__(self, regressions: dict[str, Regression], width: int) -> None:
+        self.sources = [name.split("+") for name in regressions]
+        self.regressions = list(regressions.values())
+        self.columns = [columns_of(sources, width) for sources in self.sources]
+        self.designs = list(dict.fromkeys(map(design_key, self.sources)))
+        self.design_index = np.array([self.designs.index(design_key(one)) for one in self.sources])
+        self.margin_bases = list(map(_margin_basis, self.sources))
+        self.stack = RegressionStack(self.regressions, self.columns, TERM_COUNT, width)
 
 
 @dataclass(frozen=True)
@@ -35,25 +50,63 @@ class Margins:
     profile: Profile
     scales: Scales
     regressions: dict[str, Regression]  # by their sources, such as "snr+ber", the best first
+    _usable: dict[tuple[frozenset[str], bool], _Usable | None] = field(default_factory=dict)
 
-    def estimate(self, telemetry: Telemetry, heard: Heard | None) -> Margin | None:
-        """None where these inputs support no margin."""
-        have = _sources(self.profile, telemetry, heard)
-        for name, regression in self.regressions.items():
-            if not have.issuperset(sources := name.split("+")):
-                continue
-            if not telemetry.ber and {"snr", "iq"}.isdisjoint(sources):
-                continue  # a clean link has no bit errors either
-            design = design_row(sources, telemetry, heard, self.profile, self.scales)
-            terms = [term[0] for term in design.terms]
-            learned_db, spread_db, likeness = regression.predict(terms, design.place)
+    def estimate(self, telemetry: Telemetry, heard: Heard | None, widen: float) -> Margin | None:
+        """By the best regression that knows such inputs. None where they support no margin."""
+        if (usable := self._usable_for(telemetry, heard)) is None:
+            return None
+        for i, sources in enumerate(usable.sources):
+            design = design_row(design_key(sources), telemetry, heard, self.profile, self.scales)
+            terms, place = usable.columns[i]
+            learned_db, spread_db, likeness = usable.regressions[i].predict(
+                [design.terms[k] for k in terms], [design.place[k] for k in place]
+            )
             if likeness >= LEAST_LIKENESS:
                 margin_db = design.base_db + learned_db
                 doubt_db = self._doubt_db(margin_db, sources, telemetry)
-                spread_db = hypot(spread_db, BETWEEN_LEVELS_DB, doubt_db)
-                held_db = min(max(margin_db, min(self.scales.lowest_db, 0.0)), self.scales.top_db)
-                return Margin(held_db, spread_db, margin_db >= self.scales.top_db)
+                spread_db = widen * hypot(spread_db, BETWEEN_LEVELS_DB, doubt_db)
+                held_db, at_top = self._held_db(margin_db), margin_db >= self.scales.top_db
+                low_db, high_db = round(held_db - spread_db, 2), round(held_db + spread_db, 2)
+                return Margin(held_db, low_db, high_db, at_top, usable.margin_bases[i])
         return None
+
+    def partial_margins(self, telemetry: Telemetry, heard: Heard | None) -> list[Margin]:
+        """For each basis, the lowest margin that any part of these inputs gives.
+
+        At one SNR, fewer bit errors point to a tone, and so to a lower margin. Each regression is
+        therefore read at a BER of 0 too.
+        """
+        if (usable := self._usable_for(telemetry, heard)) is None:
+            return []
+        rows = (design_row(b, telemetry, heard, self.profile, self.scales) for b in usable.designs)
+        table = np.array(
+            [[row.base_db, *row.terms, *row.error_free_terms, *row.place] for row in rows]
+        )
+        table, split = table[usable.design_index], 1 + 2 * TERM_COUNT
+        terms, slopes = table[:, 1:split], usable.stack.slopes(table[:, split:])
+        learned_db = np.vecdot(terms.reshape(-1, 2, TERM_COUNT), slopes[:, None]).min(1)
+        highest_first = sorted(
+            zip((table[:, 0] + learned_db).tolist(), usable.margin_bases, strict=True)
+        )[::-1]
+        lowest = {basis: margin_db for margin_db, basis in highest_first}
+        return [Margin.exactly(self._held_db(db), basis) for basis, db in lowest.items()]
+
+    def _usable_for(self, telemetry: Telemetry, heard: Heard | None) -> _Usable | None:
+        have, has_errors = key = _sources(self.profile, telemetry, heard), bool(telemetry.ber)
+        if key not in self._usable:
+            fed = {
+                name: regression
+                for name, regression in self.regressions.items()
+                if have.issuperset(sources := name.split("+"))
+                # A clean link has no bit errors either.
+                and (has_errors or _margin_basis(sources) == "levels")
+            }
+            self._usable[key] = _Usable(fed, place_count(heard)) if fed else None
+        return self._usable[key]
+
+    def _held_db(self, margin_db: float) -> float:
+        return round(min(max(margin_db, min(self.scales.lowest_db, 0.0)), self.scales.top_db), 2)
 
     def _doubt_db(self, margin_db: float, sources: list[str], telemetry: Telemetry) -> float:
         """Beyond the regression's own: from an assumed baseline, and below the lowest level."""
@@ -65,9 +118,15 @@ class Margins:
         return doubt_db + 0.25 * max(self.scales.lowest_db - max(margin_db, 0.0), 0.0)
 
 
-def _sources(profile: Profile, telemetry: Telemetry, heard: Heard | None) -> set[str]:
+def _margin_basis(sources: Sequence[str]) -> MarginBasis:
+    return "levels" if "snr" in sources or "iq" in sources else "bit_errors"
+
+
+def _sources(profile: Profile, telemetry: Telemetry, heard: Heard | None) -> frozenset[str]:
     readings = (telemetry.snr_db, heard, telemetry.ber, profile.agc_rise(telemetry))
-    return {name for name, value in zip(SOURCES, readings, strict=True) if value is not None}
+    return frozenset(
+        name for name, value in zip(SOURCES, readings, strict=True) if value is not None
+    )
 
 
 def fit_margins(
@@ -96,12 +155,14 @@ def fit_margins(
         able = np.flatnonzero([row.issuperset(sources) for row in have])[:MOST_ROWS]
         if len(set(runs[able])) < LEAST_RUNS:
             continue
-        chosen = (rows[row] for row in able)
-        designs = [design_row(sources, t, heard, profile, scales) for t, heard in chosen]
-        terms = np.array([design.terms for design in designs])
-        places = np.array([design.place for design in designs])
+        chosen = ((rows[row][0], rows[row][1] if "iq" in sources else None) for row in able)
+        designs = [design_row(design_key(sources), *row, profile, scales) for row in chosen]
+        term_columns, place_columns = columns_of(sources, len(designs[0].place))
+        terms = np.array([design.terms for design in designs])[:, term_columns]
+        places = np.array([design.place for design in designs])[:, place_columns]
+        varying, steady = np.array(priors(sources))[term_columns].T
         y = margins_db[able] - [design.base_db for design in designs]
-        fit = fit_regression(terms[..., 0], terms[0, :, 1], terms[0, :, 2], places, y, runs[able])
+        fit = fit_regression(terms, varying, steady, places, y, runs[able])
         name = "+".join(sources)
         errors_db[name] = float(np.sqrt(fit.squared_errors.mean()))
         if errors_db[name] > MOST_ERROR_SHARE * max(margins_db[able].std(), 2.0):

@@ -17,8 +17,7 @@ from ml.link.fusion.layout import KINDS
 from ml.link.fusion.listener import Listener, Tuning
 from ml.link.fusion.margin import Margins, read_regressions
 from ml.link.fusion.profile import Profile
-from ml.link.health import telemetry_threat
-from ml.link.types import CLEAN, UNKNOWN, Assessment, Telemetry, threat_at
+from ml.link.types import CLEAN, UNKNOWN, Calibration, Evidence, Telemetry
 
 ARRAYS_FILE = "campaign.npz"
 LEAST_TELEMETRY_SHARE = 0.5
@@ -36,8 +35,10 @@ class FusionModel:
         self.sample_rate_hz: float | None = about["sample_rate_hz"]
         self._classes: list[str] = about["classes"]  # `none` comes first
         self._foreign: list[str] = about["foreign_kinds"]
-        self.threat_cuts_db: list[float] = about["threat_cuts_db"]
         self._profile = Profile(**about["profile"])
+        self.calibration = Calibration(
+            about["threat_cuts_db"], self._profile.lock_loss_snr_db, self._profile.lock_loss_ber
+        )
         regressions = read_regressions(about["margin_sources"], arrays)
         self._margins = Margins(self._profile, Scales(**about["margin_scales"]), regressions)
         self._neighbours = Neighbours(arrays["neighbour_places"], arrays["neighbour_classes"])
@@ -46,23 +47,23 @@ class FusionModel:
             self._listener = Listener(Encoder(files[ENCODER_FILE]), Tuning(**about["tuning"]))
             self._weights = arrays["class_weights"].T.copy()
 
-    def assess_windows(
+    def examine(
         self, windows: Samples | None, sample_rate_hz: float | None, telemetry: Sequence[Telemetry]
-    ) -> list[Assessment]:
+    ) -> list[Evidence]:
         if windows is None or sample_rate_hz is None:
             return [self._from_telemetry(readings) for readings in telemetry]
         if (listener := self._listener) is None:
             note = "This model was trained on telemetry alone, so the capture was not used."
             return [self._from_telemetry(readings).noted(note) for readings in telemetry]
-        answers = []
+        found = []
         for few, readings in in_fours(windows, telemetry):
             seen = listener.look(few)
             logits = class_features(seen).dot(self._weights).tolist()
-            answers += [
+            found += [
                 self._from_capture(listener, seen, row, logits[row], sample_rate_hz, readings[row])
                 for row in range(len(few))
             ]
-        return answers
+        return found
 
     def _from_capture(
         self,
@@ -72,48 +73,62 @@ class FusionModel:
         logits: list[float],
         sample_rate_hz: float,
         telemetry: Telemetry,
-    ) -> Assessment:
-        shares = shares_of(logits)
+    ) -> Evidence:
+        count, sight = len(self._classes), seen.sights[row]
+        shares = unweighed = shares_of(logits)
         if max(shares) < SURE_SHARE:
             shares = self._weighed(shares, telemetry)
-        own, foreign = shares[: len(self._classes)], shares[len(self._classes) :]
+        own, foreign = shares[:count], shares[count:]
         probabilities = {name: round(p, 4) for name, p in zip(self._classes, own, strict=True)}
         probabilities[UNKNOWN] = round(probabilities.get(UNKNOWN, 0.0) + sum(foreign), 4)
-        kind, sight = max(probabilities, key=probabilities.__getitem__), seen.sights[row]
+        kind = max(probabilities, key=probabilities.__getitem__)
+        evidence = Evidence(kind, probabilities, shows_link=sight.link is not None)
+
+        def heard(shares: list[float]) -> Heard | None:
+            """With no link in sight, the samples alone say nothing of its margin."""
+            known = sum(shares[1:count])
+            if known < LEAST_KNOWN_SHARE or (sight.link is None and telemetry.snr_db is None):
+                return None
+            return Heard(sight, [p / known for p in shares[1:count]], *levels)
+
+        # What the capture shows by itself stands, whatever the telemetry makes of it.
+        is_jammed = unweighed[0] < max(*unweighed[1:count], sum(unweighed[count:]), 0.0)
+        levels = listener.levels(seen, row) if is_jammed or kind != CLEAN else (None, 0.0)
+        alone = heard(unweighed) if is_jammed else None
+        lock_db, cuts_db = self._margins.scales.heard_lock_loss_db, self.calibration.cuts_db
+        headroom_db = sight.detector_snr_db - lock_db
+        if is_jammed and (headroom_db < 0 or sum(unweighed[1:count]) < LEAST_KNOWN_SHARE):
+            evidence = evidence._replace(may_break_link=True)
+        evidence = self._with_partial_margins(evidence, telemetry, alone)
+        if listener.sees_another_link(seen, row):
+            evidence = evidence._replace(may_break_link=True).noted(
+                "The strongest signal has another symbol rate than this model's link."
+            )
+
         if kind == CLEAN:
             kind = physics.hidden_interferer(sight, telemetry, self._profile.agc_trend(telemetry))
             if kind == CLEAN:
-                return self._clean(probabilities, telemetry)
+                return evidence
             kind = kind if kind in self._classes else UNKNOWN
-            answer = Assessment(kind, physics.as_hidden(probabilities, kind), "unknown")
-            return self._with_margin(answer.noted(physics.HIDDEN_NOTE), telemetry, None)
+            hidden = physics.as_hidden(probabilities, kind)
+            evidence = evidence._replace(interference=kind, probabilities=hidden)
+            return self._with_margin(evidence.noted(physics.HIDDEN_NOTE), telemetry, None)
 
         looks_like = KINDS[seen.kind_logits[row].argmax()]
         interferer = seen.interferer(row, looks_like, sample_rate_hz)
         if centre_hz := round(listener.tuning.centre * sample_rate_hz):
             interferer = replace(interferer, offset_hz=interferer.offset_hz + centre_hz)
-        answer = Assessment(kind, probabilities, "unknown", interferer=interferer)
-        known = sum(own[1:])
+        evidence = evidence._replace(interferer=interferer)
         if kind == UNKNOWN:
             nearest = self._foreign[foreign.index(max(foreign))] if foreign else UNKNOWN
             likeness = "" if nearest == UNKNOWN else f" It resembles {nearest}."
-            note = f"The campaign had no interference of this kind.{likeness}"
-            if known < LEAST_KNOWN_SHARE:
-                return self._without_margin(answer, telemetry, note)
-            answer = answer.noted(note)
-        drowned_db = self._margins.scales.heard_lock_loss_db + self.threat_cuts_db[1]
-        if sight.detector_snr_db < drowned_db and self._profile.quiet(telemetry):
-            return self._without_margin(
-                answer,
-                telemetry,
-                "The capture shows a drowned link or none, but snr_db is at its baseline. Check "
-                "that the telemetry is from the moment of the capture.",
-            )
-        heard = None
-        # With no link in sight, the samples alone say nothing of its margin.
-        if sight.link is not None or telemetry.snr_db is not None:
-            heard = Heard(sight, [p / known for p in own[1:]], *listener.levels(seen, row))
-        return self._with_margin(answer, telemetry, heard, DOUBT_WIDENS if kind == UNKNOWN else 1)
+            evidence = evidence.noted(f"The campaign had no interference of this kind.{likeness}")
+            if sum(own[1:]) < LEAST_KNOWN_SHARE:
+                return evidence
+        if headroom_db < cuts_db[1] and self._profile.quiet(telemetry):
+            return evidence.noted(physics.STALE_NOTE)
+        widen = DOUBT_WIDENS if kind == UNKNOWN else 1
+        return self._with_margin(evidence, telemetry, heard(shares), widen)
 
     def _weighed(self, shares: list[float], telemetry: Telemetry) -> list[float]:
         """Faint noise and faint BPSK look alike, but cause unlike numbers of bit errors."""
@@ -122,61 +137,46 @@ class FusionModel:
         weighed[:count] *= self._neighbours.evidence(place, count)
         return list(map(float, weighed / weighed.sum()))
 
-    def _from_telemetry(self, telemetry: Telemetry) -> Assessment:
+    def _from_telemetry(self, telemetry: Telemetry) -> Evidence:
         if telemetry.agc is None and telemetry.snr_db is None and telemetry.ber is None:
             raise InputError(
                 "There is nothing to assess. Send snr_db, ber or agc"
                 + (", or a capture." if self._listener else ": this model reads no captures."),
                 code="missing_input",
             )
-        unnamed = Assessment(UNKNOWN, {UNKNOWN: 1.0}, "unknown")
-        if strange := self._profile.strange(telemetry):
-            return unnamed.noted(strange)
+        evidence = self._with_partial_margins(Evidence(UNKNOWN, {UNKNOWN: 1.0}), telemetry, None)
+        if evidence.out_of_range:
+            return evidence
         if self._profile.quiet(telemetry) or self._profile.agc_trend(telemetry) < 0:
-            return self._clean({CLEAN: 1.0}, telemetry)
+            return evidence._replace(interference=CLEAN, probabilities={CLEAN: 1.0})
         place = telemetry_place(telemetry, self._profile)
         shares = self._neighbours.shares(place, len(self._classes))
-        if shares is None:
-            return self._with_margin(unnamed, telemetry, None)
-        kind = self._classes[shares.argmax()] if shares.max() > LEAST_TELEMETRY_SHARE else UNKNOWN
-        probabilities = dict(zip(self._classes, shares.round(4).tolist(), strict=True))
-        # The SNR has dropped or is not stated, so nothing shows that the link is clean.
-        answer = Assessment(UNKNOWN if kind == CLEAN else kind, probabilities, "unknown")
-        return self._with_margin(answer, telemetry, None)
+        if shares is not None:
+            kind = self._classes[shares.argmax()]
+            # The SNR has dropped or is not stated, so nothing shows that the link is clean.
+            is_named = shares.max() > LEAST_TELEMETRY_SHARE and kind != CLEAN
+            evidence = evidence._replace(
+                interference=kind if is_named else UNKNOWN,
+                probabilities=dict(zip(self._classes, shares.round(4).tolist(), strict=True)),
+            )
+        return self._with_margin(evidence, telemetry, None)
 
-    def _clean(self, probabilities: dict[str, float], telemetry: Telemetry) -> Assessment:
-        if strange := self._profile.strange(telemetry):
-            return Assessment(CLEAN, probabilities, "unknown", notes=(strange,))
-        threat = telemetry_threat(telemetry, self._profile.lock_loss_snr_db, self.threat_cuts_db)
-        return Assessment(CLEAN, probabilities, threat)
+    def _with_partial_margins(
+        self, evidence: Evidence, telemetry: Telemetry, heard: Heard | None
+    ) -> Evidence:
+        """A reading that is out of range is left out, so the others can still warn."""
+        if strays := self._profile.out_of_range(telemetry):
+            telemetry = telemetry._replace(**dict.fromkeys(strays))
+            evidence = evidence._replace(out_of_range=True, notes=tuple(strays.values()))
+        return evidence._replace(partial_margins=self._margins.partial_margins(telemetry, heard))
 
     def _with_margin(
-        self, answer: Assessment, telemetry: Telemetry, heard: Heard | None, widen: float = 1.0
-    ) -> Assessment:
-        if strange := self._profile.strange(telemetry):
-            return answer.noted(strange)
-        margin = self._margins.estimate(telemetry, heard)
-        if margin is None:
-            reason = "These inputs support no margin on this model's link. Send more of them."
-            return self._without_margin(answer, telemetry, reason)
-        margin_db, spread_db = round(margin.margin_db, 2), margin.spread_db * widen
-        if margin_db >= self.threat_cuts_db[1] and self._profile.lock_is_lost(telemetry):
-            reason = "The BER shows that lock is lost, for no cause that the other inputs show."
-            return replace(answer.noted(reason), threat="losing_lock")
-        return Assessment(
-            answer.interference,
-            answer.probabilities,
-            threat_at(margin_db, self.threat_cuts_db),
-            margin_db,
-            (round(margin_db - spread_db, 2), round(margin_db + spread_db, 2)),
-            margin.is_lower_bound,
-            answer.interferer,
-            answer.notes,
-        )
-
-    def _without_margin(self, answer: Assessment, telemetry: Telemetry, reason: str) -> Assessment:
-        if self._profile.strange(telemetry):
-            return answer.noted(reason)
-        lock_db = self._profile.lock_loss_snr_db
-        threat = physics.threat_without_margin(telemetry, lock_db, self.threat_cuts_db)
-        return replace(answer.noted(reason), threat=threat)
+        self, evidence: Evidence, telemetry: Telemetry, heard: Heard | None, widen: float = 1.0
+    ) -> Evidence:
+        if evidence.out_of_range:
+            return evidence
+        if (margin := self._margins.estimate(telemetry, heard, widen)) is None:
+            return evidence.noted(
+                "These inputs support no margin on this model's link. Send more of them."
+            )
+        return evidence._replace(margin=margin)

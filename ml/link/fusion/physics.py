@@ -1,21 +1,24 @@
 """What follows from a link's telemetry by physics alone, whatever the model."""
 
-from collections.abc import Sequence
 from math import inf, log10
 
 from ml.link.fusion.encoder import Sight
-from ml.link.health import telemetry_threat
-from ml.link.types import CLEAN, UNKNOWN, Telemetry, Threat
+from ml.link.types import CLEAN, THREAT_CUTS_DB, UNKNOWN, Telemetry
 
 HIDDEN_NOTE = (
     "The capture looks clean, but the telemetry shows a degraded link that has not faded. "
     "The interference is taken to lie on the link's own channel."
+)
+STALE_NOTE = (
+    "The capture shows a drowned link or none, but snr_db is at its baseline. Check that the "
+    "telemetry is from the moment of the capture."
 )
 QUIET_DROP_DB = 2.0  # an SNR this near its baseline shows no interference
 _LEAST_RISE = 0.26  # of the baseline noise: a drop of 1 dB, under which a radio's readings blur
 _UNEXPLAINED_DB = 7.0
 _DEGRADED_DROP_DB = 6.0
 _DEGRADED_SNR_DB = 10.0
+_DEGRADED_BER = 1e-4
 _AGC_CHANGE = 0.05  # of its baseline
 
 
@@ -51,7 +54,10 @@ def hidden_interferer(sight: Sight, telemetry: Telemetry, trend: int) -> str:
     before. A signal that looks far better than the telemetry says is not the link alone.
     """
     snr_db, drop_db = telemetry.snr_db, telemetry.snr_drop_db
-    degraded = telemetry_threat(telemetry) in ("minor", "risky", "losing_lock")
+    lock_db, ber = telemetry.lock_loss_snr_db, telemetry.ber
+    degraded = (ber or 0) > _DEGRADED_BER
+    if snr_db is not None and lock_db is not None:
+        degraded |= snr_db - lock_db < THREAT_CUTS_DB[0]
     if drop_db is not None:
         degraded = drop_db > (QUIET_DROP_DB if degraded else _DEGRADED_DROP_DB)
     elif snr_db is not None:
@@ -64,17 +70,6 @@ def hidden_interferer(sight: Sight, telemetry: Telemetry, trend: int) -> str:
             return "cw"
         return UNKNOWN if sight.link == "qam" else sight.link
     return "wgn" if trend > 0 else CLEAN
-
-
-def threat_without_margin(
-    telemetry: Telemetry, lock_loss_snr_db: float | None, cuts_db: Sequence[float]
-) -> Threat:
-    """Under interference, telemetry can raise the alarm but cannot give the all-clear.
-
-    A tone causes no bit errors at all until it is within 2 dB of breaking the link.
-    """
-    threat = telemetry_threat(telemetry, lock_loss_snr_db, cuts_db)
-    return threat if threat in ("risky", "losing_lock") else "unknown"
 
 
 def as_hidden(probabilities: dict[str, float], kind: str) -> dict[str, float]:

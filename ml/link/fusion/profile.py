@@ -1,6 +1,7 @@
 """What a campaign shows of its link's telemetry: its range, its quiet state and its limit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf, log10
 from statistics import NormalDist
 
@@ -30,16 +31,14 @@ class Profile:
     agc_step: float  # the spread of the AGC's change, negative if it falls as power rises
     least_agc_rise: float
 
-    def strange(self, telemetry: Telemetry) -> str | None:
-        """Says which reading lies far outside the campaign, if one does."""
-        for name, (low, high) in self.ranges.items():
-            value = getattr(telemetry, name)
-            if value is not None and not low <= value <= high:
-                return (
-                    f"{name}={value:g} lies far outside this model's campaign ({low:.3g} to "
-                    f"{high:.3g}). Check its unit, or train a model on this link."
-                )
-        return None
+    def out_of_range(self, telemetry: Telemetry) -> dict[str, str]:
+        """The readings that lie far outside the campaign, each with a note that says so."""
+        return {
+            name: f"{name}={value:g} lies far outside this model's campaign ({low:.3g} to "
+            f"{high:.3g}). Check its unit, or train a model on this link."
+            for name, (low, high) in self.ranges.items()
+            if (value := getattr(telemetry, name)) is not None and not low <= value <= high
+        }
 
     def baseline_db(self, telemetry: Telemetry) -> float:
         if self.baseline_snr_db is None:
@@ -59,6 +58,10 @@ class Profile:
         ber = min(max(telemetry.ber, self.least_ber), 0.3)
         return 20 * log10(_NORMAL.inv_cdf(ber) / _NORMAL.inv_cdf(0.08))
 
+    @cached_property
+    def error_free_db(self) -> float:
+        return self.by_ber_db(Telemetry(ber=0.0)) or 0.0
+
     def agc_rise(self, telemetry: Telemetry) -> float | None:
         """In steps of the campaign's own spread, so that the AGC's unit does not matter."""
         fixed = self.fixed_baseline_agc
@@ -73,10 +76,6 @@ class Profile:
         if rise is None:
             return 0
         return (rise > _FADE_STEPS) - (rise < min(self.least_agc_rise, 0) - _FADE_STEPS)
-
-    def lock_is_lost(self, telemetry: Telemetry) -> bool:
-        """By a BER well past that at which the campaign lost it."""
-        return bool(self.lock_loss_ber and (telemetry.ber or 0) > 2 * self.lock_loss_ber)
 
     def quiet(self, telemetry: Telemetry) -> bool:
         stated_db = telemetry.baseline_snr_db

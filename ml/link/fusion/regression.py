@@ -64,6 +64,39 @@ class Regression:
         return float(_local_rms(_nearness(likeness), self.squared_errors).mean() * self.scale)
 
 
+class RegressionStack:
+    """The means of several regressions in one pass, which costs about as much as three alone.
+
+    Each takes some columns of a common layout. The other columns get weights of 0.
+    """
+
+    def __init__(
+        self,
+        regressions: Sequence[Regression],
+        columns: Sequence[tuple[list[int], list[int]]],
+        term_count: int,
+        place_count: int,
+    ) -> None:
+        count, rows = len(regressions), max(len(one.places) for one in regressions)
+        self._stretch = np.zeros((count, place_count))
+        self._anchors = np.zeros((count, place_count + 2, rows), np.float32)
+        self._weights = np.zeros((count, term_count, rows), np.float32)
+        self._coefficients = np.zeros((count, term_count))
+        for i, (one, (terms, place)) in enumerate(zip(regressions, columns, strict=True)):
+            self._stretch[i, place] = one.stretch
+            self._anchors[i, [*place, -2, -1], : len(one.places)] = _anchors(one.places).T
+            self._weights[i, terms, : len(one.places)] = one.weights.T
+            self._coefficients[i, terms] = one.coefficients
+
+    def slopes(self, places: Floats) -> Floats:
+        """(regressions, terms), from each regression's own place, (regressions, coordinates)."""
+        points = np.ones((len(places), 1, places.shape[1] + 2), np.float32)
+        points[:, 0, :-2] = stretched = places * self._stretch
+        points[:, 0, -1] = np.vecdot(stretched, stretched)
+        kernel, _ = _matern(points @ self._anchors)
+        return (self._weights @ kernel.mT)[..., 0] + self._coefficients
+
+
 def fit_regression(
     terms: Floats,
     varying: Floats,

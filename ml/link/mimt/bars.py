@@ -73,7 +73,7 @@ class Bar(BaseModel):
         moved = way * (_value(telemetry, self.reading, self.ber_floor) - baseline)
         return min(max(moved / max(way * (self.extreme - baseline), 1e-9), 0.0), 1.0)
 
-    def strange(self, telemetry: Telemetry) -> list[str]:
+    def out_of_range(self, telemetry: Telemetry) -> list[str]:
         """The fields that lie far outside what the model was trained on."""
         return [
             name

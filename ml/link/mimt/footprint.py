@@ -14,6 +14,7 @@ from ml.capture import Reals
 from ml.link.mimt.images import Analysis
 
 _LEAST_HEIGHT_DB = 1.5
+_DROWNED_DB = 8.0  # of interference within the band, far more than a plain link bears
 _CLEAN_DEVIATIONS = 5.0
 _LEAST_DEVIATION_DB = (0.6, 0.06)  # of a frequency, and of the kurtosis
 
@@ -41,6 +42,11 @@ class Band(BaseModel):
         )
         return float(inside - min(below, above))
 
+    def excess_db(self, look: Reals) -> float:
+        """The band's mean power over that of its quieter bins, which the link alone fills."""
+        powers = np.sort(10 ** (look[self.inside] / 10))
+        return float(10 * np.log10(powers.mean() / powers[len(powers) // 3]))
+
 
 class Footprint(BaseModel):
     band: Band | None  # None where none stands out, as with a link that hops or fills the capture
@@ -58,6 +64,9 @@ class Footprint(BaseModel):
 
     def shows_link(self, look: Reals) -> bool:
         return self.band is None or self.band.height_db(look) >= self.band.least_height_db
+
+    def is_drowned(self, look: Reals) -> bool:
+        return self.band is not None and self.band.excess_db(look) > _DROWNED_DB
 
     def could_be_clean(self, look: Reals) -> bool:
         """An interferer raises some frequency, or else makes the envelope less even."""

@@ -11,11 +11,19 @@ from ml.capture import Samples
 from ml.errors import InputError
 from ml.family import MODEL_FILE, Files
 from ml.link import ENCODER_FILE
-from ml.link.health import SEVERITY, telemetry_threat
 from ml.link.mimt.footprint import Footprint, look_of
 from ml.link.mimt.images import Analysis, Painter
 from ml.link.mimt.second_opinion import SecondOpinion
-from ml.link.types import CLEAN, UNKNOWN, Assessment, Telemetry, Threat, threat_at
+from ml.link.types import (
+    CLEAN,
+    LOCK_LOSS_SPREAD_DB,
+    UNKNOWN,
+    Calibration,
+    Evidence,
+    Margin,
+    MarginBasis,
+    Telemetry,
+)
 from ml.onnx import open_session
 
 NETWORK_FILE = "network.onnx"
@@ -28,6 +36,12 @@ class MarginScale(BaseModel):
     reach_db: list[float]  # half the width of the 90% interval at each
     error_db: float  # nine in ten validation rows were no further off
 
+    def at(self, margin_db: float, basis: MarginBasis) -> Margin:
+        margin_db = min(max(margin_db, self.levels_db[0]), self.levels_db[-1])
+        reach_db = float(np.interp(margin_db, self.levels_db, self.reach_db))
+        at_top = margin_db + self.error_db >= self.levels_db[-1]
+        return Margin(margin_db, margin_db - reach_db, margin_db + reach_db, at_top, basis)
+
 
 class ModelCard(BaseModel):
     architecture: Literal["mimt-cnn"] = "mimt-cnn"
@@ -35,6 +49,7 @@ class ModelCard(BaseModel):
     painter: Painter
     margins: MarginScale | None  # None where the campaign taught none
     footprint: Footprint | None
+    link_centre: float = 0.0  # in cycles per sample
     lock_loss_snr_db: float | None
     threat_cuts_db: tuple[float, float, float]
 
@@ -44,18 +59,25 @@ class MimtModel:
         self.card = ModelCard.model_validate_json(files[MODEL_FILE].read_bytes())
         self.window_samples = self.card.painter.window_samples
         self.sample_rate_hz = self.card.painter.sample_rate_hz
-        self.threat_cuts_db = self.card.threat_cuts_db
+        self.calibration = Calibration(self.card.threat_cuts_db, self.card.lock_loss_snr_db)
         self._session = open_session(files[NETWORK_FILE])
-        self._opinion = SecondOpinion(files[ENCODER_FILE]) if ENCODER_FILE in files else None
+        self._opinion = None
+        if ENCODER_FILE in files:
+            self._opinion = SecondOpinion(files[ENCODER_FILE], self.card.link_centre)
+        reads_snr = (
+            "snr_db" in self.card.painter.needed_telemetry
+            and self.card.lock_loss_snr_db is not None
+        )
+        self._basis: MarginBasis = "network" if reads_snr else "levels"
 
-    def assess_windows(
+    def examine(
         self, windows: Samples | None, sample_rate_hz: float | None, telemetry: Sequence[Telemetry]
-    ) -> list[Assessment]:
+    ) -> list[Evidence]:
         self._require_inputs(windows, telemetry)
         answers = []
         for start in range(0, len(telemetry), _ROWS_PER_RUN):
             part = slice(start, start + _ROWS_PER_RUN)
-            answers += self._assess(None if windows is None else windows[part], telemetry[part])
+            answers += self._run(None if windows is None else windows[part], telemetry[part])
         return answers
 
     def _require_inputs(self, windows: Samples | None, telemetry: Sequence[Telemetry]) -> None:
@@ -70,67 +92,64 @@ class MimtModel:
                 code="missing_input",
             )
 
-    def _assess(self, windows: Samples | None, telemetry: Sequence[Telemetry]) -> list[Assessment]:
+    def _run(self, windows: Samples | None, telemetry: Sequence[Telemetry]) -> list[Evidence]:
         painter = self.card.painter
         analysis = painter.analyse(windows) if windows is not None and self.sample_rate_hz else None
         logits, margins_db = self._session.run(None, painter.paint(analysis, telemetry))
         odds = np.exp(logits - logits.max(1, keepdims=True), dtype=float)
         probabilities = (odds / odds.sum(1, keepdims=True)).tolist()
         each = map(Analysis, *analysis) if analysis else repeat(None)
-        return list(map(self._answer, probabilities, margins_db.tolist(), each, telemetry))
+        return list(map(self._evidence, probabilities, margins_db.tolist(), each, telemetry))
 
-    def _could_be_clean(self, window: Analysis | None) -> bool:
-        if window is None or self.card.footprint is None:
-            return True
-        if not self.card.footprint.could_be_clean(look_of(window)):
-            return False
-        return self._opinion is None or self._opinion.is_clean(window.samples)
+    def _cross_check(self, window: Analysis | None, telemetry: Telemetry) -> tuple[Evidence, bool]:
+        """What the inputs show without the network, and whether the capture could be clean."""
+        lock_db, snr_db = self.card.lock_loss_snr_db, telemetry.snr_db
+        may_break = False
+        if self._basis == "network" and lock_db is not None and snr_db is not None:
+            may_break = snr_db - lock_db < LOCK_LOSS_SPREAD_DB
+        if window is None or (footprint := self.card.footprint) is None:
+            return Evidence(UNKNOWN, {}, may_break_link=may_break), True
+        look, margins = look_of(window), []
+        could_be_clean, shows_link = footprint.could_be_clean(look), footprint.shows_link(look)
+        may_break |= footprint.is_drowned(look) or not shows_link
+        if self._opinion:
+            is_clean, snr_db = self._opinion.of(window.samples)
+            could_be_clean &= is_clean
+            if snr_db is None:
+                may_break |= not could_be_clean
+            elif lock_db is not None and not could_be_clean:
+                margins.append(Margin.exactly(snr_db - lock_db))
+        found = Evidence(UNKNOWN, {}, partial_margins=margins, may_break_link=may_break)
+        return found._replace(shows_link=shows_link), could_be_clean
 
-    def _answer(
+    def _evidence(
         self, shares: list[float], margin_db: float, window: Analysis | None, telemetry: Telemetry
-    ) -> Assessment:
-        card, scale = self.card, self.card.margins
-        if strange := [name for bar in card.painter.bars for name in bar.strange(telemetry)]:
-            note = (
-                f"Far outside what the model was trained on: {', '.join(strange)}. Check the "
-                "units, or train a model on this link."
-            )
-            return Assessment(UNKNOWN, {}, "unknown", notes=(note,))
+    ) -> Evidence:
+        card = self.card
         probabilities = dict(zip(card.classes, shares, strict=True))
         kind = max(probabilities, key=probabilities.__getitem__)
-        reported = telemetry_threat(telemetry, card.lock_loss_snr_db, card.threat_cuts_db)
-        in_doubt: Threat = max("unknown", reported, key=SEVERITY.__getitem__)
+        unnamed, could_be_clean = self._cross_check(window, telemetry)
+        margin = card.margins.at(margin_db, self._basis) if card.margins and kind != CLEAN else None
+        if margin and unnamed.shows_link:
+            unnamed = unnamed._replace(partial_margins=[*unnamed.partial_margins, margin])
+        if strays := [name for bar in card.painter.bars for name in bar.out_of_range(telemetry)]:
+            return unnamed._replace(out_of_range=True).noted(
+                f"Far outside what the model was trained on: {', '.join(strays)}. Check the "
+                "units, or train a model on this link."
+            )
+        evidence = unnamed._replace(interference=kind, probabilities=probabilities)
         if kind == CLEAN:
-            if not self._could_be_clean(window):
-                note = (
-                    "The model finds no interference, but the capture is unlike any clean one of "
-                    "its campaign. Check that the telemetry is from the moment of the capture."
-                )
-                return Assessment(UNKNOWN, {}, in_doubt, notes=(note,))
-            return Assessment(kind, probabilities, reported)
-
-        def without_margin(why: str) -> Assessment:
-            return Assessment(kind, probabilities, in_doubt, notes=(why,))
-
-        if scale is None:
-            return without_margin("The model's campaign had too few measured margins to learn any.")
-        if card.footprint and window and not card.footprint.shows_link(look_of(window)):
-            return without_margin(
+            if could_be_clean:
+                return evidence
+            return unnamed.noted(
+                "The model finds no interference, but the capture is unlike any clean one of "
+                "its campaign. Check that the telemetry is from the moment of the capture."
+            )
+        if margin is None:
+            return evidence.noted("The model's campaign had too few measured margins to learn any.")
+        if not evidence.shows_link:
+            return evidence.noted(
                 "The link that the model learned does not show in this capture, so there is no "
                 "margin, and the type is only the nearest that the model knows."
             )
-        margin_db = min(max(margin_db, scale.levels_db[0]), scale.levels_db[-1])
-        threat = threat_at(margin_db, card.threat_cuts_db)
-        if threat == "stable" and reported == "losing_lock":
-            return without_margin(
-                "The telemetry shows lock being lost, for no cause the model knows."
-            )
-        reach_db = float(np.interp(margin_db, scale.levels_db, scale.reach_db))
-        return Assessment(
-            kind,
-            probabilities,
-            threat,
-            margin_db,
-            (margin_db - reach_db, margin_db + reach_db),
-            margin_is_lower_bound=margin_db + scale.error_db >= scale.levels_db[-1],
-        )
+        return evidence._replace(margin=margin)

@@ -1,36 +1,46 @@
-"""Asks `starter` whether a capture is clean, where the footprint cannot tell.
+"""Asks `starter`'s encoder whether a capture bears out good news from the network.
 
-On a slow, noisy link an interferer within the channel hardly changes the spectrum or the envelope.
-It shows once the link is cancelled, but that takes about as long as the network itself.
+The network's campaign never showed telemetry and capture at odds, so it believes the telemetry.
 """
 
 from collections.abc import Sequence
 from pathlib import Path
 from shutil import copyfile
+from typing import NamedTuple
+
+import numpy as np
 
 from ml.capture import Samples
 from ml.link import ENCODER_FILE, STARTER_FOLDER
-from ml.link.types import CLEAN, Telemetry
 
 _MOST_FALSE_ALARMS = 0.02
 
 
+class Opinion(NamedTuple):
+    is_clean: bool
+    snr_db: float | None  # at the detector; None where the link cannot be seen
+
+
 class SecondOpinion:
-    def __init__(self, encoder: Path) -> None:
-        # These load a compiler, which most models never need.
+    def __init__(self, encoder: Path, link_centre: float) -> None:
+        # These load a compiler, which a check of settings has no need of.
         from ml.link.fusion.encoder import Encoder
-        from ml.link.fusion.starter import StarterModel
+        from ml.link.fusion.listener import Listener, Tuning
 
-        self._starter = StarterModel(Encoder(encoder))
+        self._listener = Listener(Encoder(encoder), Tuning(link_centre))
 
-    def is_clean(self, window: Samples) -> bool:
-        windows = window[None, : self._starter.window_samples]
-        (answer,) = self._starter.assess_windows(windows, 1.0, [Telemetry()])
-        return answer.interference == CLEAN
+    def of(self, window: Samples) -> Opinion:
+        seen = self._listener.look(window[None, : self._listener.window_samples])
+        (sight,) = seen.sights
+        return Opinion(seen.looks_clean(0), sight.detector_snr_db if sight.link else None)
 
 
-def add_second_opinion(clean: Sequence[Samples], into: Path) -> None:
-    """Unless `starter` takes the campaign's link for an interferer, as it does one off centre."""
-    opinion = SecondOpinion(STARTER_FOLDER / ENCODER_FILE)
-    if sum(not opinion.is_clean(window) for window in clean) <= _MOST_FALSE_ALARMS * len(clean):
+def add_second_opinion(clean: Sequence[Samples], into: Path) -> float:
+    """Unless the encoder takes the campaign's link for an interferer. Returns the link's centre."""
+    from ml.link.fusion.listener import find_centre
+
+    centre = find_centre(np.array(clean))
+    opinion = SecondOpinion(STARTER_FOLDER / ENCODER_FILE, centre)
+    if np.mean([not opinion.of(window).is_clean for window in clean]) <= _MOST_FALSE_ALARMS:
         copyfile(STARTER_FOLDER / ENCODER_FILE, into / ENCODER_FILE)
+    return centre

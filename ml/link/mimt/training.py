@@ -148,11 +148,18 @@ def fit(
     validation = gather(campaign, validation_rows, painter)
     trainer = Trainer(campaign.labels, train, settings, seed)
     trainer.fit(validation, progress)
+    footprint, link_centre = None, 0.0
+    if windows := [own[0] for own in train.windows]:
+        clean = campaign.labels.interference[train.rows] == CLEAN
+        footprint = Footprint.fit(np.array([look_of(painter.analyse(w)) for w in windows]), clean)
+        if clean.any():
+            link_centre = add_second_opinion(list(compress(windows, clean)), into)
     card = MimtCard(
         classes=trainer.classes.tolist(),
         painter=painter,
         margins=trainer.margin_scale(validation),
-        footprint=_fit_footprint(campaign.labels, train, into) if train.windows else None,
+        footprint=footprint,
+        link_centre=link_centre,
         lock_loss_snr_db=_lock_loss_snr_db(campaign, train.rows),
         threat_cuts_db=settings.threat_cuts_db,
         structure_version=structure.VERSION,
@@ -163,17 +170,6 @@ def fit(
     export_onnx(network, inputs, ["logits", "margin_db"], into / NETWORK_FILE)
     card.write(into)
     return painter.model_dump(mode="json") | {"rows_left_out": len(train_rows) - len(train.rows)}
-
-
-def _fit_footprint(labels: Labels, train: Examples, into: Path) -> Footprint:
-    """Where it lets a jammed capture pass for clean, the model gets a second opinion too."""
-    clean = labels.interference[train.rows] == CLEAN
-    windows = [own[0] for own in train.windows]
-    looks = np.array([look_of(train.painter.analyse(window)) for window in windows])
-    footprint = Footprint.fit(looks, clean)
-    if clean.any() and any(map(footprint.could_be_clean, looks[~clean])):
-        add_second_opinion(list(compress(windows, clean)), into)
-    return footprint
 
 
 def _lock_loss_snr_db(campaign: Campaign, rows: Rows) -> float | None:

@@ -36,7 +36,7 @@ export function headline(metrics) {
     critical > 0 && [
       "Critical rows missed",
       `${number(metrics.critical_missed)} of ${number(critical)}`,
-      "rmse_db" in metrics ? "Lock losses called harmless" : "Severe effects called harmless",
+      "rmse_db" in metrics ? "Lock losses not flagged" : "Severe effects not flagged",
     ],
   );
 }
