@@ -14,14 +14,15 @@ from contextlib import ExitStack, suppress
 from datetime import timedelta
 from pathlib import Path
 
-from app.errors import ConflictError
-from app.services import history, jobs
-from app.services.context import Context
-from app.services.operations import health
-from app.services.registry import models
-from app.services.startup import prepare
-from app.settings import Settings
-from app.store.ids import id_at, now
+from app.core.context import Context
+from app.core.errors import ConflictError
+from app.core.ids import id_at, now
+from app.core.settings import Settings
+from app.history import service as history
+from app.jobs import service as jobs
+from app.operations import health
+from app.operations.startup import prepare
+from app.registry import models
 from emigauge.schemas.jobs import JobFilter
 from emigauge.schemas.predictions import PredictionFilter
 from ml.family import Trained

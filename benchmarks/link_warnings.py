@@ -11,8 +11,8 @@ from typing import get_args
 
 import numpy as np
 
-from ml.monitor.radios import built_in_radios
-from ml.monitor.review import review
+from ml.flight.radios import built_in_radios
+from ml.flight.review import review
 from ml.simulate.flight import SimulatedRadio, simulate_flight
 
 SCENARIOS = ("fade", "ramp", "sudden")

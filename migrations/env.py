@@ -1,12 +1,12 @@
-"""Run by `app.store.schema.migrate`, inside its transaction."""
+"""Run by `app.core.db.schema.migrate`, inside its transaction."""
 
 from alembic import context
 
-from app.store.tables import every_table
+from app.tables import metadata
 
 context.configure(
     connection=context.config.attributes["connection"],
-    target_metadata=every_table(),
+    target_metadata=metadata,
     render_as_batch=True,
 )
 context.run_migrations()

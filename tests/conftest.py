@@ -77,9 +77,9 @@ def database_url(request, tmp_path):
 @pytest.fixture
 def ctx(database_url, tmp_path):
     """The services' parts in this process, with no server and no worker."""
-    from app.services.context import Context
-    from app.services.startup import prepare
-    from app.settings import Settings
+    from app.core.context import Context
+    from app.core.settings import Settings
+    from app.operations.startup import prepare
 
     made = Context(Settings(data_dir=tmp_path / "data", database_url=database_url, api_key="k"))
     prepare(made)

@@ -5,11 +5,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, or_
 
-from app.services import jobs as job_service
-from app.services.context import Context
-from app.services.job_kinds import MAX_FAILURES, every_kind
-from app.store.ids import now
-from app.store.tables.jobs import jobs
+from app.core.context import Context
+from app.core.ids import now
+from app.jobs import service as job_service
+from app.jobs.kinds import MAX_FAILURES
+from app.jobs.tables import jobs
+from app.main import JOB_KINDS
 from ml.family import Json
 
 HEARTBEAT_S = 0.5
@@ -76,7 +77,7 @@ def hand_back(connection: Connection, held: Claim, *, failures: int, after_s: fl
 
 
 def retry(connection: Connection, held: Claim, cause: str) -> None:
-    failures, kind = held.failures + 1, every_kind().get(held.kind)
+    failures, kind = held.failures + 1, JOB_KINDS.get(held.kind)
     if failures >= (kind.max_failures if kind else MAX_FAILURES):
         fail(connection, held, f"Gave up after {failures} attempts. {cause}", "gave_up")
     else:

@@ -7,15 +7,16 @@ from pathlib import Path
 
 import structlog
 
-from app.errors import UnavailableError
-from app.logs import configure_logs
-from app.process import exit_with_parent, keep_freed_memory
-from app.services import jobs
-from app.services.context import Context
-from app.services.faults import explain
-from app.services.job_kinds import JobKind, Work, every_kind
-from app.settings import Settings
-from app.store import files
+from app.core.context import Context
+from app.core.errors import UnavailableError
+from app.core.faults import explain
+from app.core.files import store as files
+from app.core.logs import configure_logs
+from app.core.process import exit_with_parent, keep_freed_memory
+from app.core.settings import Settings
+from app.jobs import service as jobs
+from app.jobs.kinds import JobKind, Work
+from app.main import JOB_KINDS
 from workers import claims
 from workers.claims import Claim
 
@@ -96,5 +97,5 @@ def execute_alone(settings: Settings, held: Claim) -> None:
     configure_logs(settings.log_level)
     ctx = Context(settings)
     ctx.scratch.adopt_temporary_files()
-    execute(ctx, every_kind()[held.kind], held)
+    execute(ctx, JOB_KINDS[held.kind], held)
     ctx.scratch.close()

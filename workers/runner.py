@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 import structlog
 
-from app.services.context import Context
-from app.services.job_kinds import every_kind
-from app.store.ids import now
+from app.core.context import Context
+from app.core.ids import now
+from app.main import JOB_KINDS
 from workers import claims
 from workers.claims import HEARTBEAT_S, Claim
 from workers.execute import execute, execute_alone
@@ -22,7 +22,7 @@ log = structlog.get_logger()
 class Runner:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._kinds = every_kind()
+        self._kinds = JOB_KINDS
         self._running: dict[int, Claim | None] = {}  # by thread; None while it is claiming
         self._changed = threading.Condition()
         self._draining = False

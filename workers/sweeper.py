@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, bindparam, select
 
-from app.services.context import Context
-from app.services.jobs import REPUBLISH_S
-from app.store.ids import now
-from app.store.tables.jobs import jobs
+from app.core.context import Context
+from app.core.ids import now
+from app.jobs.service import REPUBLISH_S
+from app.jobs.tables import jobs
 from workers import claims
 
 _Due = Row[*tuple[Any, ...]]

@@ -9,11 +9,11 @@ from functools import partial
 import structlog
 from celery.worker import state
 
-from app.process import keep_freed_memory
-from app.services.broker import RUN_JOB, Queue
-from app.services.chores import Chore, chores
-from app.services.context import Context
-from app.store.ids import new_id
+from app.core.broker import RUN_JOB, Queue
+from app.core.context import Context
+from app.core.ids import new_id
+from app.core.process import keep_freed_memory
+from app.main import CHORES
 from workers.runner import Runner
 from workers.sweeper import Sweeper
 
@@ -37,7 +37,7 @@ def working(ctx: Context, queues: Sequence[Queue]) -> Iterator[None]:
 
     # Without a shared broker, the sweep is how a new job reaches this process.
     sweep = Sweeper().sweep, 0.25 if ctx.broker.is_shared else 0.03
-    for chore, interval_s in [sweep, (report_alive, 1), *chores]:
+    for chore, interval_s in [sweep, (report_alive, 1), *CHORES]:
         _start(chore.__name__, partial(_repeat, ctx, chore, interval_s, stop))
     try:
         yield
@@ -74,7 +74,9 @@ def _start(name: str, target: Callable[[], None]) -> None:
     threading.Thread(target=target, name=name, daemon=True).start()
 
 
-def _repeat(ctx: Context, chore: Chore, interval_s: float, stop: threading.Event) -> None:
+def _repeat(
+    ctx: Context, chore: Callable[[Context], None], interval_s: float, stop: threading.Event
+) -> None:
     while not stop.wait(interval_s):
         try:
             chore(ctx)

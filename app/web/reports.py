@@ -8,11 +8,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from app.services.context import Context
-from app.services.link import susceptibility
-from app.services.monitor import flights
-from app.services.registry import datasets, models
-from app.store.ids import now
+from app.core.context import Context
+from app.core.ids import now
+from app.datasets import service as datasets
+from app.datasets import susceptibility
+from app.flights import service as flights
+from app.registry import models
 from app.web import STATIC_FOLDER
 
 if TYPE_CHECKING:

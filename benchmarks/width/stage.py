@@ -4,9 +4,10 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from app.services import predictions, serving
-from app.services.context import Context
-from app.settings import Settings
+from app.core.context import Context
+from app.core.settings import Settings
+from app.history import predictions
+from app.registry import serving
 from benchmarks.width.inputs import Inputs
 from tests.support.link import RAW, TELEMETRY
 from tests.support.processes import KEY, Service, Worker, eventually

@@ -14,7 +14,7 @@ from queue import SimpleQueue
 
 import typer
 
-from emigauge.schemas.links import LinkState
+from emigauge.schemas.live_links import LinkState
 
 _REPEAT_S = 5.0
 _NOTE_AGAIN_S = 60.0

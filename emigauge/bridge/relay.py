@@ -8,7 +8,7 @@ from typing import Any
 from emigauge.bridge.alarm import Alarm
 from emigauge.bridge.sources import Replay, Report, Source
 from emigauge.client import ApiError, Client
-from emigauge.schemas.links import MAX_BATCH, LinkSettings, LinkState
+from emigauge.schemas.live_links import MAX_BATCH, LinkSettings, LinkState
 
 MAX_BACKLOG = 200_000  # over five hours at ten reports a second
 

@@ -2,7 +2,27 @@
 
 import sys
 from importlib import import_module
-from pkgutil import iter_modules
+from importlib.metadata import entry_points
+
+_COMMANDS = (
+    "assess",
+    "bridge",
+    "captures",
+    "datasets",
+    "flights",
+    "jobs",
+    "keys",
+    "lidar",
+    "lifecycle",
+    "live_links",
+    "models",
+    "predictions",
+    "radios",
+    "records",
+    "reports",
+    "status",
+    "webhooks",
+)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -14,6 +34,8 @@ def main(arguments: list[str] | None = None) -> None:
     with explained():
         from emigauge.cli.groups import narrowed, root
 
-        for module in iter_modules(__path__):
-            import_module(f"{__name__}.{module.name}")
+        for module in _COMMANDS:
+            import_module(f"{__name__}.{module}")
+        for entry_point in entry_points(group="emigauge.commands"):
+            entry_point.load()
         narrowed(root, arguments)(arguments, prog_name="emigauge")

@@ -11,7 +11,7 @@ from emigauge.cli.session import Session, remote
 from emigauge.schemas.names import STARTER
 
 if TYPE_CHECKING:
-    from emigauge.schemas.link import Assessment
+    from emigauge.schemas.assessments import Assessment
 
 
 @root.command()

@@ -4,7 +4,7 @@ from typing import Any
 from emigauge.client.http import Calls, column_pairs, path, prefer
 from emigauge.client.sources import Source
 from emigauge.files import Target
-from emigauge.schemas.link import Assessment, BatchResult
+from emigauge.schemas.assessments import Assessment, BatchResult
 
 
 class Link(Calls):

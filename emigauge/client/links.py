@@ -8,8 +8,8 @@ import httpx
 from emigauge.client.errors import ApiError, UnreachableError
 from emigauge.client.http import Calls, path
 from emigauge.client.sources import Source
-from emigauge.schemas.link import Assessment
-from emigauge.schemas.links import Link, LinkEvent, LinkState, Posted, StoredSample
+from emigauge.schemas.assessments import Assessment
+from emigauge.schemas.live_links import Link, LinkEvent, LinkState, Posted, StoredSample
 
 _RECONNECT_S = 1.0
 _SILENCE_S = 12.0  # the service sends something every 5 s

@@ -3,8 +3,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from emigauge.schemas.assessments import Threat
 from emigauge.schemas.common import Input, ModelReference, Schema
-from emigauge.schemas.link import Threat
 from emigauge.schemas.names import STARTER
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 from pydantic import Field
 
 from emigauge.schemas.common import FileQuery, Schema
-from emigauge.schemas.links import Cause, LinkThreat, Name, StaleAfter
+from emigauge.schemas.live_links import Cause, LinkThreat, Name, StaleAfter
 
 
 class FlightUpload(FileQuery):

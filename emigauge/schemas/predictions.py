@@ -3,8 +3,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict
 
+from emigauge.schemas.assessments import Threat
 from emigauge.schemas.common import Kind, Paging, Schema, Text
-from emigauge.schemas.link import Threat
 
 _BlankIsNull = BeforeValidator(lambda value: value or None)
 

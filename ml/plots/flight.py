@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from ml.flight.radios import Radio
+from ml.flight.review import Review
+from ml.flight.types import Sample, Verdict
 from ml.link.policy import WARNINGS
-from ml.monitor.radios import Radio
-from ml.monitor.review import Review
-from ml.monitor.types import Sample, Verdict
 from ml.plots.style import COLOURS, THREAT_COLOURS, Borders, new_figure
 
 Floats = NDArray[np.float64]

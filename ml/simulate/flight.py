@@ -14,8 +14,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.monitor.radios import built_in_radios
-from ml.monitor.types import Cause, RadioStatus, Sample
+from ml.flight.radios import built_in_radios
+from ml.flight.types import Cause, RadioStatus, Sample
 
 Scenario = Literal["quiet", "fade", "ramp", "sudden"]
 SimulatedRadio = Literal["sik", "elrs", "generic"]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from app.api.application import create_app
-from app.api.document.wording import unit_of
+from app.main import create_app
+from app.openapi.wording import unit_of
 from tests.support.stock import operations, validate
 
 

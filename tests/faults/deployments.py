@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 
-from app.store.database import Database
+from app.core.db.database import Database
 from tests.support.link import RAW, jammed
 from tests.support.processes import KEY, Service, Worker, eventually
 from tests.support.servers import Postgres, Redis

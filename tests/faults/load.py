@@ -8,11 +8,13 @@ from collections import Counter
 import numpy as np
 from sqlalchemy import select
 
-from app.store.ids import now
-from app.store.tables.files import files, pins
-from app.store.tables.jobs import jobs
-from app.store.tables.models import datasets, versions
-from app.store.tables.predictions import captures, predictions
+from app.captures.tables import captures
+from app.core.files.tables import files, pins
+from app.core.ids import now
+from app.datasets.tables import datasets
+from app.history.tables import predictions
+from app.jobs.tables import jobs
+from app.registry.tables import versions
 from emigauge import ApiError, Client
 from emigauge.client.http import path
 from tests.support.link import jammed

@@ -8,14 +8,14 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
-from app.services import jobs
-from app.services.broker import Broker
-from app.services.context import Context
-from app.services.job_kinds import every_kind
-from app.services.operations import health
-from app.services.startup import prepare
-from app.settings import Settings
-from app.store.database import Database
+from app.core.broker import Broker
+from app.core.context import Context
+from app.core.db.database import Database
+from app.core.settings import Settings
+from app.jobs import service as jobs
+from app.main import JOB_KINDS
+from app.operations import health
+from app.operations.startup import prepare
 
 
 @contextmanager
@@ -44,7 +44,7 @@ def test_frozen_parts_are_named_and_a_job_is_still_accepted(postgres, tmp_path, 
     prepare(ctx := Context(Settings(data_dir=tmp_path, database_url=postgres.new_database())))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         ctx.broker = Broker(f"redis://127.0.0.1:{silent.getsockname()[1]}/0")
-        accepted = [jobs.submit(ctx, every_kind()["link.assess"], {}) for _ in range(20)]
+        accepted = [jobs.submit(ctx, JOB_KINDS["link.assess"], {}) for _ in range(20)]
         assert {job.state for job in accepted} == {"queued"}
         with frozen_connection(ctx.db):
             parts = health.readiness(ctx).parts

@@ -9,8 +9,8 @@ from pymavlink import DFReader
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from ml.errors import InputError
-from ml.monitor.radios import built_in_radios
-from ml.monitor.review import review
+from ml.flight.radios import built_in_radios
+from ml.flight.review import review
 from ml.readers.flights import read_flight, read_raw_log
 from ml.simulate.flight import simulate_flight, write_tlog
 

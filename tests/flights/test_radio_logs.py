@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from ml.monitor.radios import built_in_radios
-from ml.monitor.review import review
+from ml.flight.radios import built_in_radios
+from ml.flight.review import review
 from ml.readers.flights import read_flight
 
 SIK_LOST = (40, 0, 40, 0)

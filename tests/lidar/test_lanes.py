@@ -4,9 +4,10 @@ from types import SimpleNamespace
 import httpx
 from fastapi import FastAPI, Request
 
-from app.api import lanes
-from app.api.routes import lidar_lab, records
-from app.api.routing import needs, new_router
+from app.core.http import heavy as lanes
+from app.core.http.routing import needs, new_router
+from app.lidar import routes as lidar_lab
+from app.records import routes as records
 
 
 def test_large_requests_take_turns_and_small_ones_pass_them(monkeypatch):

@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from ml.capture import Capture
 from ml.errors import InputError
 from ml.family import ReadOptions, files_in, no_progress
+from ml.flight.monitor import Monitor
+from ml.flight.radios import built_in_radios
+from ml.flight.types import Finding, Sample
 from ml.link import STARTER_FOLDER
 from ml.link.assess import assess, assess_each
 from ml.link.campaign import load_campaign
@@ -17,9 +20,6 @@ from ml.link.family import LINK
 from ml.link.policy import ALARMS, SEVERITY, WARNINGS
 from ml.link.reproduce import read_dataset
 from ml.link.types import Telemetry
-from ml.monitor.monitor import Monitor
-from ml.monitor.radios import built_in_radios
-from ml.monitor.types import Finding, Sample
 from ml.simulate.link import Plan, clean_samples, interferer_samples, write_campaign
 from ml.simulate.receiver import Link
 from ml.simulate.waveforms import noise

@@ -7,13 +7,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from app.services.context import Context
-from app.services.monitor import link_intake, links
-from app.settings import Settings
-from app.store.ids import new_id
-from app.store.schema import migrate
-from app.store.tables import links as tables
-from emigauge.schemas.links import EventFilter, LinkSample, LinkSettings, Posted, SampleFilter
+from app.core.context import Context
+from app.core.db.schema import migrate
+from app.core.ids import new_id
+from app.core.settings import Settings
+from app.live_links import intake as link_intake
+from app.live_links import service as links
+from app.live_links import tables
+from emigauge.schemas.live_links import EventFilter, LinkSample, LinkSettings, Posted, SampleFilter
 
 GOOD, JAMMED = 40, 4
 

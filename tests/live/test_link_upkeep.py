@@ -4,14 +4,15 @@ import time
 
 import pytest
 
-from app.services.context import Context
-from app.services.monitor import link_intake, links
-from app.services.monitor.demo import fly_forever
-from app.services.startup import prepare
-from app.settings import Settings
-from app.store.schema import migrate
+from app.core.context import Context
+from app.core.db.schema import migrate
+from app.core.settings import Settings
+from app.live_links import intake as link_intake
+from app.live_links import service as links
+from app.live_links.demo import fly_forever
+from app.operations.startup import prepare
 from emigauge.schemas.common import Paging
-from emigauge.schemas.links import EventFilter, LinkSample, LinkSettings, Posted, SampleFilter
+from emigauge.schemas.live_links import EventFilter, LinkSample, LinkSettings, Posted, SampleFilter
 from tests.support.processes import eventually
 
 

@@ -7,10 +7,10 @@ import httpx
 import pytest
 
 from emigauge import ApiError, Client
-from emigauge.schemas.links import LinkEvent
-from ml.monitor.monitor import Monitor
-from ml.monitor.radios import built_in_radios
-from ml.monitor.review import replay
+from emigauge.schemas.live_links import LinkEvent
+from ml.flight.monitor import Monitor
+from ml.flight.radios import built_in_radios
+from ml.flight.review import replay
 from ml.simulate.flight import simulate_flight
 from tests.support.link import RAW, jammed
 from tests.support.processes import Service, eventually

@@ -1,8 +1,8 @@
 import numpy as np
 
-from ml.monitor.radios import built_in_radios
-from ml.monitor.review import review
-from ml.monitor.types import Sample
+from ml.flight.radios import built_in_radios
+from ml.flight.review import review
+from ml.flight.types import Sample
 from ml.plots.flight import flight_figure
 
 

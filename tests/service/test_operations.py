@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.services.context import Context
-from app.services.operations import health
-from app.services.startup import prepare
-from app.settings import Settings
+from app.core.context import Context
+from app.core.settings import Settings
+from app.operations import health
+from app.operations.startup import prepare
 from emigauge import Client
 from tests.support.link import RAW, jammed
 from tests.support.processes import KEY, Service, eventually

@@ -11,13 +11,14 @@ import pytest
 import redis
 from kombu.exceptions import OperationalError
 
-from app.errors import SetupError, UnavailableError
-from app.services.broker import Broker
-from app.services.context import Context
-from app.services.operations import webhook_calls, webhooks
-from app.services.startup import prepare
-from app.settings import Settings
-from app.store.bucket import Bucket
+from app.core.broker import Broker
+from app.core.context import Context
+from app.core.errors import SetupError, UnavailableError
+from app.core.files.bucket import Bucket
+from app.core.settings import Settings
+from app.operations.startup import prepare
+from app.webhooks import delivery as webhook_calls
+from app.webhooks import service as webhooks
 from emigauge import Client, UnreachableError
 from emigauge.schemas.common import Paging
 from emigauge.schemas.webhooks import NewWebhook

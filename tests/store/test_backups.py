@@ -3,17 +3,19 @@ import tarfile
 import pytest
 from sqlalchemy import JSON, Boolean, Float, Integer, LargeBinary, select
 
-from app.errors import DamagedFileError, DiskFullError
-from app.services.context import Context
-from app.services.operations import access, backups
-from app.services.startup import prepare
-from app.settings import Settings
-from app.store.ids import now
-from app.store.tables import Moment, every_table
+from app.core.context import Context
+from app.core.db.columns import Moment
+from app.core.errors import DamagedFileError, DiskFullError
+from app.core.ids import now
+from app.core.keys import service as access
+from app.core.settings import Settings
+from app.operations import backups
+from app.operations.startup import prepare
+from app.tables import metadata
 from ml.errors import InputError
 from tests.store.test_files import own, put
 
-TABLES = [t for t in every_table().sorted_tables if t.name not in ("pins", "sessions")]
+TABLES = [t for t in metadata.sorted_tables if t.name not in ("pins", "sessions")]
 VALUES = {
     JSON: {"é": [1.5, None]},
     Boolean: True,
@@ -42,7 +44,7 @@ def embedded(tmp_path):
     return made
 
 
-def test_every_table_comes_back_on_either_database(embedded, ctx, tmp_path):
+def test_metadata_comes_back_on_either_database(embedded, ctx, tmp_path):
     own(embedded, "x", put(embedded, b"content"))
     with embedded.db.write() as connection:
         for table in TABLES:

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from app.store.batcher import Batcher
+from app.core.batching import Batcher
 
 
 def test_items_that_wait_share_a_batch_and_one_bad_item_fails_alone():

@@ -3,10 +3,10 @@
 import pytest
 from sqlalchemy import JSON, Column, MetaData, String, Table, func, select, text
 
-from app.errors import ConflictError, DiskFullError, UnavailableError
-from app.services.faults import explain
-from app.store import driver
-from app.store.database import Database
+from app.core.db import driver
+from app.core.db.database import Database
+from app.core.errors import ConflictError, DiskFullError, UnavailableError
+from app.core.faults import explain
 from ml.errors import InputError
 
 notes = Table("notes", MetaData(), Column("id", String, primary_key=True), Column("body", JSON))

@@ -1,7 +1,7 @@
 import pytest
 
-from app.errors import DamagedFileError, UnavailableError
-from app.store import files
+from app.core.errors import DamagedFileError, UnavailableError
+from app.core.files import store as files
 
 
 def put(ctx, content):

@@ -6,16 +6,18 @@ from itertools import product
 import pytest
 from sqlalchemy import func, select
 
-from app.services import history, jobs, predictions, serving
-from app.services.capture_store import NewCapture
-from app.services.job_kinds import every_kind
-from app.services.operations import housekeeping
-from app.services.predictions import Draft
-from app.store import files
-from app.store.files import Stored
-from app.store.ids import id_at, now
-from app.store.tables.jobs import jobs as job_table
-from app.store.tables.predictions import captures
+from app.captures.store import NewCapture
+from app.captures.tables import captures
+from app.core.files import store as files
+from app.core.files.store import Stored
+from app.core.ids import id_at, now
+from app.history import predictions
+from app.history import service as history
+from app.history.predictions import Draft
+from app.jobs import service as jobs
+from app.jobs.tables import jobs as job_table
+from app.operations import housekeeping
+from app.registry import serving
 from emigauge.schemas.jobs import JobFilter
 from emigauge.schemas.predictions import PredictionFilter
 from ml.capture import CaptureOptions
@@ -85,11 +87,11 @@ def test_retention_deletes_only_what_is_old_and_only_when_set(ctx, days, left):
 
 
 def test_retention_covers_the_predictions_that_jobs_hold(ctx):
-    ids = [jobs.submit(ctx, every_kind()[kind], {}).id for kind in ("link.batch", "model.train")]
+    ids = [jobs.submit(ctx()[kind], {}).id for kind in ("link.batch", "model.train")]
     with ctx.db.write() as connection:
         connection.execute(job_table.update().values(state="succeeded", finished_at=now(-(10**6))))
         files.attach(connection, {ids[0]: {"results.csv": Stored("digest", 1)}})
-    waiting = jobs.submit(ctx, every_kind()["link.batch"], {})
+    waiting = jobs.submit(ctx()["link.batch"], {})
     ctx.settings.retention_days = 5
     housekeeping.apply_retention(ctx)
     assert [job.id for job in jobs.find(ctx, JobFilter()).items] == [waiting.id, ids[1]]

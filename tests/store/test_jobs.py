@@ -6,15 +6,15 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import func, select
 
-from app.errors import TooManyError
-from app.services import jobs
-from app.services.job_kinds import every_kind
-from app.services.operations import health
-from app.services.registry import models
-from app.store import receipts
-from app.store.ids import new_id, now
-from app.store.tables.jobs import jobs as job_table
-from app.store.tables.models import datasets
+from app.core.db import receipts
+from app.core.errors import TooManyError
+from app.core.ids import new_id, now
+from app.datasets.tables import datasets
+from app.jobs import service as jobs
+from app.jobs.tables import jobs as job_table
+from app.main import JOB_KINDS
+from app.operations import health
+from app.registry import models
 from ml.errors import InputError
 from ml.family import Trained
 from workers import claims, sweeper
@@ -32,7 +32,7 @@ def add_a_dataset(work):
     return finish
 
 
-KIND = replace(every_kind()["dataset.import"], run=add_a_dataset)
+KIND = replace(JOB_KINDS["dataset.import"], run=add_a_dataset)
 
 
 def datasets_made(ctx):

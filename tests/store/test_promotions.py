@@ -2,12 +2,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from app.errors import ConflictError, NotFoundError
-from app.services import jobs
-from app.services.monitor import links
-from app.services.registry import models, promotions
+from app.core.errors import ConflictError, NotFoundError
+from app.jobs import service as jobs
+from app.live_links import service as links
+from app.registry import models, promotions
 from emigauge.schemas.lifecycle import NewPromotion, Rollback
-from emigauge.schemas.links import LinkSettings
+from emigauge.schemas.live_links import LinkSettings
 from ml.family import Trained
 from tests.store.test_files import put
 from workers.runner import Runner
@@ -77,7 +77,7 @@ def test_a_version_without_margins_gets_no_alias_whatever_its_record_claims(ctx)
 @pytest.fixture
 def register(ctx, monkeypatch):
     """As if the model had loaded, just before whatever the test does."""
-    monkeypatch.setattr("app.services.serving.resolve", lambda *_: None)
+    monkeypatch.setattr("app.registry.serving.resolve", lambda *_: None)
     return lambda model: links.register(ctx, "survey", LinkSettings(model=model), replace=True)
 
 

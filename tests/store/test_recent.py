@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from app.services import recent
+from app.core import ttl_cache as recent
 
 
 def test_a_lookup_in_use_is_renewed_early_but_never_outlives_its_row(monkeypatch):

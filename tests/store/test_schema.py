@@ -6,18 +6,18 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text
 
-from app.errors import SetupError
-from app.store.database import Database
-from app.store.schema import migrate
-from app.store.tables import every_table
-from app.store.tables.models import versions
+from app.core.db.database import Database
+from app.core.db.schema import migrate
+from app.core.errors import SetupError
+from app.registry.tables import versions
+from app.tables import metadata
 from tests.support.processes import environment
 
 START = """
-from app.services.context import Context
-from app.services.startup import prepare
+from app.core.context import Context
+from app.operations.startup import prepare
 from app.settings import Settings
-import app.store.schema
+import app.core.db.schema
 ctx = Context(Settings())
 print(flush=True), input()
 prepare(ctx)
@@ -26,7 +26,7 @@ prepare(ctx)
 
 def test_migrations_make_exactly_the_tables(ctx):
     with ctx.db.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), every_table()) == []
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
 def test_several_processes_can_start_at_once(database_url, tmp_path):

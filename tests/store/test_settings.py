@@ -7,12 +7,12 @@ import pytest
 import structlog
 from pydantic import ValidationError
 
-from app import logs
-from app.errors import SetupError
-from app.services.context import Context
-from app.services.faults import explain
-from app.services.startup import prepare
-from app.settings import Settings
+from app.core import logs
+from app.core.context import Context
+from app.core.errors import SetupError
+from app.core.faults import explain
+from app.core.settings import Settings
+from app.operations.startup import prepare
 from ml.readers.archive import unpack
 
 
@@ -57,7 +57,7 @@ def test_what_is_stored_is_private_in_a_folder_that_is_not(tmp_path):
 
 
 def test_naming_a_bucket_deletes_nothing_from_the_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr("app.store.bucket.Bucket", lambda url: object())
+    monkeypatch.setattr("app.core.files.bucket.Bucket", lambda url: object())
     prepare(Context(Settings(data_dir=tmp_path)))
     kept = set((tmp_path / "files").iterdir())
     for path in kept:

@@ -2,13 +2,15 @@
 
 import pytest
 
-from app.errors import UnauthenticatedError
-from app.services import jobs
-from app.services.context import Context
-from app.services.operations import access, backups, webhooks
-from app.services.registry import promotions
-from app.services.startup import prepare
-from app.settings import Settings
+from app.core.context import Context
+from app.core.errors import UnauthenticatedError
+from app.core.keys import service as access
+from app.core.settings import Settings
+from app.jobs import service as jobs
+from app.operations import backups
+from app.operations.startup import prepare
+from app.registry import promotions
+from app.webhooks import service as webhooks
 from emigauge.schemas.common import Paging
 from emigauge.schemas.keys import NewApiKey
 from emigauge.schemas.lifecycle import NewPromotion

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ml.errors import InputError
-from ml.monitor.radios import Radio, built_in_radios
+from ml.flight.radios import Radio, built_in_radios
 from ml.readers.flights import dataflash, tlog
 from ml.readers.flights.log import FlightLog, RawLog, finish
 from ml.readers.flights.ulog import read_ulog

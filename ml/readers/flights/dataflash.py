@@ -12,7 +12,7 @@ from mmap import mmap
 from pymavlink.DFReader import FORMAT_TO_STRUCT
 
 from ml.errors import InputError
-from ml.monitor.types import RadioStatus
+from ml.flight.types import RadioStatus
 from ml.readers.flights.log import RawLog, check_count, latest_before, position_at
 
 _START = b"\xa3\x95"

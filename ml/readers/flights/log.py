@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ml.errors import InputError, LimitError
-from ml.monitor.radios import Radio, identify_radio
-from ml.monitor.types import RadioStatus, Sample
+from ml.flight.radios import Radio, identify_radio
+from ml.flight.types import RadioStatus, Sample
 
 MAX_SAMPLES = 1_000_000
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ml.errors import InputError
-from ml.monitor.types import RadioStatus
+from ml.flight.types import RadioStatus
 from ml.readers.flights import edgetx
 from ml.readers.flights.clock import DATE, TIME, row_times, usable_rows
 from ml.readers.flights.log import RawLog, check_count, position_at, samples_of

@@ -18,7 +18,7 @@ import numpy as np
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from ml.errors import InputError
-from ml.monitor.types import RadioStatus
+from ml.flight.types import RadioStatus
 from ml.readers.flights.log import Position, RawLog, check_count, position_at
 
 _RADIO = (mavlink.MAVLINK_MSG_ID_RADIO_STATUS, mavlink.MAVLINK_MSG_ID_RADIO)

@@ -7,7 +7,7 @@ from typing import Any
 from pyulog import ULog
 
 from ml.errors import InputError
-from ml.monitor.types import RadioStatus
+from ml.flight.types import RadioStatus
 from ml.readers.flights.log import Position, RawLog, check_count, latest_before, position_at
 
 _FIELDS = ("rssi", "remote_rssi", "noise", "remote_noise", "rxerrors")

@@ -1,1 +1,0 @@
-"""HTTP: routers, authentication and errors."""

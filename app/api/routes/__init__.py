@@ -1,1 +1,0 @@
-"""One module per resource. Each has a `router`, which the application includes."""

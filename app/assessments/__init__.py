@@ -1,0 +1,1 @@
+"""Assessing a data link from a capture and its telemetry."""

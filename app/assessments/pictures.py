@@ -1,0 +1,43 @@
+"""Pictures of the capture behind a stored assessment, drawn when they are asked for."""
+
+from app.captures import store as capture_store
+from app.core.context import Context
+from app.core.errors import NotFoundError
+from app.history import predictions
+from emigauge.schemas.pictures import PictureQuery, View
+from ml.capture import Capture
+from ml.errors import InputError
+from ml.link.types import Interferer
+
+
+def draw(ctx: Context, prediction_id: str, view: View, wanted: PictureQuery) -> bytes:
+    from ml.plots import capture as plots
+    from ml.plots.style import to_png
+
+    prediction = predictions.get(ctx, prediction_id)
+    if prediction.capture_id is None:
+        raise NotFoundError(
+            "This prediction has no capture to draw. Choose an assessment of one capture."
+        )
+    recording = capture_store.open_stored(ctx, prediction.capture_id)
+    answer, rate_hz = prediction.model_extra or {}, recording.sample_rate_hz
+    leading_s = answer.get("window_start_s") or 0.0
+    start = round((leading_s if wanted.start_s is None else wanted.start_s) * rate_hz)
+    if start >= recording.sample_count:
+        raise InputError(
+            f"The capture ends at {recording.sample_count / rate_hz:g} s. Give an earlier start_s."
+        )
+    count = min(wanted.sample_count, recording.sample_count)
+    start = min(start, recording.sample_count - count)
+    capture = Capture(recording.read(start, count), rate_hz)
+
+    # The interferer was measured in the leading window, and may be elsewhere at other times.
+    measured = answer.get("interferer") if 0 <= round(leading_s * rate_hz) - start < count else None
+    interferer = Interferer(**measured) if measured else None
+    match view:
+        case "spectrogram":
+            return to_png(plots.spectrogram_figure(capture, start / rate_hz, interferer))
+        case "spectrum":
+            return to_png(plots.spectrum_figure(capture, interferer))
+        case "constellation":
+            return to_png(plots.constellation_figure(capture))

@@ -1,0 +1,70 @@
+import asyncio
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic_core import to_json
+
+from app.assessments import batches
+from app.assessments import service as assessments
+from app.core.http.direct import direct_route
+from app.core.http.routing import OR_JOB, Ctx, PrefersJob, accepted, needs, new_router, prefers_job
+from app.core.http.uploads import MaybeUploaded, received
+from emigauge.schemas.assessments import Assessment, AssessmentQuery, BatchQuery
+from emigauge.schemas.jobs import Job
+
+router = new_router("/v1/link", "Link assessments")
+
+
+async def _read_arguments(request: Request) -> tuple[AssessmentQuery, bool]:
+    query = dict(parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True))
+    return AssessmentQuery.model_validate(query), prefers_job(request.headers.get("prefer", ""))
+
+
+async def assess_link(
+    request: Request, query: Annotated[AssessmentQuery, Query()], later: PrefersJob
+) -> Response:
+    """Name the interference on a link, and say how much margin is left.
+
+    Send a capture, telemetry, or both. The answer is sent once it and its capture are stored.
+    A capture of over 4,194,304 samples becomes a job, whose result is the same answer.
+    """
+    ctx = request.app.state.ctx
+    async with received(request, query.filename) as upload:
+        if not later and (pending := assessments.assess_quickly(ctx, query, upload)):
+            answer = await asyncio.wrap_future(pending)
+        else:
+            done = await run_in_threadpool(assessments.assess, ctx, query, upload, later=later)
+            if isinstance(done, Job):
+                return accepted(done)
+            answer = done
+    return Response(to_json(answer), media_type="application/json")
+
+
+router.add_api_route(
+    "/assessments",
+    assess_link,
+    methods=["POST"],
+    response_model=Assessment,
+    responses=OR_JOB,
+    openapi_extra=needs("predict", upload="optional"),
+    route_class_override=direct_route(_read_arguments),
+)
+
+
+@router.post(
+    "/batches",
+    status_code=202,
+    response_model=Job,
+    openapi_extra=needs("predict", upload="optional"),
+)
+def assess_batch(
+    ctx: Ctx, query: Annotated[BatchQuery, Query()], upload: MaybeUploaded
+) -> Response:
+    """Assess a zip of captures, a table of telemetry, or a stored dataset.
+
+    A table in the zip can give each capture's telemetry. The job's result counts the findings,
+    and its file `results.csv` has a row for each item.
+    """
+    return accepted(batches.start(ctx, query, upload))

@@ -1,0 +1,1 @@
+"""Stored I/Q captures, and scans of long ones."""

@@ -1,0 +1,124 @@
+"""The commands that are the service, rather than its clients."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast, get_args
+
+import typer
+
+from emigauge.cli import options
+from emigauge.cli.groups import root
+
+if TYPE_CHECKING:
+    from app.core.context import Context
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
+
+
+@root.command()
+def serve(host: Host = "127.0.0.1", port: Port = 8000, data_dir: options.DataDir = None) -> None:
+    """Run the API and the dashboard.
+
+    Without EMIGAUGE_BROKER_URL it runs the jobs too.
+    """
+    # A log that others can read must hold no way into a service that others can reach.
+    sign_in = host in ("127.0.0.1", "localhost", "::1") or sys.stdout.isatty()
+    run_service(host, port, data_dir, on_ready=partial(announce, sign_in=sign_in))
+
+
+@root.command()
+def worker(
+    queues: Annotated[str, typer.Option(help="Which to take jobs from.")] = "training,inference",
+    data_dir: options.DataDir = None,
+) -> None:
+    """Run jobs until stopped."""
+    from app.core.process import leave_a_core_free
+
+    leave_a_core_free()
+    from app.core.broker import Queue
+    from workers.worker import working
+
+    names = queues.split(",")
+    if unknown := set(names) - set(get_args(Queue)):
+        raise typer.BadParameter(f"There is no queue {unknown.pop()!r}. Use {get_args(Queue)}.")
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopped.set())
+    with working(open_context(data_dir, prepared=True), cast(list[Queue], names)):
+        stopped.wait()
+
+
+def open_context(data_dir: Path | None, *, prepared: bool) -> "Context":
+    from app.core.context import Context
+    from app.core.logs import configure_logs
+    from app.core.settings import Settings
+    from app.operations.startup import prepare
+
+    if data_dir:
+        os.environ["EMIGAUGE_DATA_DIR"] = str(data_dir)  # child processes read it too
+    ctx = Context(Settings())
+    ctx.scratch.adopt_temporary_files()
+    configure_logs(ctx.settings.log_level)
+    if prepared:
+        prepare(ctx)
+    return ctx
+
+
+def announce(ctx: "Context", url: str, *, sign_in: bool = True) -> None:
+    from app.core.keys import service as access
+    from emigauge.home import KEY_FILE
+
+    dashboard = f"{url}/"
+    if sign_in:
+        ticket = access.issue_ticket(ctx, access.by_key(ctx, access.admin_key(ctx)))
+        dashboard += f"sign-in#{ticket} (signs you in once, within an hour)"
+    lines = [
+        f"emigauge is serving at {url}",
+        f"  Dashboard:     {dashboard}",
+        f"  API reference: {url}/docs",
+    ]
+    if not ctx.settings.api_key:
+        lines.append(f"  Admin key:     in {ctx.settings.data_dir / KEY_FILE}")
+    print("\n".join(lines), flush=True)
+
+
+def run_service(
+    host: str, port: int, data_dir: Path | None, on_ready: Callable[["Context", str], None]
+) -> None:
+    """This process supervises the API processes and, without a shared broker, is the worker."""
+    from app.core.process import leave_a_core_free
+
+    leave_a_core_free()
+    from app.cli.supervisor import Supervisor
+    from app.core.broker import Queue
+    from app.registry import compiling
+
+    ctx = open_context(data_dir, prepared=True)
+    supervisor = Supervisor(ctx, host, port)
+    compiling.start(ctx)
+    failures: list[Exception] = []
+
+    def greet() -> None:
+        try:
+            on_ready(ctx, supervisor.url)
+        except Exception as error:
+            if not supervisor.should_exit.is_set():
+                failures.append(error)
+                supervisor.should_exit.set()
+
+    with ExitStack() as stack:
+        if not ctx.broker.is_shared:
+            from workers.worker import working
+
+            stack.enter_context(working(ctx, get_args(Queue)))
+        threading.Thread(target=greet, daemon=True).start()
+        supervisor.run()
+    if failures:
+        raise failures[0]

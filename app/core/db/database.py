@@ -1,0 +1,120 @@
+"""Connections and transactions that behave alike on SQLite and PostgreSQL."""
+
+import fcntl
+import os
+import threading
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, func, make_url, select
+from sqlalchemy.exc import OperationalError
+
+from app.core.db import driver
+
+_LOCK_WAIT_S = 20
+
+_SQLITE = {"timeout": _LOCK_WAIT_S, "isolation_level": None}
+# The timeouts keep a frozen process from holding its locks for ever.
+_POSTGRESQL = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 30_000,
+    "options": f"-c lock_timeout={_LOCK_WAIT_S}s -c idle_in_transaction_session_timeout=60s",
+}
+
+
+def _tune_sqlite(connection: Any, _: Any) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+class _Turn:
+    """SQLite makes a waiting writer sleep and poll. Here the kernel wakes the next one at once."""
+
+    def __init__(self, path: Path) -> None:
+        self._threads = threading.Lock()
+        self._descriptor = os.open(path, os.O_CREAT | os.O_WRONLY, 0o600)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def __enter__(self) -> None:
+        if not self._threads.acquire(timeout=_LOCK_WAIT_S):
+            raise OperationalError(None, None, TimeoutError("another writer holds the database"))
+        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+
+    def __exit__(self, *_: object) -> None:
+        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        self._threads.release()
+
+
+class Database:
+    def __init__(self, url: str | URL, answer_within_s: float | None = None) -> None:
+        """`answer_within_s` is for requests. A restore may take as long as it needs."""
+        url = make_url(url)
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            url if self.is_sqlite else url.set(drivername="postgresql+psycopg"),
+            connect_args=_SQLITE if self.is_sqlite else _POSTGRESQL,
+            pool_size=8,
+            max_overflow=8,
+            pool_use_lifo=True,
+            pool_pre_ping=not self.is_sqlite,
+            hide_parameters=True,
+            json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
+            json_deserializer=from_json,
+        )
+        self._turn: AbstractContextManager[Any] = nullcontext()
+        if self.is_sqlite:
+            self._turn = _Turn(Path(f"{url.database}-turn"))
+            event.listen(self.engine, "connect", _tune_sqlite)
+        elif answer_within_s:
+            from app.core.db.postgres import limit_waits
+
+            limit_waits(self.engine, answer_within_s)
+
+    def read(self) -> Connection:
+        """Each statement sees what is committed by then."""
+        return self.engine.connect()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Every statement sees the same moment, and holds up no writer."""
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that is durable when the block ends. Keep it short, and never nest it."""
+        with self._turn, self.engine.begin() as connection:
+            if self.is_sqlite:
+                driver.run(connection, "BEGIN IMMEDIATE")
+            yield connection
+
+
+def lock(connection: Connection, name: str) -> None:
+    """Take turns with other writers that name the same thing. On SQLite all writers take turns."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
+
+
+def insert_if_new(connection: Connection, table: Table) -> Insert:
+    """An INSERT that skips the rows whose key is taken."""
+    return _insert_if_new(connection.dialect.name, table)
+
+
+@cache
+def _insert_if_new(dialect: str, table: Table) -> Insert:
+    if dialect == "sqlite":
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.insert(table).on_conflict_do_nothing()
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table).on_conflict_do_nothing()

@@ -1,0 +1,30 @@
+"""A file that a request brought. It is gone after the request unless it is kept."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.core.context import Context
+from app.core.files.store import Stored
+from app.core.ids import new_id
+
+
+@dataclass(frozen=True)
+class Upload:
+    source: bytes | Path  # small uploads stay in memory
+    digest: str
+    size_bytes: int
+    filename: str | None
+    is_kept: bool = False
+
+    def keep(self, ctx: Context) -> Stored:
+        """Moves it into the file store, after which `source` is gone if it was a path."""
+        if self.is_kept:
+            return Stored(self.digest, self.size_bytes)
+        if isinstance(self.source, Path):
+            return ctx.files.put(self.source, self.digest)
+        path = ctx.scratch.path / new_id()
+        try:
+            path.write_bytes(self.source)
+            return ctx.files.put(path, self.digest)
+        finally:
+            path.unlink(missing_ok=True)

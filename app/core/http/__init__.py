@@ -1,0 +1,1 @@
+"""What every route is built from, and the guard in front of them."""

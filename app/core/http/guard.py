@@ -1,0 +1,150 @@
+"""What every route checks before it reads a byte of the body: key, scope, load, disk and size."""
+
+import hashlib
+import traceback
+from collections.abc import Callable, Coroutine
+from typing import Any, Literal
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
+from starlette.types import Message
+
+from app.core.context import Context
+from app.core.db import receipts
+from app.core.errors import ForbiddenError, UnauthenticatedError, UnavailableError
+from app.core.http.problems import problem_for
+from app.core.keys import service as access
+from app.core.keys.service import Caller
+from app.core.settings import MB
+from emigauge.schemas.keys import Scope
+from ml.errors import InputError, LimitError
+
+# A page of another site cannot add a header without a preflight, which the service never grants.
+SAME_SITE_HEADER = "x-requested-with"
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+_BINARY = {"type": "string", "format": "binary"}
+_UPLOAD = {
+    "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _BINARY}}},
+    "application/octet-stream": {"schema": _BINARY},
+}
+_OPEN_BODY_BYTES = 4096
+
+
+def session_cookie(request: Request) -> str:
+    """Browsers share cookies between ports, so two services on one host need two names."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"emigauge_session_{port if port.isascii() and port.isdecimal() else ''}"
+
+
+def needs(
+    scope: Scope | None, *, upload: Literal["required", "optional"] | None = None
+) -> dict[str, Any]:
+    """A route's `openapi_extra`. The guard enforces what it documents. None makes a route open."""
+    extra: dict[str, Any] = {"security": [{"key": [scope]}] if scope else []}
+    if upload:
+        extra["requestBody"] = {"required": upload == "required", "content": _UPLOAD}
+    return extra
+
+
+class GuardedRoute(APIRoute):
+    in_flight = 0
+
+    def unguarded_handler(self) -> Handler:
+        return super().get_route_handler()
+
+    def get_route_handler(self) -> Handler:
+        handle = self.unguarded_handler()
+        if self.openapi_extra is None:
+            raise TypeError(f"{self.path} must say who may call it: openapi_extra=needs(...)")
+        scope = next((way["key"][0] for way in self.openapi_extra["security"]), None)
+        takes_upload = "requestBody" in self.openapi_extra
+        # Cancelling a job is one way to free a full disk.
+        writes = not {"POST", "PUT", "PATCH"}.isdisjoint(self.methods or ())
+        needs_space = writes and not self.path.endswith("/cancel")
+        load = int(scope is not None)  # a stranger's slow request must not crowd out the others
+
+        async def guarded(request: Request) -> Response:
+            ctx: Context = request.app.state.ctx
+            GuardedRoute.in_flight += load
+            try:
+                if scope is None:
+                    return await handle(_limited(request, _OPEN_BODY_BYTES))
+                if GuardedRoute.in_flight > ctx.settings.max_requests:
+                    raise UnavailableError(
+                        "The service is overloaded. Try again soon.", code="busy"
+                    )
+                await admit(ctx, request, scope)
+                limit_mb = ctx.settings.max_upload_mb if takes_upload else ctx.settings.max_json_mb
+                request = _limited(request, limit_mb * MB)
+                if needs_space:
+                    ctx.require_space(int(request.headers.get("content-length", 0)))
+                return await handle(request)
+            except Exception as error:
+                # FastAPI wraps whatever is raised while it reads a JSON body.
+                cause = error.__cause__
+                problem = await problem_for(
+                    request, cause if isinstance(cause, LimitError) else error
+                )
+                # Or a refused upload would stay in memory until the garbage collector came by.
+                traceback.clear_frames(error.__traceback__)
+                return problem
+            finally:
+                GuardedRoute.in_flight -= load
+
+        return guarded
+
+
+async def admit(ctx: Context, request: Request, scope: Scope) -> None:
+    caller = request.scope["caller"] = await _identify(ctx, request)
+    if not caller.may(scope):
+        raise ForbiddenError(
+            f"The key {caller.name!r} lacks the scope {scope!r}. Ask an admin for one that has it."
+        )
+    if "\0" in request.scope["path"]:
+        raise InputError("The path holds a NUL character. Remove it.")
+    key = request.headers.get("idempotency-key")
+    receipts.request_key.set(
+        key and hashlib.sha256(f"{caller.key_digest} {key}".encode()).hexdigest()
+    )
+
+
+async def _identify(ctx: Context, request: Request) -> Caller:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        look_up, secret = access.by_key, secret.strip()
+    elif secret := request.cookies.get(session_cookie(request), ""):
+        look_up = access.by_session
+        if request.method not in ("GET", "HEAD") and SAME_SITE_HEADER not in request.headers:
+            raise ForbiddenError("A change made with the session cookie needs `X-Requested-With`.")
+    else:
+        raise UnauthenticatedError(
+            "The request has no key. Send `Authorization: Bearer KEY`. The first key is "
+            "EMIGAUGE_API_KEY, or else the file `api-key` in the service's data folder."
+        )
+    return look_up.peek(ctx, secret) or await run_in_threadpool(look_up, ctx, secret)
+
+
+def _limited(request: Request, limit_bytes: int) -> Request:
+    """Starlette's own limit answers in plain text, and does not say what the limit is."""
+
+    def check(size_bytes: int) -> None:
+        if size_bytes > limit_bytes:
+            raise LimitError(
+                f"The body is over this route's limit of {limit_bytes / MB:g} MB. Send less."
+            )
+
+    if length := request.headers.get("content-length"):
+        check(int(length))
+        return request
+    received = 0
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        check(received := received + len(message.get("body", b"")))
+        return message
+
+    return Request(request.scope, receive)

@@ -1,0 +1,82 @@
+"""Every error leaves as an RFC 9457 problem document."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+import structlog
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.core import errors
+from app.core.faults import explain
+from emigauge.schemas.common import Problem
+from ml.errors import InputError, LimitError
+
+MEDIA_TYPE = "application/problem+json"
+
+_RETRY = {"Retry-After": "1"}
+_HTTP: dict[type, tuple[int, Mapping[str, str]]] = {
+    errors.UnauthenticatedError: (401, {"WWW-Authenticate": "Bearer"}),
+    errors.ForbiddenError: (403, {}),
+    errors.NotFoundError: (404, {}),
+    errors.ConflictError: (409, {}),
+    LimitError: (413, {}),
+    InputError: (422, {}),
+    errors.TooManyError: (429, {"Retry-After": "5"}),
+    errors.DamagedFileError: (503, {}),
+    errors.UnavailableError: (503, _RETRY),
+    errors.DiskFullError: (507, {}),
+    Exception: (500, {}),
+}
+_CURES = {404: "No route has this path.", 405: "This route does not take that method."}
+_MISTAKES_NAMED = 5
+
+log = structlog.get_logger()
+
+
+async def problem_for(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        detail = f"{_CURES.get(error.status_code, error.detail)} See /docs."
+        code = HTTPStatus(error.status_code).name.lower()
+        return _problem(request, error.status_code, detail, code, error.headers)
+    if isinstance(error, ClientDisconnect):
+        return _problem(request, 400, "The upload was cut short. Send it again.", "cut_short")
+    fault = (
+        InputError(_mistakes(error))
+        if isinstance(error, RequestValidationError)
+        else explain(error)
+    )
+    status, headers = next(_HTTP[kind] for kind in type(fault).__mro__ if kind in _HTTP)
+    if status == 500:
+        log.error("request crashed", request_id=request.scope.get("request_id"), exc_info=error)
+    return _problem(request, status, fault.detail, fault.code, headers)
+
+
+def _mistakes(error: RequestValidationError) -> str:
+    def describe(mistake: Mapping[str, Any]) -> str:
+        where = ".".join(map(str, mistake["loc"][1:] or mistake["loc"]))
+        if mistake["type"] == "json_invalid":
+            return f"The body is not valid JSON at character {where}."
+        if mistake["type"] == "extra_forbidden":
+            return f"`{where}` is not known here: check its spelling against /docs."
+        if where == "body" and isinstance(mistake.get("input"), bytes):
+            return "The body must be JSON, sent with `Content-Type: application/json`."
+        return f"`{where}`: {mistake['msg']}."
+
+    return " ".join(describe(mistake) for mistake in error.errors()[:_MISTAKES_NAMED])
+
+
+def _problem(
+    request: Request, status: int, detail: str, code: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    problem = Problem(
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=detail.encode(errors="replace").decode(),
+        code=code,
+        request_id=request.scope.get("request_id"),
+    )
+    return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)

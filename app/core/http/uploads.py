@@ -1,0 +1,143 @@
+"""Receives an upload, as the raw body or as the multipart part `file`, in bounded memory."""
+
+import hashlib
+import zipfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path, PureWindowsPath
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+from starlette.types import Message
+
+from app.core.context import Context
+from app.core.files.blobs import digest_of
+from app.core.files.upload import Upload
+from app.core.ids import new_id
+from ml import disk
+from ml.errors import InputError
+
+_IN_MEMORY_BYTES = 256 * 1024
+_CHUNK_BYTES = 1024 * 1024
+
+
+@asynccontextmanager
+async def received(request: Request, filename: str | None) -> AsyncIterator[Upload | None]:
+    """None where the body is empty."""
+    ctx: Context = request.app.state.ctx
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        upload = await _from_form(ctx, request, filename)
+    else:
+        upload = await _from_chunks(ctx, request.stream(), filename)
+    try:
+        yield upload
+    finally:
+        if upload and isinstance(upload.source, Path):
+            upload.source.unlink(missing_ok=True)
+
+
+async def _from_form(ctx: Context, request: Request, filename: str | None) -> Upload | None:
+    async def receive() -> Message:
+        """The parser spools the parts to disk, and the body need not say how long it is."""
+        message = await request.receive()
+        ctx.require_space(len(message.get("body", b"")))
+        return message
+
+    async with Request(request.scope, receive).form(max_files=2, max_fields=32) as form:
+        if others := sorted(set(form) - {"file"}):
+            raise InputError(
+                f"The form has a part named {others[0]!r}. Name the upload's part `file`, "
+                "and put options in the query."
+            )
+        parts = [part for part in form.getlist("file") if isinstance(part, UploadFile)]
+        if not parts and any(form.getlist("file")):
+            raise InputError("The part `file` has no file name. With curl, use -F file=@PATH.")
+        if len(parts) > 1:
+            return await run_in_threadpool(_zipped, ctx, parts)
+        if not parts:
+            return None
+
+        async def chunks() -> AsyncIterator[bytes]:
+            while chunk := await parts[0].read(_CHUNK_BYTES):
+                yield chunk
+
+        return await _from_chunks(ctx, chunks(), filename or _name_of(parts[0]))
+
+
+def _name_of(part: UploadFile) -> str:
+    return PureWindowsPath(part.filename or "").name.replace("\0", "")[-255:] or "upload"
+
+
+def _zipped(ctx: Context, parts: list[UploadFile]) -> Upload:
+    """The two files of a SigMF pair travel on as one."""
+    path = ctx.scratch.path / new_id()
+    try:
+        with zipfile.ZipFile(path, "w") as archive:
+            for part in parts:
+                with archive.open(zipfile.ZipInfo(_name_of(part)), "w", force_zip64=True) as member:
+                    disk.copy(part.file, member)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+    return Upload(
+        path, digest_of(path), path.stat().st_size, f"{Path(_name_of(parts[0])).stem}.zip"
+    )
+
+
+async def _from_chunks(
+    ctx: Context, chunks: AsyncIterator[bytes], filename: str | None
+) -> Upload | None:
+    held = bytearray()
+    async for chunk in chunks:
+        held += chunk
+        if len(held) > _IN_MEMORY_BYTES:
+            return await _spooled(ctx, held, chunks, filename)
+    if not held:
+        return None
+    return Upload(bytes(held), hashlib.sha256(held).hexdigest(), len(held), filename)
+
+
+async def _spooled(
+    ctx: Context, held: bytearray, chunks: AsyncIterator[bytes], filename: str | None
+) -> Upload:
+    path, digest = ctx.scratch.path / new_id(), hashlib.sha256()
+    try:
+        with path.open("wb") as file:
+
+            def flush() -> None:
+                ctx.require_space(len(held))
+                digest.update(held)
+                file.write(held)
+                held.clear()
+
+            async for chunk in chunks:
+                held.extend(chunk)
+                if len(held) >= _CHUNK_BYTES:
+                    await run_in_threadpool(flush)
+            await run_in_threadpool(flush)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
+    return Upload(path, digest.hexdigest(), path.stat().st_size, filename)
+
+
+async def _maybe(request: Request) -> AsyncIterator[Upload | None]:
+    async with received(request, request.query_params.get("filename")) as upload:
+        yield upload
+
+
+MaybeUploaded = Annotated[Upload | None, Depends(_maybe)]
+
+
+async def _required(upload: MaybeUploaded) -> Upload:
+    if upload is None:
+        raise InputError(
+            "The upload is empty or missing. Send the file as the body, or as the part `file`.",
+            code="empty",
+        )
+    return upload
+
+
+Uploaded = Annotated[Upload, Depends(_required)]

@@ -1,0 +1,1 @@
+"""Imported campaigns and tables."""

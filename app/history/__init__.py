@@ -1,0 +1,1 @@
+"""Stored predictions of every kind."""

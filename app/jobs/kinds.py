@@ -1,0 +1,66 @@
+"""How a service declares long work, and what that work is handed when a worker runs it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from app.core.broker import Queue
+from app.core.context import Context
+from app.core.files.upload import Upload
+from ml.family import Json, Progress
+
+MAX_FAILURES = 5
+RESULTS_FILE = "results.csv"  # where a bulk prediction leaves its rows
+
+
+@dataclass(frozen=True)
+class Work:
+    ctx: Context
+    job_id: str
+    params: Json
+    progress: Progress
+    scratch: Path  # emptied afterwards
+    outputs: Path  # each file left here can be downloaded from the job
+
+    @property
+    def upload(self) -> Path:
+        """The file that the job was submitted with. It is read-only, and has no ending."""
+        return self.ctx.files.path(input_owner(self.job_id), "upload")
+
+    def as_upload(self, filename: str | None) -> Upload:
+        """That file, for code that also serves requests."""
+        path = self.upload
+        return Upload(path, path.name, path.stat().st_size, filename, is_kept=True)
+
+
+# Work can run more than once, so it writes no rows itself. It returns its result, or a function
+# that writes the rows and returns the result, which runs in the transaction that ends the job.
+Finish = Callable[[Connection], Json]
+Handler = Callable[[Work], Json | Finish]
+
+
+@dataclass(frozen=True)
+class JobKind:
+    name: str
+    queue: Queue
+    run: Handler
+    max_failures: int
+
+    @property
+    def is_isolated(self) -> bool:
+        """Whether it runs in a fresh, low-priority process."""
+        return self.queue == "training"
+
+
+def job_kind(
+    name: str, *, queue: Queue, max_failures: int = MAX_FAILURES
+) -> Callable[[Handler], JobKind]:
+    """Declares a kind of job. `app.main` lists them all."""
+    return lambda run: JobKind(name, queue, run, max_failures)
+
+
+def input_owner(job_id: str) -> str:
+    """A job's upload has an owner of its own, since it is let go when the job ends."""
+    return f"{job_id}/input"

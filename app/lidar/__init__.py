@@ -1,0 +1,1 @@
+"""Maps, safe fields and flight paths from a LiDAR model."""

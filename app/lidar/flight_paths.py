@@ -1,0 +1,77 @@
+"""The predicted effect along a flight route, so that risky areas can be avoided."""
+
+import numpy as np
+from pydantic_core import PydanticSerializationError, from_json
+
+from app.core.context import Context
+from app.history import predictions
+from app.history.predictions import Draft
+from app.jobs import service as jobs
+from app.jobs.kinds import Finish, Work, job_kind
+from app.records.service import held_upload
+from app.registry import serving
+from app.registry.serving import Served
+from emigauge.schemas.jobs import Job
+from emigauge.schemas.lidar import Route
+from ml.errors import InputError
+from ml.family import Json
+from ml.lidar.effects import INPUTS
+from ml.lidar.maps import worst_case_inputs
+
+_LIVE_POINTS = 200  # a point with no angle or distance takes a hundred predictions
+
+
+def assess(ctx: Context, reference: str, route: Route, *, later: bool) -> Json | Job:
+    served = serving.resolve(ctx, reference, "lidar")
+    try:
+        content = route.model_dump_json(exclude_unset=True).encode()
+        parsed = from_json(content)
+    except (PydanticSerializationError, ValueError):
+        raise InputError(
+            "The route holds text that is not Unicode, or is nested too deeply. Simplify its "
+            "properties."
+        ) from None
+    if later or len(route.features) > _LIVE_POINTS:
+        params = {"version_id": served.version_id}
+        return jobs.submit(ctx, lidar_route_job, params, upload=held_upload(content))
+    draft = _draft(served, parsed)
+    return _kept_members(parsed) | predictions.record(ctx, draft)
+
+
+def _kept_members(route: Json) -> Json:
+    """Such as `name` and `bbox`. They stay out of a stored answer, whose fields they could hide."""
+    return {name: value for name, value in route.items() if name != "features"}
+
+
+def _draft(served: Served, route: Json, job_id: str | None = None) -> Draft:
+    points = route["features"]
+    given = np.array(
+        [[point["properties"].get(name) for name in INPUTS] for point in points], float
+    )
+    inputs = worst_case_inputs(served.model, given)
+    answers = served.model.predict(inputs)
+    features = [
+        point
+        | {
+            "properties": point["properties"]
+            | answer
+            | {"assessed_at": dict(zip(INPUTS[:2], place, strict=True))}
+        }
+        for point, answer, place in zip(
+            points, answers.as_json(), inputs[:, :2].tolist(), strict=True
+        )
+    ]
+    worst = served.model.headline(answers.counts())
+    output = {
+        "worst_effect": worst,
+        "outside_count": int(answers.outside.any(1).sum()),
+        "features": features,
+    }
+    return Draft(served, {"route": route}, output, worst, job_id=job_id)
+
+
+@job_kind("lidar.route", queue="inference")
+def lidar_route_job(work: Work) -> Finish:
+    route = from_json(work.upload.read_bytes())
+    draft = _draft(serving.load(work.ctx, work.params["version_id"]), route, work.job_id)
+    return lambda connection: _kept_members(route) | predictions.store(connection, [draft])[0]

@@ -1,0 +1,1 @@
+"""Links that report while they fly."""

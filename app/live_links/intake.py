@@ -1,0 +1,206 @@
+"""What arrives for live links. One thread per process applies it, many requests to a commit."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import structlog
+from sqlalchemy import Connection, bindparam, select
+
+from app.assessments import service as assessments
+from app.core import faults
+from app.core.batching import Batcher
+from app.core.context import Context
+from app.core.db import receipts
+from app.core.db.database import insert_if_new
+from app.core.files.upload import Upload
+from app.core.ids import new_id
+from app.jobs import service as jobs
+from app.live_links import service as links
+from app.live_links import tables
+from app.live_links.live_link import NOTES, LiveLink
+from app.radios.tables import radios
+from app.registry import serving
+from app.webhooks import service as webhooks
+from emigauge.schemas.assessments import AssessmentQuery
+from emigauge.schemas.common import CaptureQuery
+from emigauge.schemas.jobs import Job
+from emigauge.schemas.live_links import LinkSample, LinkSettings, SampleFilter
+from ml.errors import DomainError, LimitError
+from ml.family import Json
+from ml.flight.types import Finding, Sample
+from ml.link.assess import assess_each
+from ml.link.types import Telemetry
+
+_Change = tuple[str, Callable[[Connection, LiveLink], Any]]
+
+# Locked in order of name, so that two processes cannot deadlock.
+_OPEN = (
+    select(tables.links, radios.c.profile)
+    .outerjoin(radios, radios.c.name == tables.links.c.radio)
+    .where(tables.links.c.name.in_(bindparam("names", expanding=True)))
+    .order_by(tables.links.c.name)
+    .with_for_update(of=tables.links)
+)
+_UPDATE = tables.links.update().where(tables.links.c.id == bindparam("link_id"))
+_SILENT = select(tables.links.c.name).where(tables.links.c.stale_at_s < bindparam("now_s"))
+# Committing back to back costs more per sample, and starves SQLite's other writers.
+_COMMIT_EVERY_S = 0.012
+_MODEL_PATIENCE_S = 2.0  # under the bridge's timeout
+_MODEL_READINGS = ("agc", "snr_db", "ber")
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class NeedsModel:
+    """The samples were not taken: the link has a model, which must not run under its lock."""
+
+    settings: LinkSettings
+    samples: list[Sample]
+
+
+@cache
+def _lane(ctx: Context) -> Batcher[_Change, Any]:
+    return Batcher(partial(_apply, ctx), min_interval_s=_COMMIT_EVERY_S)
+
+
+def _apply(ctx: Context, changes: list[_Change]) -> list[Any]:
+    results: list[Any] = []
+    with ctx.db.write() as connection:
+        rows = connection.execute(_OPEN, {"names": list({name for name, _ in changes})}).all()
+        now_s = time.time()
+        opened = {row.name: LiveLink(row, now_s) for row in rows}
+        for name, change in changes:
+            try:
+                results.append(
+                    change(connection, opened[name]) if name in opened else links.missing(name)
+                )
+            except DomainError as refusal:
+                results.append(refusal)
+        if opened:
+            connection.execute(_UPDATE, [link.row for link in opened.values()])
+        if samples := [row for link in opened.values() for row in link.samples.values()]:
+            connection.execute(insert_if_new(connection, tables.link_samples), samples)
+        if events := [(link.id, event) for link in opened.values() for event in link.events]:
+            connection.execute(
+                tables.link_events.insert().values(received_s=now_s),
+                [
+                    {"link_id": id, "number": event["number"], "event": event}
+                    for id, event in events
+                ],
+            )
+            changed = [event for _, event in events if event["kind"] == "threat"]
+            webhooks.announce(connection, "link.threat_changed", changed)
+    return results
+
+
+def _add_once(
+    connection: Connection,
+    link: LiveLink,
+    posted: Sequence[LinkSample],
+    findings: Sequence[Finding | None],
+    key: str | None,
+) -> Json:
+    """A repeat of a sample without a time can only be told by its request's key."""
+    if key and posted[0].time_s is None:
+        link.read(posted)  # a refusal must leave no receipt
+        if receipts.earlier(connection, new_id(), [link.id, posted[0].model_dump()], key):
+            return {"repeated": 1, "state": link.state, "notes": [NOTES["repeated"]]}
+    return link.add_samples(connection, posted, findings)
+
+
+def offer(ctx: Context, name: str, posted: Sequence[LinkSample]) -> Future[Json | NeedsModel]:
+    """Never blocks. It resolves once the samples are durable, or else `assess_and_add` must."""
+    key = receipts.request_key.get()
+
+    def add(connection: Connection, link: LiveLink) -> Json | NeedsModel:
+        if link.settings.model:
+            return NeedsModel(link.settings, link.read(posted))
+        return _add_once(connection, link, posted, (), key)
+
+    return _lane(ctx).submit((name, add))
+
+
+async def assess_and_add(
+    ctx: Context, name: str, posted: Sequence[LinkSample], need: NeedsModel
+) -> Json:
+    """A model that is gone, fails, hangs or needs a capture leaves the link to the monitor."""
+    findings: Sequence[Finding | None] = ()
+    try:
+        async with asyncio.timeout(_MODEL_PATIENCE_S):
+            findings, refusals = await asyncio.to_thread(_assess, ctx, need)
+    except TimeoutError:
+        refusals = {f"It gave no answer within {_MODEL_PATIENCE_S:g} s."}
+    except Exception as error:
+        if not isinstance(error, DomainError):
+            log.exception("a link's model failed", link=name)
+        refusals = {faults.explain(error).detail}
+    add = partial(_add_once, posted=posted, findings=findings, key=receipts.request_key.get())
+    answer = await asyncio.wrap_future(_lane(ctx).submit((name, add)))
+    answer["notes"] += [f"The model was not used. {why}" for why in sorted(refusals)]
+    return answer
+
+
+def _assess(ctx: Context, need: NeedsModel) -> tuple[list[Finding | None], set[str]]:
+    findings: list[Finding | None] = [None] * len(need.samples)
+    asked = {
+        i: Telemetry(**readings, **_about_link(need.settings))
+        for i, sample in enumerate(need.samples)
+        if not sample.lost and (readings := _model_readings(sample))
+    }
+    refusals = set()
+    model = serving.resolve(ctx, need.settings.model or "", "link").model
+    for i, found in zip(
+        asked, assess_each(model, [None] * len(asked), asked.values()), strict=True
+    ):
+        if isinstance(found, DomainError):
+            refusals.add(found.detail)
+        else:
+            time_s = need.samples[i].time_s
+            findings[i] = Finding(time_s, found.threat, found.interference, found.margin_db)
+    return findings, refusals
+
+
+def _about_link(settings: LinkSettings) -> Json:
+    return settings.model_dump(include=set(Telemetry._fields))
+
+
+def _model_readings(sample: Sample | LinkSample) -> Json:
+    return {name: value for name in _MODEL_READINGS if (value := getattr(sample, name)) is not None}
+
+
+def add_capture(ctx: Context, name: str, options: CaptureQuery, upload: Upload) -> Json:
+    """Assess a capture with the link's model and latest telemetry, and put it on the timeline."""
+    link = links.get(ctx, name)
+    asked = options.model_dump() | _about_link(link.settings)
+    for latest in links.samples(ctx, name, SampleFilter(limit=1, current_clock=True)):
+        age_s = (link.state.time_s or 0) - latest.time_s
+        if link.state.threat != "stale" and age_s < link.settings.stale_after_s:
+            asked |= _model_readings(latest.sample)
+    if link.settings.model:
+        asked["model"] = link.settings.model
+    answer = assessments.assess(ctx, AssessmentQuery(**asked), upload, later=False)
+    if isinstance(answer, Job):
+        jobs.cancel(ctx, answer.id)
+        raise LimitError("The capture is too long to assess while the link is live. Send less.")
+
+    def add(connection: Connection, live: LiveLink) -> None:
+        # A request that was sent again has got its first prediction back.
+        if not receipts.earlier(connection, new_id(), [], f"{live.id} {answer['id']}"):
+            live.add_capture(answer)
+
+    _lane(ctx).submit((name, add)).result()
+    return answer
+
+
+def record_silence(ctx: Context) -> None:
+    """Opening a link is what notices that it has gone stale."""
+    with ctx.db.read() as connection:
+        names = connection.scalars(_SILENT.limit(500), {"now_s": time.time()}).all()
+    if names:
+        _apply(ctx, [(name, lambda *_: None) for name in names])

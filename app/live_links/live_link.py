@@ -1,0 +1,265 @@
+"""One link's row, opened inside a transaction: samples, captures and silence move it on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import repeat
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, Row, bindparam, select
+
+from app.live_links.service import SAME_STAMP_S, clock_of, is_silent, stale_state
+from app.live_links.tables import link_samples
+from app.radios import service as radios
+from emigauge.schemas.live_links import LinkSample, LinkSettings
+from emigauge.schemas.live_links import RadioStatus as PostedStatus
+from ml.errors import InputError
+from ml.family import Json
+from ml.flight.monitor import Memory, Monitor
+from ml.flight.radios import Radio, built_in_radios, identify_radio
+from ml.flight.types import Finding, RadioStatus, Sample, Verdict
+from ml.link.policy import WARNINGS
+
+_NUDGE_S = 1e-6
+_URGENCY = {threat: rank for rank, threat in enumerate((*WARNINGS, "lost"), 1)}
+NOTES = {
+    "late": "Late samples were stored but not judged, since newer ones had been.",
+    "repeated": "Repeats of stored samples were dropped.",
+    "blank": "Samples that hold no reading were stored but not judged.",
+    "old": "By `time_s` the samples are old, so they can warn but cannot show that the link is "
+    "stable now. If they are current, set the sender's clock, or leave `time_s` out.",
+    "set": "The sender's clock went back. The link follows it from here.",
+}
+_OWN = link_samples.c.link_id == bindparam("id")
+_TAKEN = select(link_samples.c.time_s).where(
+    _OWN, link_samples.c.time_s.in_(bindparam("times_s", expanding=True))
+)
+_BETWEEN = select(link_samples).where(
+    _OWN, link_samples.c.time_s.between(bindparam("from_s"), bindparam("to_s"))
+)
+_readings = attrgetter(*Sample._fields[1:])
+_status_fields = attrgetter(*RadioStatus._fields)
+
+
+@cache
+def _memory_json() -> TypeAdapter[Memory]:
+    return TypeAdapter(Memory)
+
+
+def _in_physical_units(
+    posted: Sequence[LinkSample], times_s: Sequence[float], radio: Radio
+) -> list[Sample]:
+    """A radio's profile scales many statuses at once far quicker than one by one."""
+    timed = list(zip(posted, times_s, strict=True))
+    raw = [(time_s, _status(one.radio_status)) for one, time_s in timed if one.radio_status]
+    scaled = iter(radio.samples(*zip(*raw, strict=True)) if raw else ())
+    return [
+        next(scaled) if one.radio_status else Sample(time_s, *_readings(one))
+        for one, time_s in timed
+    ]
+
+
+def _status(posted: PostedStatus) -> RadioStatus:
+    return RadioStatus._make(_status_fields(posted))
+
+
+def _rounded(value: Any) -> Any:
+    return round(value, 3) if isinstance(value, float) else value
+
+
+def _as_stored(posted: LinkSample) -> Json:
+    readings = posted.model_dump(exclude_unset=True, exclude={"time_s"})
+    return {"sample": readings, "threat": None, "fade_margin_db": None}
+
+
+class _Arrival(NamedTuple):
+    sample: Sample
+    finding: Finding | None
+    row: Json
+
+
+class LiveLink:
+    """Nothing is written here. `row`, `samples` and `events` hold what the caller must write."""
+
+    def __init__(self, row: Row[Any], now_s: float) -> None:
+        self.id, self.name, self.settings = row.id, row.name, LinkSettings(**row.settings)
+        self.radio: str | None = row.radio
+        self.state: Json = {k: v for k, v in row.state.items() if k != "clock"}
+        self.samples: dict[float, Json] = {}
+        self.events: list[Json] = []
+        self._old, self._now_s = row, now_s
+        self._clock = clock_of(row._mapping)
+        self._stale_at_s: float | None = row.stale_at_s
+        memory = _memory_json().validate_json(row.memory)
+        self.monitor = Monitor(self._profile(row.radio), self.settings.stale_after_s, memory)
+        if is_silent(row._mapping, now_s):
+            self._stale_at_s = None
+            self._move_to(stale_state(self.state, self.settings.stale_after_s))
+
+    @property
+    def row(self) -> Json:
+        clock = vars(self._clock).copy()
+        stamp_s, received_s = clock.pop("stamp_s"), clock.pop("received_s")
+        return {
+            "link_id": self.id,
+            "radio": self.radio,
+            "memory": _memory_json().dump_json(self.monitor.memory).decode(),
+            "state": self.state | {"clock": clock},
+            "last_time_s": stamp_s,
+            "last_received_s": received_s,
+            "stale_at_s": self._stale_at_s,
+            "sample_count": self._old.sample_count + len(self.samples),
+            "event_count": self._old.event_count + len(self.events),
+        }
+
+    def read(self, posted: Sequence[LinkSample]) -> list[Sample]:
+        """In physical units. If any cannot be read, the link stays as it was."""
+        name, radio = self.radio, self.monitor.radio
+        if name is None and (raw := [p.radio_status for p in posted if p.radio_status]):
+            name = identify_radio(list(map(_status, raw)), raw[0].system_id)
+            radio = self._profile(name)
+        if len(posted) > 1 and any(p.time_s is None for p in posted):
+            raise InputError("Each sample of a batch needs `time_s`, in Unix seconds.")
+        times_s = [self._now_s if p.time_s is None else p.time_s for p in posted]
+        samples = _in_physical_units(posted, times_s, radio)
+        self.radio, self.monitor.radio = name, radio
+        return samples
+
+    def add_samples(
+        self,
+        connection: Connection,
+        posted: Sequence[LinkSample],
+        findings: Sequence[Finding | None],
+    ) -> Json:
+        samples = self.read(posted)
+        read = map(_Arrival, samples, findings or repeat(None), map(_as_stored, posted))
+        arrivals = sorted(read, key=attrgetter("sample.time_s"))
+        is_timed = posted[0].time_s is not None
+        new = self._store_new(connection, arrivals, is_timed)
+        notes = {"repeated": len(posted) - len(new)}
+        judged = self._place(new, is_timed, notes) if new else []
+        notes["late"] = len(new) - len(judged)
+        notes["blank"] = [self._judge(arrival) for arrival in judged].count(False)
+        return {
+            "accepted": len(judged),
+            "late": notes["late"],
+            "repeated": notes["repeated"],
+            "state": self.state,
+            "notes": [note for name, note in NOTES.items() if notes.get(name)],
+        }
+
+    def add_capture(self, assessment: Json) -> None:
+        stamp_s = self._clock.read(self._now_s)
+        time_s = stamp_s + self._clock.offset_s
+        if self.monitor.silence_before(time_s):
+            self._clock.is_old = False  # those samples no longer count
+        found = (assessment[name] for name in ("threat", "interference", "margin_db"))
+        self._hear(self.monitor.add_capture(Finding(time_s, *found)), stamp_s, assessment["id"])
+
+    def _profile(self, name: str | None) -> Radio:
+        own = self._old.profile
+        radio = radios.parse(own) if own else built_in_radios()[name or "generic"]
+        if self.settings.lock_loss_snr_db is None:
+            return radio
+        return radio.model_copy(update={"lock_loss_snr_db": self.settings.lock_loss_snr_db})
+
+    def _store_new(
+        self, connection: Connection, arrivals: Sequence[_Arrival], is_timed: bool
+    ) -> list[_Arrival]:
+        """A repeat has a stored sample's stamp and readings. Any other gets a time of its own."""
+        clock, stamps_s = self._clock, [arrival.sample.time_s for arrival in arrivals]
+        taken: set[float] = set()
+        if passed_s := [
+            s for s in stamps_s if clock.highest_s is not None and s <= clock.highest_s
+        ]:
+            taken.update(connection.scalars(_TAKEN, {"id": self.id, "times_s": passed_s}))
+        # A clock that restarted passes its old stamps again, and a steady link its old readings.
+        since_s = clock.restarted_at_s if clock.is_next(stamps_s[0]) else 0
+        new = []
+        for arrival, stamp_s in zip(arrivals, stamps_s, strict=True):
+            rivals: dict[float, Any] = {}
+            if stamp_s in taken:
+                span = {"id": self.id, "from_s": stamp_s, "to_s": stamp_s + SAME_STAMP_S}
+                rivals = {
+                    row["time_s"]: row for row in connection.execute(_BETWEEN, span).mappings()
+                }
+            time_s, readings = stamp_s, arrival.row["sample"]
+            while rival := rivals.get(time_s) or self.samples.get(time_s):
+                if is_timed and rival["sample"] == readings and rival["received_s"] >= since_s:
+                    break
+                time_s += _NUDGE_S
+            else:
+                arrival.row.update(link_id=self.id, time_s=time_s, received_s=self._now_s)
+                self.samples[time_s] = arrival.row
+                new.append(arrival)
+        return new
+
+    def _place(self, new: list[_Arrival], is_timed: bool, notes: dict[str, int]) -> list[_Arrival]:
+        """Those to judge. Stamps that go back are late, or else from a clock that was set.
+
+        Old ones could be either, so they are late unless that would hide a warning.
+        """
+        clock, newest_s = self._clock, new[-1].sample.time_s
+        is_old = clock.observe(newest_s, self._now_s, self.settings.stale_after_s) and is_timed
+        notes["old"] = is_old
+        if not clock.is_behind(newest_s):
+            new = [arrival for arrival in new if not clock.is_behind(arrival.sample.time_s)]
+        elif is_timed:
+            is_late = not self._would_warn(new) if is_old else clock.was_overtaken(newest_s)
+            if is_late:
+                return []
+            notes["set"] = True
+            if any(arrival.row["time_s"] != arrival.sample.time_s for arrival in new):
+                clock.restarted_at_s = self._now_s
+        clock.join([arrival.sample.time_s for arrival in new], self._now_s, is_timed=is_timed)
+        clock.is_old = is_old
+        return new
+
+    def _would_warn(self, arrivals: Sequence[_Arrival]) -> bool:
+        """Whether these alone end in a worse threat than the link shows."""
+        trial = Monitor(self.monitor.radio, self.settings.stale_after_s)
+        verdicts = [trial.update(arrival.sample, arrival.finding) for arrival in arrivals]
+        threat = next((verdict.threat for verdict in reversed(verdicts) if verdict), "unknown")
+        return _URGENCY.get(threat, 0) > _URGENCY.get(self.state["threat"], 0)
+
+    def _judge(self, arrival: _Arrival) -> bool:
+        sample, finding, row = arrival
+        time_s = self._clock.advance(sample.time_s, self._now_s, self.settings.stale_after_s)
+        silence = self.monitor.silence_before(time_s)
+        finding = finding and replace(finding, time_s=time_s)
+        if not (verdict := self.monitor.update(sample._replace(time_s=time_s), finding)):
+            return False
+        if silence:
+            self._move_to(silence._asdict() | {"time_s": silence.time_s - self._clock.offset_s})
+        self._hear(verdict, sample.time_s)
+        row.update(threat=verdict.threat, fade_margin_db=_rounded(verdict.fade_margin_db))
+        return True
+
+    def _hear(self, verdict: Verdict, stamp_s: float, prediction_id: str | None = None) -> None:
+        """Old samples can warn, but say nothing else of the present."""
+        self._stale_at_s = self._now_s + self.settings.stale_after_s
+        if self._clock.is_old and verdict.threat not in _URGENCY:
+            verdict, self._stale_at_s = Verdict(stamp_s, "stale", "unknown"), None
+        state = {name: _rounded(value) for name, value in verdict._asdict().items()}
+        self._move_to(state | {"time_s": stamp_s}, prediction_id)
+
+    def _move_to(self, state: Json, prediction_id: str | None = None) -> None:
+        before, self.state = self.state, state
+        if before["threat"] != state["threat"]:
+            kind = "threat"
+        elif prediction_id:
+            kind = "capture"
+        elif before["cause"] != state["cause"]:
+            kind = "cause"
+        else:
+            return
+        about = {
+            "link": self.name,
+            "number": self._old.event_count + len(self.events) + 1,
+            "kind": kind,
+            "previous_threat": before["threat"],
+            "prediction_id": prediction_id,
+        }
+        self.events.append(dict.fromkeys(Verdict._fields) | state | about)

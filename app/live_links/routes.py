@@ -1,0 +1,179 @@
+import asyncio
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import Body, Header, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BeforeValidator, Field, TypeAdapter
+
+from app.core.http.direct import direct_route
+from app.core.http.guard import admit
+from app.core.http.routing import Ctx, Responses, needs, new_router
+from app.core.http.uploads import Uploaded
+from app.live_links import intake as link_intake
+from app.live_links import service as links
+from app.live_links import stream as link_stream
+from emigauge.schemas.assessments import Assessment
+from emigauge.schemas.common import NAME_PATTERN, CaptureQuery, Page, Paging
+from emigauge.schemas.live_links import (
+    MAX_BATCH,
+    EventFilter,
+    Link,
+    LinkEvent,
+    LinkSample,
+    LinkSettings,
+    LinkState,
+    NewLink,
+    Posted,
+    SampleFilter,
+    StoredSample,
+)
+
+router = new_router("/v1/links", "Live links")
+
+_Batch = Annotated[list[LinkSample], Field(min_length=1, max_length=MAX_BATCH)]
+_OneOrMany = Annotated[
+    _Batch,
+    BeforeValidator(
+        lambda body: [body] if isinstance(body, dict) else body,
+        json_schema_input_type=LinkSample | _Batch,
+    ),
+    Body(),
+]
+_read_batch = TypeAdapter(_Batch).validate_json
+_EVENT_STREAM: Responses = {200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}}
+_EventNumber = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+@router.post("", status_code=201, openapi_extra=needs("predict"))
+def register_link(ctx: Ctx, wanted: NewLink) -> Link:
+    """Register a link. It is `stale` until its first sample."""
+    return links.register(ctx, wanted.name, wanted, replace=False)
+
+
+@router.put("/{name}", openapi_extra=needs("predict"))
+def put_link(
+    ctx: Ctx, name: Annotated[str, Path(pattern=NAME_PATTERN)], settings: LinkSettings
+) -> Link:
+    """Register a link, or replace its settings. Its samples and events stay."""
+    return links.register(ctx, name, settings, replace=True)
+
+
+@router.get("", openapi_extra=needs("read"))
+def list_links(ctx: Ctx, paging: Annotated[Paging, Query()]) -> Page[Link]:
+    """List links with their states, newest first."""
+    return links.find(ctx, paging)
+
+
+@router.get("/{name}", openapi_extra=needs("read"))
+def get_link(ctx: Ctx, name: str) -> Link:
+    """Fetch a link's settings and state."""
+    return links.get(ctx, name)
+
+
+@router.get("/{name}/state", openapi_extra=needs("read"))
+def get_link_state(ctx: Ctx, name: str) -> LinkState:
+    """Fetch a link's threat, cause, margins and trend."""
+    return links.get(ctx, name).state
+
+
+@router.delete("/{name}", status_code=204, openapi_extra=needs("admin"))
+def delete_link(ctx: Ctx, name: str) -> None:
+    """Delete a link with its samples and events."""
+    links.delete(ctx, name)
+
+
+async def _read_samples(request: Request) -> tuple[str, list[LinkSample]]:
+    body = await request.body()
+    posted = _read_batch(body) if body[:1] == b"[" else [LinkSample.model_validate_json(body)]
+    return request.path_params["name"], posted
+
+
+async def post_link_samples(request: Request, name: str, posted: _OneOrMany) -> Response:
+    """Post one sample, or a list of up to 1,000 in any order.
+
+    The answer is sent once they are stored. Posting the same timed sample again has no effect.
+    """
+    ctx = request.app.state.ctx
+    outcome = await asyncio.wrap_future(link_intake.offer(ctx, name, posted))
+    if isinstance(outcome, link_intake.NeedsModel):
+        outcome = await link_intake.assess_and_add(ctx, name, posted, outcome)
+    return Response(Posted(**outcome).model_dump_json(), media_type="application/json")
+
+
+router.add_api_route(
+    "/{name}/samples",
+    post_link_samples,
+    methods=["POST"],
+    response_model=Posted,
+    openapi_extra=needs("predict"),
+    route_class_override=direct_route(_read_samples),
+)
+
+
+@router.get("/{name}/samples", response_model_exclude_unset=True, openapi_extra=needs("read"))
+def list_link_samples(
+    ctx: Ctx, name: str, wanted: Annotated[SampleFilter, Query()]
+) -> list[StoredSample]:
+    """List stored samples with their verdicts, oldest first."""
+    return links.samples(ctx, name, wanted)
+
+
+@router.post(
+    "/{name}/captures", response_model=Assessment, openapi_extra=needs("predict", upload="required")
+)
+def post_link_capture(
+    ctx: Ctx, name: str, options: Annotated[CaptureQuery, Query()], upload: Uploaded
+) -> Any:
+    """Assess a capture of this link, and put the answer on its timeline.
+
+    It uses the link's model, or else `starter`, with the link's latest telemetry. The answer
+    counts towards the link's threat for `stale_after_s`.
+    """
+    return link_intake.add_capture(ctx, name, options, upload)
+
+
+@router.get("/{name}/events", openapi_extra=needs("read"))
+def list_link_events(
+    ctx: Ctx, name: str, wanted: Annotated[EventFilter, Query()]
+) -> list[LinkEvent]:
+    """List changes of threat and cause, and assessed captures, oldest first."""
+    return links.events(ctx, name, wanted)
+
+
+@router.get(
+    "/-/stream", response_class=Response, responses=_EVENT_STREAM, openapi_extra=needs("read")
+)
+def stream_links(ctx: Ctx, request: Request) -> Response:
+    """Follow every link by server-sent events, on one connection.
+
+    `threat`, `cause` and `capture` events hold a `LinkEvent`, from now on. `links` holds a list of
+    every `Link`, once a second whether or not any has changed.
+    """
+    return _stream(ctx, request, link_stream.Subscriber())
+
+
+@router.get(
+    "/{name}/stream", response_class=Response, responses=_EVENT_STREAM, openapi_extra=needs("read")
+)
+def stream_link(
+    ctx: Ctx,
+    request: Request,
+    name: str,
+    after: Annotated[_EventNumber | None, Query(description="Start after this event.")] = None,
+    last_event_id: Annotated[_EventNumber | None, Header(description="Overrides `after`.")] = None,
+) -> Response:
+    """Follow a link by server-sent events.
+
+    `threat`, `cause` and `capture` events hold a `LinkEvent`, and none is missed after a reconnect
+    with `Last-Event-ID`. `state` holds a `LinkState`, at the start and up to once a second.
+    """
+    start = after if last_event_id is None else last_event_id
+    return _stream(ctx, request, link_stream.LinkSubscriber(links.get(ctx, name), start))
+
+
+def _stream(ctx: Ctx, request: Request, subscriber: link_stream.Subscriber) -> Response:
+    link_stream.require_room(ctx)
+    events = link_stream.stream(ctx, subscriber, partial(admit, ctx, request, "read"))
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events, headers=headers, media_type="text/event-stream")

@@ -1,0 +1,160 @@
+"""What the service is made of: its routes, its kinds of job and its chores."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from app import openapi as document
+from app.assessments.batches import link_batch_job
+from app.assessments.routes import router as assessments
+from app.assessments.service import link_assess_job
+from app.captures.routes import router as captures
+from app.captures.scans import capture_scan_job
+from app.core.context import Context
+from app.core.http.observe import Observe
+from app.core.http.problems import problem_for
+from app.core.keys import service as access
+from app.core.keys.routes import router as keys
+from app.core.logs import configure_logs
+from app.core.settings import Settings
+from app.datasets.routes import router as datasets
+from app.datasets.service import dataset_import_job
+from app.flights.routes import router as flights
+from app.flights.service import flight_review_job
+from app.history.routes import router as history
+from app.jobs.routes import router as jobs
+from app.lidar.flight_paths import lidar_route_job
+from app.lidar.routes import router as lidar
+from app.live_links.intake import record_silence
+from app.live_links.routes import router as live_links
+from app.live_links.service import apply_link_retention
+from app.openapi import overview
+from app.operations.housekeeping import (
+    apply_retention,
+    forget_expired,
+    remove_unowned_files,
+    tidy_folder,
+)
+from app.operations.routes import router as operations
+from app.radios.routes import router as radios
+from app.records.comparisons import learners_compare_job
+from app.records.routes import router as records
+from app.records.service import records_batch_job, records_predict_job
+from app.registry.bundles import model_import_job
+from app.registry.evaluations import model_evaluate_job
+from app.registry.lifecycle_routes import router as lifecycle
+from app.registry.promotions import model_promote_job
+from app.registry.routes import router as registry
+from app.registry.training import model_train_job
+from app.registry.tuning import model_search_job
+from app.web.report_routes import router as reports
+from app.web.routes import router as web
+from app.webhooks.delivery import dispatch_webhooks, forget_old_deliveries
+from app.webhooks.routes import router as webhooks
+
+# Routes are tried in order, and those of an included router slowly.
+BUSIEST_ROUTERS = (assessments, live_links)
+ROUTERS = (
+    captures,
+    web,
+    datasets,
+    flights,
+    operations,
+    jobs,
+    keys,
+    lidar,
+    lifecycle,
+    registry,
+    history,
+    radios,
+    records,
+    reports,
+    webhooks,
+)
+JOB_KINDS = {
+    kind.name: kind
+    for kind in (
+        link_batch_job,
+        link_assess_job,
+        capture_scan_job,
+        dataset_import_job,
+        flight_review_job,
+        lidar_route_job,
+        learners_compare_job,
+        records_predict_job,
+        records_batch_job,
+        model_import_job,
+        model_evaluate_job,
+        model_promote_job,
+        model_train_job,
+        model_search_job,
+    )
+}
+# What every worker does now and then, with its interval in seconds. Several may do one at once.
+CHORES = (
+    (record_silence, 0.25),
+    (apply_link_retention, 60),
+    (remove_unowned_files, 1),
+    (tidy_folder, 5),
+    (forget_expired, 60),
+    (apply_retention, 10),
+    (dispatch_webhooks, 0.1),
+    (forget_old_deliveries, 600),
+)
+
+_TIDY_EVERY_S = 10
+
+
+def create_app() -> FastAPI:
+    app = FastAPIOffline(
+        title="emigauge",
+        version=version("emigauge"),
+        description=overview.DESCRIPTION,
+        redoc_url=None,
+        lifespan=_lifespan,
+        exception_handlers={HTTPException: problem_for, Exception: problem_for},
+        strict_content_type=False,  # the guard refuses cross-site requests by itself
+        swagger_ui_parameters=overview.SWAGGER_UI,
+    )
+    app.add_middleware(Observe)
+    app.routes[:0] = [route for router in BUSIEST_ROUTERS for route in router.routes]
+    for router in ROUTERS:
+        app.include_router(router)
+    plain = app.openapi
+
+    @cache
+    def completed() -> dict[str, Any]:
+        document.complete(made := plain())
+        return made
+
+    app.openapi = completed  # type: ignore[method-assign]
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    settings = Settings()
+    configure_logs(settings.log_level)
+    ctx = app.state.ctx = Context(settings, serves_requests=True)
+    ctx.scratch.adopt_temporary_files()
+    access.admin_key(ctx)
+    tidying = asyncio.create_task(_keep_tidy(ctx))
+    yield
+    tidying.cancel()
+    ctx.scratch.close()
+
+
+async def _keep_tidy(ctx: Context) -> None:
+    """An API process may have a folder that no worker sees."""
+    while True:
+        with suppress(OSError):
+            await run_in_threadpool(ctx.tidy_folder)
+        await asyncio.sleep(_TIDY_EVERY_S)

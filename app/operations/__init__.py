@@ -1,0 +1,1 @@
+"""Starting, watching, tidying and backing up a service."""

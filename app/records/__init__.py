@@ -1,0 +1,1 @@
+"""Predictions for LiDAR and table records."""

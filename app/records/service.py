@@ -1,0 +1,124 @@
+"""Predicting for LiDAR records and table rows: live in the API process, or as a job."""
+
+import hashlib
+import shutil
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from math import nan
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from app.core.context import Context
+from app.core.files.upload import Upload
+from app.history import predictions
+from app.history.predictions import Draft
+from app.jobs import service as jobs
+from app.jobs.kinds import RESULTS_FILE, Finish, Work, job_kind
+from app.registry import serving
+from app.registry.serving import Served
+from emigauge.schemas.jobs import Job
+from emigauge.schemas.records import BulkQuery
+from ml.errors import InputError
+from ml.family import Json, Kind, family
+from ml.records.family import record_family
+from ml.records.types import Answers, Floats
+
+_LIVE_RECORDS = 5000
+
+
+def held_upload(content: bytes) -> Upload:
+    """A request's body, for the job that will answer it."""
+    return Upload(content, hashlib.sha256(content).hexdigest(), len(content), None)
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return nan
+
+
+def _inputs_of(records: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Floats:
+    """The named numbers of each record. Other keys, such as ids, are passed over."""
+    values = (_number(record.get(column)) for record in records for column in columns)
+    inputs = np.fromiter(values, float).reshape(len(records), len(columns))
+    for row, place in np.argwhere(~np.isfinite(inputs))[:1]:
+        fault = "is not a finite number" if columns[place] in records[row] else "is missing"
+        raise InputError(
+            f"In record {row} (counted from 0), {columns[place]!r} {fault}. Give each record a "
+            f"number for: {', '.join(columns[:50])}."
+        )
+    return inputs
+
+
+def _draft(served: Served, inputs: Floats, answers: Answers, job_id: str | None = None) -> Draft:
+    records = [dict(zip(served.model.columns, row, strict=True)) for row in inputs.tolist()]
+    output = {"predictions": answers.as_json()}
+    label = served.model.headline(answers.counts())
+    return Draft(served, {"records": records}, output, label, job_id=job_id)
+
+
+def _draft_with_file(work: Work, served: Served, inputs: Json, summary: Json) -> Draft:
+    """For what is too large for a row: the prediction keeps the job's results file."""
+    copy = Path(shutil.copy(work.outputs / RESULTS_FILE, work.scratch))
+    label = served.model.headline(summary["class_counts"])
+    files = {RESULTS_FILE: work.ctx.files.put(copy)}
+    return Draft(served, inputs, summary, label, files=files, job_id=work.job_id)
+
+
+def predict(
+    ctx: Context, kind: Kind, reference: str, records: Sequence[Mapping[str, Any]], *, later: bool
+) -> Json | Job:
+    """The stored answer, or a job where the records are many or the caller prefers that."""
+    served = serving.resolve(ctx, reference, kind)
+    inputs = _inputs_of(records, served.model.columns)
+    if later or len(inputs) > _LIVE_RECORDS:
+        np.save(content := BytesIO(), inputs)
+        upload = held_upload(content.getvalue())
+        return jobs.submit(
+            ctx, records_predict_job, {"version_id": served.version_id}, upload=upload
+        )
+    answers = family(kind).predict(served.model, inputs)
+    return predictions.record(ctx, _draft(served, inputs, answers))
+
+
+@job_kind("records.predict", queue="inference")
+def records_predict_job(work: Work) -> Finish:
+    from ml.records.bulk import write_answers
+
+    served, inputs = serving.load(work.ctx, work.params["version_id"]), np.load(work.upload)
+    answers = family(served.kind).predict(served.model, inputs)
+    write_answers(work.outputs / RESULTS_FILE, inputs, answers)
+    if len(inputs) <= _LIVE_RECORDS:
+        draft = _draft(served, inputs, answers, work.job_id)
+        return lambda connection: predictions.store(connection, [draft])[0]
+    summary = {"row_count": len(inputs), "class_counts": answers.counts()}
+    draft = _draft_with_file(work, served, {"row_count": len(inputs)}, summary)
+    listed = {"predictions": answers.as_json()}
+    return lambda connection: predictions.store(connection, [draft])[0] | listed
+
+
+def start_bulk(ctx: Context, kind: Kind, query: BulkQuery, upload: Upload) -> Job:
+    params = {
+        "version_id": serving.resolve(ctx, query.model, kind).version_id,
+        "columns": dict(pair.split("=", 1) for pair in query.column),
+        "filename": upload.filename,
+    }
+    return jobs.submit(ctx, records_batch_job, params, upload=upload)
+
+
+@job_kind("records.batch", queue="inference")
+def records_batch_job(work: Work) -> Finish:
+    from ml.records.bulk import predict_table
+
+    served = serving.load(work.ctx, work.params["version_id"])
+    target, upload = work.outputs / RESULTS_FILE, work.as_upload(work.params["filename"])
+    table = record_family(served.kind).read_inputs(
+        served.model, work.upload, work.params["columns"]
+    )
+    summary = predict_table(served.model, table, target, work.progress)
+    inputs = {"filename": upload.filename, "sha256": upload.digest}
+    draft = _draft_with_file(work, served, inputs, summary)
+    return lambda connection: predictions.store(connection, [draft])[0]

@@ -1,0 +1,1 @@
+"""Models: training, versions, aliases and serving."""

@@ -1,0 +1,50 @@
+"""Scoring versions on a dataset, side by side."""
+
+from collections.abc import Sequence
+
+from app.core.context import Context
+from app.datasets import service as datasets
+from app.jobs import service as jobs
+from app.jobs.kinds import Work, job_kind
+from app.registry import models, serving
+from emigauge.schemas.common import parse_reference
+from emigauge.schemas.jobs import Job
+from emigauge.schemas.lifecycle import Evaluation, NewEvaluation, Score
+from ml.family import Json, Progress, family
+from ml.progress import part
+
+
+def start(ctx: Context, wanted: NewEvaluation) -> Job:
+    kind = datasets.get(ctx, wanted.dataset_id).kind
+    version_ids = []
+    for reference in wanted.models:
+        version = models.get_version(ctx, *parse_reference(reference))
+        models.require_kind(reference, version.kind, kind)
+        version_ids.append(version.id)
+    params = {"dataset_id": wanted.dataset_id, "version_ids": version_ids}
+    return jobs.submit(ctx, model_evaluate_job, params)
+
+
+@job_kind("model.evaluate", queue="inference")
+def model_evaluate_job(work: Work) -> Json:
+    return evaluate(work.ctx, progress=work.progress, **work.params).model_dump(mode="json")
+
+
+def evaluate(
+    ctx: Context, dataset_id: str, version_ids: Sequence[str], progress: Progress
+) -> Evaluation:
+    scores = []
+    for done, version_id in enumerate(version_ids):
+        served = serving.load(ctx, version_id)
+        dataset = datasets.files_of(ctx, dataset_id, served.kind)
+        step = part(progress, done / len(version_ids), (done + 1) / len(version_ids))
+        learned_from = models.get_version(ctx, served.name, str(served.version)).dataset_id
+        scores.append(
+            Score(
+                model=served.name,
+                version=served.version,
+                trained_on_it=learned_from == dataset_id,
+                metrics=family(served.kind).evaluate(served.model, dataset, step),
+            )
+        )
+    return Evaluation(dataset_id=dataset_id, scores=scores)

@@ -1,0 +1,48 @@
+"""Searching MIMT-CNN's hyperparameters, and keeping the best as a new version."""
+
+from app.core.context import Context
+from app.datasets import service as datasets
+from app.jobs import service as jobs
+from app.jobs.kinds import Finish, Work, job_kind
+from app.registry import training
+from emigauge.schemas.jobs import Job
+from emigauge.schemas.models import Training
+from emigauge.schemas.tuning import Search
+from ml.family import Json
+from ml.link.campaign import load_campaign
+from ml.progress import part
+
+
+def start(ctx: Context, name: str, wanted: Search) -> Job:
+    datasets.get(ctx, wanted.dataset_id, "link")
+    training.check(ctx, name, _training(wanted, wanted.settings))
+    return jobs.submit(ctx, model_search_job, {"model": name, **wanted.model_dump()})
+
+
+def _training(wanted: Search, settings: Json) -> Training:
+    return Training(
+        dataset_id=wanted.dataset_id, architecture="mimt-cnn", seed=wanted.seed, settings=settings
+    )
+
+
+@job_kind("model.search", queue="training", max_failures=3)
+def model_search_job(work: Work) -> Finish:
+    from ml.link.mimt.search import search
+    from ml.link.mimt.settings import MimtSettings
+
+    params = dict(work.params)
+    name, wanted = params.pop("model"), Search(**params)
+    searching = wanted.trials / (wanted.trials + 1)
+    found = search(
+        load_campaign(datasets.files_of(work.ctx, wanted.dataset_id)),
+        MimtSettings(**wanted.settings),
+        wanted.seed,
+        wanted.trials,
+        wanted.minutes and wanted.minutes * 60,
+        work.scratch,
+        part(work.progress, 0, searching),
+    )
+    add_version = training.train(
+        work, name, _training(wanted, found.settings), part(work.progress, searching, 1)
+    )
+    return lambda connection: add_version(connection) | vars(found)

@@ -1,1 +1,0 @@
-"""The data link, from I/Q captures: assessing, storing, scanning and drawing them."""

@@ -1,1 +1,0 @@
-"""The data link, from telemetry: live links, flight logs and the radio profiles of both."""

@@ -1,1 +1,0 @@
-"""Running the service: keys, readiness, retention, backups and webhooks."""

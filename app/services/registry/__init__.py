@@ -1,1 +1,0 @@
-"""Datasets and the models made from them: importing, training, comparing and promoting."""

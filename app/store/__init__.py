@@ -1,1 +1,0 @@
-"""SQL tables, transactions and the content-addressed file store."""

@@ -1,0 +1,1 @@
+"""Calls to users' servers when something happens."""

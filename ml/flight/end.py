@@ -1,0 +1,220 @@
+"""One end of a link: its smoothed readings, what was normal for it, and why it is in trouble."""
+
+from dataclasses import dataclass, field, replace
+from math import exp
+from typing import NamedTuple
+
+from ml.flight.radios import Radio
+from ml.flight.trend import Slope
+from ml.flight.types import Cause
+from ml.link.policy import WARNINGS, radio_threat
+from ml.link.types import Threat
+
+_WINDOW_SAMPLES = (3, 15)
+_NOISE_MEMORY_S = 20.0
+_USUAL_MEMORY_S = 120.0
+_FULL_QUALITY_PCT = 90.0
+# A rise this large is interference however far the signal has fallen too. Below it lies what
+# climbing and running the motors add.
+_CLEAR_RISE_DB = 8.0
+_NOTABLE_DB = 3.0
+# Switching the far end off also empties the local quality window, within about this long, and
+# with no new packet to move the RSSI.
+_SWITCH_OFF_S = 3.0
+# For a radio of unknown sensitivity: strong on any, and strong unless it has fallen.
+_STRONG_DBM, _FAIR_DBM = -70.0, -90.0
+
+
+class Levels(NamedTuple):
+    signal_dbm: float | None = None
+    noise_dbm: float | None = None
+    snr_db: float | None = None
+    quality_pct: float | None = None
+    agc_db: float | None = None
+    ber: float | None = None
+    errors_per_s: float | None = None
+
+
+_NOTHING = Levels()
+
+
+def levels_of(radio: Radio, *readings: float | None) -> Levels:
+    """Derive whichever of noise and SNR is missing, and drop both where they mean nothing."""
+    signal_dbm, noise_dbm, snr_db, *others = readings
+    if radio.lock_loss_snr_db is None:
+        noise_dbm = snr_db = None
+    elif signal_dbm is not None:
+        if snr_db is None and noise_dbm is not None:
+            snr_db = signal_dbm - noise_dbm
+        elif noise_dbm is None and snr_db is not None and not _clipped(snr_db, radio):
+            noise_dbm = signal_dbm - max(snr_db, 0)  # below 0 dB, RSSI measures the noise
+    return Levels(signal_dbm, noise_dbm, snr_db, *others)
+
+
+def _clipped(snr_db: float, radio: Radio) -> bool:
+    return radio.snr_ceiling_db is not None and snr_db >= radio.snr_ceiling_db
+
+
+def _medians(window: list[Levels]) -> Levels:
+    medians: list[float | None] = []
+    blank = (None,) * len(window)
+    for column in zip(*window, strict=True):
+        if column == blank:
+            medians.append(None)
+            continue
+        try:
+            values = sorted(column)
+        except TypeError:  # rare, and dearer to look for than to run into
+            values = sorted(value for value in column if value is not None)
+        middle = len(values) // 2
+        medians.append((values[middle] + values[~middle]) / 2)
+    return Levels._make(medians)
+
+
+def lesser(one: float | None, other: float | None) -> float | None:
+    return other if one is None or (other is not None and other < one) else one
+
+
+def _toward(average: float | None, value: float | None, share: float) -> float | None:
+    if average is None or value is None:
+        return value if average is None else average
+    return average + share * (value - average)
+
+
+@dataclass(slots=True)
+class End:
+    times_s: list[float] = field(default_factory=list)
+    window: list[Levels] = field(default_factory=list)
+    now: Levels = _NOTHING
+    margin_db: float | None = None
+    signal_margin_db: float | None = None  # over the sensitivity, whatever the noise
+    slope: Slope = field(default_factory=Slope)
+    poor_since_s: float | None = None
+    heard_while_poor: bool = False
+    noise_count: int = 0
+    mean_noise_dbm: float | None = None
+    # The lowest that the mean has been. It never rises, so no jammer is slow enough to enter it.
+    quiet_noise_dbm: float | None = None
+    usual_signal_dbm: float | None = None
+    usual_snr_db: float | None = None
+    usual_agc_db: float | None = None
+
+    def forget_recent(self) -> None:
+        self.times_s, self.window, self.now = [], [], _NOTHING
+        self.margin_db, self.slope, self.poor_since_s = None, Slope(), None
+
+    def last_word(self, noise_dbm: float | None, radio: Radio, rf_mode: int | None) -> "End":
+        """This end by its latest sample alone, with the noise as it is now if that is known."""
+        end = replace(self, times_s=[], window=[], slope=Slope())
+        if self.window:
+            last = self.window[-1]
+            if noise_dbm is not None and last.signal_dbm is not None:
+                last = levels_of(radio, last.signal_dbm, noise_dbm, None, *last[3:])
+            end.observe(self.times_s[-1], last, radio, rf_mode)
+        return end
+
+    def observe(self, time_s: float, levels: Levels, radio: Radio, rf_mode: int | None) -> None:
+        if levels == _NOTHING and self.now == _NOTHING:
+            return
+        elapsed_s = time_s - self.times_s[-1] if self.times_s else 0.0
+        if self.window and (before := self.window[-1]).quality_pct is not None:
+            if before.quality_pct >= _FULL_QUALITY_PCT:
+                self.heard_while_poor = False
+            elif before.quality_pct < radio.quality_cuts_pct[0]:
+                self.heard_while_poor |= levels.signal_dbm != before.signal_dbm
+        self.times_s.append(time_s)
+        self.window.append(levels)
+        fewest, most = _WINDOW_SAMPLES
+        while len(self.window) > most or (
+            len(self.window) > fewest and time_s - self.times_s[0] > radio.smoothing_s
+        ):
+            del self.times_s[0], self.window[0]
+        now = self.now = _medians(self.window)
+
+        sensitivity_dbm = radio.sensitivity_dbm
+        if rf_mode is not None:
+            sensitivity_dbm = radio.mode_sensitivity_dbm.get(rf_mode, sensitivity_dbm)
+        signal_dbm, snr_db, lock_loss_db = now.signal_dbm, now.snr_db, radio.lock_loss_snr_db
+        by_signal = by_snr = None
+        if signal_dbm is not None and sensitivity_dbm is not None:
+            by_signal = signal_dbm - sensitivity_dbm
+        if snr_db is not None and lock_loss_db is not None and not _clipped(snr_db, radio):
+            by_snr = snr_db - lock_loss_db
+        self.signal_margin_db, self.margin_db = by_signal, lesser(by_signal, by_snr)
+        if self.margin_db is not None:
+            self.slope.add(elapsed_s, self.margin_db)
+
+        if now.quality_pct is None or now.quality_pct >= _FULL_QUALITY_PCT:
+            self.poor_since_s = None
+        elif self.poor_since_s is None:
+            self.poor_since_s = time_s
+        self._learn_noise(elapsed_s)
+
+    def _learn_noise(self, elapsed_s: float) -> None:
+        if self.now.noise_dbm is None:
+            return
+        self.noise_count += 1
+        share = 1 - exp(-elapsed_s / _NOISE_MEMORY_S)
+        warming_up = 1 / self.noise_count > share and self.noise_count < 10
+        mean = _toward(self.mean_noise_dbm, self.now.noise_dbm, max(share, 1 / self.noise_count))
+        self.mean_noise_dbm = mean
+        if warming_up or self.quiet_noise_dbm is None or (mean or 0) < self.quiet_noise_dbm:
+            self.quiet_noise_dbm = mean
+
+    def learn_usual(self, elapsed_s: float) -> None:
+        """Call while the link is stable."""
+        share = 1 - exp(-elapsed_s / _USUAL_MEMORY_S)
+        self.usual_signal_dbm = _toward(self.usual_signal_dbm, self.now.signal_dbm, share)
+        self.usual_snr_db = _toward(self.usual_snr_db, self.now.snr_db, share)
+        self.usual_agc_db = _toward(self.usual_agc_db, self.now.agc_db, share)
+
+    def noise_rise_db(self, radio: Radio) -> float | None:
+        if self.now.noise_dbm is None or self.quiet_noise_dbm is None:
+            return None
+        quiet_dbm = self.quiet_noise_dbm
+        # Quiet may never have been seen: the link was never well, or shows noise only in trouble.
+        unseen = self.usual_signal_dbm is None or radio.snr_ceiling_db is not None
+        if unseen and radio.quiet_noise_dbm is not None:
+            quiet_dbm = min(quiet_dbm, radio.quiet_noise_dbm)
+        return self.now.noise_dbm - quiet_dbm
+
+    def threat(self, radio: Radio, slack_db: float = 0.0) -> Threat | None:
+        now, margin_db = self.now, self.margin_db
+        if radio.snr_dips and margin_db is not None and self.poor_since_s is None:
+            margin_db = lesser(self.signal_margin_db, max(margin_db, radio.cuts_db[1] + slack_db))
+        return radio_threat(radio, margin_db, now.quality_pct, now.ber, now.errors_per_s, slack_db)
+
+    def cause(self, radio: Radio, *, local: bool) -> Cause:
+        """Why this end is not stable."""
+        now = self.now
+        rise_db = self.noise_rise_db(radio)
+        fall_db = None
+        if now.signal_dbm is not None and self.usual_signal_dbm is not None:
+            fall_db = self.usual_signal_dbm - now.signal_dbm
+        telling_db = _CLEAR_RISE_DB if fall_db is None else max(_NOTABLE_DB, fall_db / 2)
+        if rise_db is not None and rise_db >= min(telling_db, _CLEAR_RISE_DB):
+            return "interference"
+
+        fallen = fall_db is not None and fall_db >= _NOTABLE_DB
+        if self.margin_db is not None:
+            # Packets start to go missing a little above the first cut.
+            strong = self.margin_db > radio.cuts_db[0] + _NOTABLE_DB
+        else:
+            enough_dbm = _STRONG_DBM if fallen or fall_db is None else _FAIR_DBM
+            strong = now.signal_dbm is not None and now.signal_dbm > enough_dbm
+        if strong and self.threat(radio) in WARNINGS:
+            since_s = self.poor_since_s
+            brief = since_s is not None and self.times_s[-1] - since_s < _SWITCH_OFF_S
+            return "unknown" if local and brief and not self.heard_while_poor else "interference"
+        if fallen or (now.signal_dbm is not None and self.margin_db is not None):
+            return "fade"
+        return self._cause_by_agc()
+
+    def _cause_by_agc(self) -> Cause:
+        """A fade takes received power down with the SNR. Interference can only add power."""
+        snr_db, agc_db = self.now.snr_db, self.now.agc_db
+        if snr_db is None or agc_db is None or self.usual_snr_db is None:
+            return "unknown"
+        if self.usual_agc_db is None or (snr_fall_db := self.usual_snr_db - snr_db) < _NOTABLE_DB:
+            return "unknown"
+        return "fade" if self.usual_agc_db - agc_db > 0.4 * snr_fall_db else "interference"

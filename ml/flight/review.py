@@ -1,0 +1,144 @@
+"""A flight replayed through the monitor: its timeline, its events, and the warning of each loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from ml.errors import InputError
+from ml.flight.end import lesser
+from ml.flight.monitor import Monitor
+from ml.flight.radios import Radio
+from ml.flight.types import STALE_AFTER_S, Cause, LinkThreat, Sample, Verdict
+from ml.link.policy import ALARMS, WARNINGS
+
+# ExpressLRS reports to an autopilot at 100 Hz, far faster than its readings change.
+_LEAST_STEP_S = 0.075
+_DOWN = ("lost", "stale")
+
+
+@dataclass(frozen=True)
+class Event:
+    start_s: float
+    end_s: float
+    threat: LinkThreat
+    cause: Cause
+    min_fade_margin_db: float | None
+    min_quality_pct: float | None
+
+
+@dataclass(frozen=True)
+class Loss:
+    start_s: float
+    end_s: float
+    cause: Cause
+    recovered: bool
+    warning_s: float  # of unbroken warning before it
+    risky_warning_s: float  # the part of that which was risky or worse
+
+
+@dataclass(frozen=True)
+class Review:
+    timeline: list[Verdict]
+    events: list[Event]
+    losses: list[Loss]
+
+
+def review(samples: Sequence[Sample], radio: Radio, stale_after_s: float = STALE_AFTER_S) -> Review:
+    if radio.sensitivity_dbm and {sample.snr_db for sample in samples} - {None} == {0}:
+        # An SNR that is never anything but 0 is from a chip that measures none.
+        samples = [sample._replace(snr_db=None, remote_snr_db=None) for sample in samples]
+    timeline = replay(samples, Monitor(radio, stale_after_s))
+    if all(verdict.threat in ("unknown", "stale") for verdict in timeline):
+        raise InputError(
+            "Nothing in the log shows how the link was doing. It needs SNR, noise, link quality or "
+            "BER, or else RSSI and a `radio` whose sensitivity is known."
+        )
+    events = _events(timeline, samples[-1].time_s)
+    return Review(timeline, events, _losses(events, timeline))
+
+
+def replay(samples: Sequence[Sample], monitor: Monitor) -> list[Verdict]:
+    # A log often starts before the aircraft is on. A link that had not come up yet was not lost.
+    up = next((i for i, s in enumerate(samples) if s.has_readings and not s.is_lost), 0)
+    timeline = [Verdict(s.time_s, "stale", "unknown") for s in samples[:up] if s.is_lost]
+    taken: Sample | None = None
+    for sample in samples[up:]:
+        if taken and sample.time_s - taken.time_s < _LEAST_STEP_S and sample.lost == taken.lost:
+            continue
+        silence = monitor.silence_before(sample.time_s)
+        verdict = monitor.update(sample)
+        if silence and timeline[-1].threat != "stale":
+            timeline.append(silence)
+        if verdict:
+            timeline.append(verdict)
+            taken = sample
+    return timeline
+
+
+def _events(timeline: Sequence[Verdict], end_s: float) -> list[Event]:
+    spans = [list(span) for _, span in groupby(timeline, key=lambda v: (v.threat, v.cause))]
+    events: list[Event] = []
+    for span, stop_s in zip(spans, [*(s[0].time_s for s in spans[1:]), end_s], strict=False):
+        if span[0].cause is not None:
+            margins = [v.fade_margin_db for v in span if v.fade_margin_db is not None]
+            qualities = [v.quality_pct for v in span if v.quality_pct is not None]
+            lowest = min(margins, default=None), min(qualities, default=None)
+            events.append(Event(span[0].time_s, stop_s, span[0].threat, span[0].cause, *lowest))
+
+    # In hindsight, the first moments of trouble share the cause that then showed itself.
+    for i in reversed(range(len(events) - 1)):
+        event, then = events[i], events[i + 1]
+        explained = event.threat in WARNINGS or event.threat == then.threat
+        if explained and event.cause == "unknown" and event.end_s == then.start_s:
+            events[i] = replace(event, cause=then.cause)
+    return _join(events)
+
+
+def _join(events: Sequence[Event]) -> list[Event]:
+    joined = list(events[:1])
+    for event in events[1:]:
+        last = joined[-1]
+        if (last.end_s, last.threat, last.cause) != (event.start_s, event.threat, event.cause):
+            joined.append(event)
+            continue
+        joined[-1] = replace(
+            last,
+            end_s=event.end_s,
+            min_fade_margin_db=lesser(last.min_fade_margin_db, event.min_fade_margin_db),
+            min_quality_pct=lesser(last.min_quality_pct, event.min_quality_pct),
+        )
+    return joined
+
+
+def _losses(events: Sequence[Event], timeline: Sequence[Verdict]) -> list[Loss]:
+    last_up = next((v for v in reversed(timeline) if v.threat not in _DOWN), None)
+    return [
+        Loss(
+            event.start_s,
+            event.end_s,
+            event.cause,
+            recovered=last_up.time_s > event.start_s,
+            warning_s=_warning_s(events, i, WARNINGS),
+            risky_warning_s=_warning_s(events, i, ALARMS),
+        )
+        for i, event in enumerate(events)
+        if event.threat == "lost" and last_up
+    ]
+
+
+def _warning_s(events: Sequence[Event], loss: int, threats: Sequence[str]) -> float:
+    first = loss
+    while (
+        first
+        and events[first - 1].threat in threats
+        and events[first - 1].end_s == events[first].start_s
+    ):
+        first -= 1
+    return events[loss].start_s - events[first].start_s
+
+
+def seconds_by_threat(timeline: Sequence[Verdict], end_s: float) -> dict[LinkThreat, float]:
+    seconds: dict[LinkThreat, float] = {}
+    for verdict, stop_s in zip(timeline, [*(v.time_s for v in timeline[1:]), end_s], strict=True):
+        seconds[verdict.threat] = seconds.get(verdict.threat, 0.0) + stop_s - verdict.time_s
+    return seconds
