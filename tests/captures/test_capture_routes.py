@@ -154,3 +154,12 @@ def test_a_wrong_datatype_in_a_batch_or_an_import(service):
         assert service.client.link.assess_batch(upload, **options).error_count == errors
         found = service.client.datasets.create(upload, "link", dry_run=True, **options).findings
         assert ["look like ci16_le" in bad.cause for bad in found.bad_rows] == [True] * errors
+
+
+def test_the_command_line_can_trust_a_datatype(service, tmp_path):
+    (path := tmp_path / "a.cs8").write_bytes(write.raw(noise_counts(8192), "<i2"))
+    service.http.post("/v1/links", json={"name": "mistyped", "model": "starter"}).raise_for_status()
+    for command in (["assess"], ["scan"], ["post", "mistyped"]):
+        arguments = (*command, str(path), "--sample-rate-hz", "20e6")
+        assert "look like ci16_le" in service.cli(*arguments, code=1).stderr
+        assert "look like ci16_le" in service.cli(*arguments, "--trust-datatype").stdout

@@ -86,6 +86,10 @@ def test_rightly_described_samples_pass_at_any_level(signal):
             assert named(data, datatype) is None, (datatype, level)
 
 
+def test_clipped_symbols_are_not_taken_for_noise_of_the_other_sign():
+    assert named(stored(SIGNS + 0.1 * NOISE[::-1], "ci16_le", 1.3, 12), "ci16_le") is None
+
+
 @pytest.mark.parametrize("rms", [2, 10, 60, 400, 2000])
 @pytest.mark.parametrize("stated", ["ci8", "cu8", "ci16_be", "cu16_le"])
 def test_16_bits_are_recognised_at_any_level(rms, stated):

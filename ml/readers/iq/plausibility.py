@@ -158,9 +158,11 @@ def _may_be_keyed(lane: Reals, number: np.dtype[Any]) -> bool:
     """Whether values may be coded as a size and a sign, which suits rectangular symbols.
 
     Two faults look like those too: floats read as integers of their width, and a signal that a
-    wrong sign has cut in two, whose halves then crowd the rails.
+    wrong sign has cut in two, whose halves then crowd the rails without piling up on them.
     """
     if number.kind == "f" or number.itemsize == 4:
         return number.kind == "f"
     headroom = 2.0 ** (8 * number.itemsize - 1) - 0.5 - np.abs(lane + 0.5)
-    return bool(np.mean(headroom <= np.median(headroom) / 4) < 0.07)
+    counts = np.unique(lane, return_counts=True)[1]
+    is_clipped = len(counts) > 3 and (counts[[0, -1]] > 8 * counts[[1, -2]]).all()
+    return bool(is_clipped or np.mean(headroom <= np.median(headroom) / 4) < 0.07)
