@@ -10,13 +10,14 @@ import numpy as np
 
 from ml.capture import Reals, Samples
 from ml.dsp.compiled import inner
-from ml.dsp.fourier import SIDE, SIZE, fft, ifft, new_row, power, strongest_square_tone
+from ml.dsp.fourier import SIZE, fft, ifft, new_row, power, strongest_square_tone
 
 LEAST_SYMBOLS = 48
 LINE_OVER_FLOOR = 9.0
 LEAST_COHERENCE = 0.17
 ASSUMED_ROLLOFF = 0.35
 _FLOOR_BINS = 32
+_CARRIER_BLOCKS = 64
 
 
 @inner
@@ -125,7 +126,7 @@ def _carrier(symbols: Samples) -> tuple[int, float, complex, complex]:
     Squaring strips BPSK's data and a fourth power strips QPSK's, which leaves a tone.
     """
     count = len(symbols)
-    block, phases = -(-count // SIDE), new_row()[:count]
+    block, phases = -(-count // _CARRIER_BLOCKS), new_row()[:count]
     for i in range(count):
         phases[i] = symbols[i] * (np.float32(1) / np.sqrt(power(symbols[i]) + np.float32(1e-24)))
     order, (cycles, tone) = 2, strongest_square_tone(phases, block)

@@ -1,22 +1,15 @@
-"""Fourier transforms of one window, for compiled code, which cannot call SciPy's.
-
-4,096 points are 64 columns of 64 (Bailey's four steps). All columns take each step together, at
-fixed distances (Pease), which lets the compiler use vector instructions.
-"""
+"""Fourier transforms of one window, for compiled code, where rocket-fft provides them."""
 
 import numpy as np
+from rocket_fft import c2c
 
 from ml.capture import Samples
 from ml.dsp.compiled import inner
 
-SIDE = 64
-SIZE = SIDE * SIDE
+SIZE = 4096
 TONE_BINS = 512
 
-_QUARTER = SIZE // 4
-_FINER = TONE_BINS // SIDE
-_ROOTS = np.exp(-2j * np.pi * np.arange(SIZE) / SIZE).astype(np.complex64)
-_TWIDDLES = _ROOTS[np.outer(range(SIDE), range(SIDE)).ravel()] / SIDE
+_LAST_AXIS = np.array([-1])
 
 
 @inner
@@ -25,59 +18,20 @@ def new_row() -> Samples:
 
 
 @inner
-def _butterflies(source: Samples, target: Samples, same_root: int) -> None:
-    for row in range(SIDE // 4):
-        root = row // same_root * same_root * SIDE
-        first, second, third = _ROOTS[root], _ROOTS[2 * root], _ROOTS[3 * root]
-        x, y = source[row * SIDE :], target[4 * row * SIDE :]
-        for i in range(SIDE):
-            a, b, c, d = x[i], x[i + _QUARTER], x[i + 2 * _QUARTER], x[i + 3 * _QUARTER]
-            turned = complex(b.imag - d.imag, d.real - b.real)
-            y[i] = (a + c) + (b + d)
-            y[i + SIDE] = (a - c + turned) * first
-            y[i + 2 * SIDE] = ((a + c) - (b + d)) * second
-            y[i + 3 * SIDE] = (a - c - turned) * third
-
-
-@inner
-def fft_columns(square: Samples, into: Samples) -> None:
-    """The FFT down each column of a flattened SIDE by SIDE `square`, which is overwritten."""
-    source, target = square, into
-    for step in range(3):
-        _butterflies(source, target, 4**step)
-        source, target = target, source
-
-
-@inner
-def row_of_bin(k: int) -> int:
-    """Where `fft_columns` leaves each bin: at its number with the base-4 digits reversed."""
-    return (k & 3) << 4 | k & 12 | k >> 4
+def transform(x: Samples, is_forward: bool, gain: float) -> None:
+    """X[k] = gain sum x[n] exp(-+2 pi j k n / N), in place, along the last axis."""
+    c2c(x, x, _LAST_AXIS, is_forward, gain, 1)
 
 
 @inner
 def fft(x: Samples) -> None:
     """In place, and keeping the power."""
-    work = new_row()
-    fft_columns(x, work)
-    for column in range(SIDE):
-        for k in range(SIDE):
-            x[column * SIDE + k] = work[row_of_bin(k) * SIDE + column]
-    for i in range(SIZE):
-        x[i] *= _TWIDDLES[i]
-    fft_columns(x, work)
-    for k in range(SIDE):
-        source, target = work[row_of_bin(k) * SIDE :], x[k * SIDE :]
-        for i in range(SIDE):
-            target[i] = source[i]
+    transform(x, True, SIZE**-0.5)
 
 
 @inner
 def ifft(x: Samples) -> None:
-    for i in range(SIZE):
-        x[i] = x[i].conjugate()
-    fft(x)
-    for i in range(SIZE):
-        x[i] = x[i].conjugate()
+    transform(x, False, SIZE**-0.5)
 
 
 @inner
@@ -95,23 +49,19 @@ def energy(values: Samples) -> float:
 
 @inner
 def strongest_square_tone(values: Samples, block: int) -> tuple[float, complex]:
-    """The slowest part of the spectrum of `values` squared, from sums over at most SIDE blocks.
+    """The peak of the spectrum of `values` squared, after summing each `block` of them.
 
-    Returns its peak's frequency in cycles per block, to 1 / TONE_BINS, and the value there.
+    Returns its frequency in cycles per block, to 1 / TONE_BINS, and the value there.
     """
-    square, tones = new_row(), new_row()
-    for i in range(SIZE):
-        square[i] = 0
-    for row in range(SIDE):
-        part, total = values[row * block : (row + 1) * block], np.complex64(0)
-        for i in range(len(part)):
-            total += part[i] * part[i]
-        for column in range(_FINER):  # each column sees the bins a little further on
-            square[row * SIDE + column] = total * _ROOTS[row * column * (SIZE // TONE_BINS)]
-    fft_columns(square, tones)
+    tones = new_row()[:TONE_BINS]
+    for i in range(TONE_BINS):
+        part, total = values[i * block : (i + 1) * block], np.complex64(0)
+        for j in range(len(part)):
+            total += part[j] * part[j]
+        tones[i] = total
+    transform(tones, True, 1.0)
     best, peak = 0, tones[0]
     for k in range(TONE_BINS):
-        tone = tones[row_of_bin(k // _FINER) * SIDE + k % _FINER]
-        if power(tone) > power(peak):
-            best, peak = k, tone
+        if power(tones[k]) > power(peak):
+            best, peak = k, tones[k]
     return (best / TONE_BINS + 0.5) % 1 - 0.5, peak

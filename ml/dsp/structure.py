@@ -13,12 +13,12 @@ import numpy as np
 from ml.capture import Reals, Samples
 from ml.dsp.cancellation import cancel_link
 from ml.dsp.compiled import compiled, inner
-from ml.dsp.fourier import SIDE, SIZE, energy, fft, fft_columns, ifft, new_row, power, row_of_bin
+from ml.dsp.fourier import SIZE, energy, fft, ifft, new_row, power, transform
 
 VERSION = 1
 WINDOW_SAMPLES = SIZE
 LEAST_WINDOW_SAMPLES = 512
-FRAME = SIDE
+FRAME = 64  # samples in a frame of the spectrogram, and frames in a window
 
 # The rows of `Structure.spectra`. The "rest" is what remains when the link is taken out. A
 # two-sided spectrum fills two rows: positive frequencies, then negative ones.
@@ -201,14 +201,14 @@ def _pool(bins: Samples, spectra: Reals, first_row: int, rows: int) -> None:
 
 @inner
 def _spectrogram(samples: Samples, into: Reals) -> None:
-    frames, bins = new_row(), new_row()
-    for i in range(FRAME):
-        for frame in range(FRAME):
-            frames[i * FRAME + frame] = samples[frame * FRAME + i] * _FRAME_TAPER[i]
-    fft_columns(frames, bins)
+    frames = np.empty((FRAME, FRAME), np.complex64)
+    for frame in range(FRAME):
+        for i in range(FRAME):
+            frames[frame, i] = samples[frame * FRAME + i] * _FRAME_TAPER[i]
+    transform(frames, True, 1.0)
     for frame in range(FRAME):
         for k in range(FRAME):
-            into[frame, k] = power(bins[row_of_bin(k) * FRAME + frame]) + np.float32(_FRAME_FLOOR)
+            into[frame, k] = power(frames[frame, k]) + np.float32(_FRAME_FLOOR)
 
 
 @inner
