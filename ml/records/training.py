@@ -18,6 +18,7 @@ from ml.records.settings import StackSettings
 from ml.records.types import Answers, Floats
 
 FITTING_SHARE = 0.95  # of a job's progress
+_EXPORT_TOLERANCE = 0.02  # in probability
 
 
 @contextmanager
@@ -40,9 +41,9 @@ def store(learner: Learner, card: Card, into: Path) -> Files:
 
 
 def check_export(learner: Learner, test: Examples, served: Answers) -> None:
-    """The export reads library internals, so a new release must fail here and not in service."""
+    """A converter that misreads a new release of a learner must fail here, not in service."""
     gap = np.nanmean(np.abs(learner.predict_proba(test.features) - served.probabilities).max(1))
-    if gap > 0.02:
+    if gap > _EXPORT_TOLERANCE:
         raise RuntimeError(f"The stored model's probabilities are {gap:.3f} off the trained one's.")
 
 

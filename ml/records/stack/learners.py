@@ -13,6 +13,8 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
     RandomForestClassifier,
 )
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
@@ -50,6 +52,16 @@ def default_parameters(name: str) -> Json:
     return {key: values[0] for key, values in GRIDS[name].items()}
 
 
+def _exportable(name: str, estimator: Any) -> Any:
+    """GBDT splits halfway between two values, in float64, and ONNX rounds that to float32.
+
+    Between adjacent float32 values it could round up to the higher one, which would change sides.
+    So GBDT sees each value lowered by up to a quarter of a float32 step, which keeps their order.
+    """
+    lower = FunctionTransformer(lambda x: x - np.abs(x, dtype=float) * np.finfo(np.float32).eps / 8)
+    return make_pipeline(lower, estimator) if name == "gbdt" else estimator
+
+
 def _estimator(name: str, parameters: Json, seed: int) -> Any:
     estimator = {
         "adaboost": AdaBoostClassifier(DecisionTreeClassifier(max_depth=3)),
@@ -61,7 +73,7 @@ def _estimator(name: str, parameters: Json, seed: int) -> Any:
             max_iter=_ROUNDS, l2_regularization=5, max_bins=127, early_stopping=False
         ),
     }[name]
-    return estimator.set_params(**parameters, random_state=seed)
+    return _exportable(name, estimator.set_params(**parameters, random_state=seed))
 
 
 @dataclass(frozen=True)
@@ -115,7 +127,7 @@ def _fit_graded(name: str, parameters: Json, examples: Examples, rounds: int, se
         "gbdt": HistGradientBoostingRegressor(max_iter=rounds, max_bins=127, early_stopping=False),
     }[name].set_params(**parameters, random_state=seed)
     estimator.set_params(learning_rate=parameters["learning_rate"] / 2)
-    estimator.fit(examples.features, target)
+    estimator = _exportable(name, estimator).fit(examples.features, target)
     some = slice(None, None, len(target) // 10_000 + 1)
     miss = np.abs(estimator.predict(examples.features[some]) - target[some]).mean()
     return Graded(estimator, np.log(edges_m), max(float(miss), 0.01))

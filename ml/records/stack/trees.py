@@ -1,108 +1,43 @@
 """Writes fitted trees as one ONNX graph, so that serving needs neither scikit-learn nor XGBoost."""
 
-import json
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
-from sklearn.tree import DecisionTreeClassifier
+from onnx import TensorProto, compose, helper, numpy_helper
+from onnxmltools import convert_xgboost
+from onnxmltools.convert.common.data_types import FloatTensorType
+from skl2onnx import to_onnx
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 from xgboost import XGBModel
 
 from ml.records.stack.learners import Fitted, Graded
-from ml.records.types import Floats, Ints
+
+_OPSETS = {"": 17, "ai.onnx.ml": 3}
 
 
-class _Tree(NamedTuple):
-    """Arrays by node. A row goes left where its feature is at most the threshold."""
-
-    feature: Ints
-    threshold: Floats
-    left: Ints  # not positive at a leaf
-    right: Ints
-    value: Floats  # (nodes, len(targets))
-    targets: Sequence[int]
-
-
-def _boosted_trees(estimator: Any, width: int) -> Iterator[_Tree]:
-    """Two classes share one score, which goes to the second: softmax(0, s) is the sigmoid of s."""
-    if not isinstance(estimator, XGBModel):
-        # scikit-learn has no public view of these. Training checks the graph against them.
-        for step, predictors in enumerate(estimator._predictors):
-            for index, predictor in enumerate(predictors):
-                nodes = predictor.nodes
-                start = 0 if step else estimator._baseline_prediction.flat[index]
-                yield _Tree(
-                    nodes["feature_idx"],
-                    nodes["num_threshold"],
-                    nodes["left"],
-                    nodes["right"],
-                    value=nodes["value"][:, None] + start,
-                    targets=[1 if width == 2 else index],
-                )
-        return
-    model = json.loads(estimator.get_booster().save_raw("json"))["learner"]["gradient_booster"]
-    for tree, index in zip(model["model"]["trees"], model["model"]["tree_info"], strict=True):
-        split = np.array(tree["split_conditions"], np.float32)  # at a leaf, its value
-        yield _Tree(
-            np.array(tree["split_indices"]),
-            np.nextafter(split, np.float32(-np.inf)),  # XGBoost goes left below, not at
-            np.array(tree["left_children"]),
-            np.array(tree["right_children"]),
-            split[:, None],
-            [1 if width == 2 else index],
-        )
-
-
-def _ensemble(estimator: Any, width: int, output: str) -> Any:
-    is_single = isinstance(estimator, DecisionTreeClassifier)
-    if is_single:
-        t = estimator.tree_
-        nodes = t.feature, t.threshold, t.children_left, t.children_right
-        trees = [_Tree(*nodes, value=t.value[:, 0], targets=range(width))]
+def _convert(estimator: Any, name: str) -> Any:
+    """The estimator's graph, with `name` before each name. Its last output is the score."""
+    if isinstance(estimator, Pipeline):  # whose first step float32 rounds away
+        estimator = estimator[-1]
+    width = estimator.n_features_in_
+    if isinstance(estimator, XGBModel):
+        model = convert_xgboost(estimator, initial_types=[("X", FloatTensorType([None, width]))])
     else:
-        trees = list(_boosted_trees(estimator, width))
-
-    columns: dict[str, list[Any]] = {}
-    for number, tree in enumerate(trees):
-        splits = tree.left > 0
-        rounded = tree.threshold.astype(np.float32)
-        # The largest float32 at or below the threshold divides float32 features the same way.
-        below = np.where(rounded > tree.threshold, np.nextafter(rounded, -np.inf), rounded)
-        leaves, places = np.nonzero(~splits[:, None] & (is_single <= (tree.value != 0)))
-        for key, values in {
-            "nodes_treeids": np.full(len(splits), number),
-            "nodes_nodeids": np.arange(len(splits)),
-            "nodes_modes": np.where(splits, "BRANCH_LEQ", "LEAF"),
-            "nodes_featureids": tree.feature * splits,
-            "nodes_values": below,
-            "nodes_truenodeids": tree.left * splits,
-            "nodes_falsenodeids": tree.right * splits,
-            "target_treeids": np.full(len(leaves), number),
-            "target_nodeids": leaves,
-            "target_ids": np.array(tree.targets)[places],
-            "target_weights": tree.value[leaves, places],
-        }.items():
-            columns.setdefault(key, []).extend(values.tolist())
-    return helper.make_node(
-        "TreeEnsembleRegressor",
-        ["features"],
-        [output],
-        domain="ai.onnx.ml",
-        n_targets=width,
-        post_transform="NONE" if is_single or width == 1 else "SOFTMAX",
-        **columns,
-    )
+        options = {"zipmap": False} if is_classifier(estimator) else None
+        example = np.zeros((1, width), np.float32)
+        model = to_onnx(estimator, example, options=options, target_opset=_OPSETS)
+    return compose.add_prefix_graph(model.graph, f"{name}.")
 
 
 def _nodes(learner: Fitted | Graded, name: str) -> list[Any]:
     """The nodes that take `features` to the learner's class probabilities, called `name`."""
     steps: list[tuple[str, Any]]  # an operator, and the constant that is its second input
     if isinstance(learner, Fitted):
-        width, steps = len(learner.seen), [("MatMul", np.eye(learner.class_count)[learner.seen])]
+        steps = [("MatMul", np.eye(learner.class_count)[learner.seen])]
     else:
         classes = np.eye(len(learner.log_edges) + 1)
-        width = 1
         steps = [
             ("Sub", learner.log_edges),
             ("Div", [learner.scale]),
@@ -110,7 +45,12 @@ def _nodes(learner: Fitted | Graded, name: str) -> list[Any]:
             ("MatMul", np.diff(classes, axis=0)),
             ("Add", classes[0]),
         ]
-    nodes = [_ensemble(learner.estimator, width, f"{name}.0")]
+    trees = _convert(learner.estimator, name)
+    nodes = [
+        helper.make_node("Identity", ["features"], [trees.input[0].name]),
+        *trees.node,
+        helper.make_node("Identity", [trees.output[-1].name], [f"{name}.0"]),
+    ]
     for done, (operator, constant) in enumerate(steps):
         inputs = [f"{name}.{done}"]
         if constant is not None:
@@ -131,5 +71,5 @@ def trees_to_onnx(learners: Sequence[Fitted | Graded]) -> bytes:
         for name in ["features", *names]
     )
     graph = helper.make_graph(nodes, "trees", [features], outputs)
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
+    opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
     return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
