@@ -15,7 +15,7 @@ from ml.lidar.effects import EFFECTS, INPUTS, PAPER_EDGES_M, effect_of
 from ml.lidar.family import LIDAR
 from ml.lidar.maps import susceptibility, worst_case_inputs
 from ml.lidar.settings import LidarSettings
-from ml.lidar.smooth.training import _is_borne_out
+from ml.lidar.smooth.training import _is_inlier
 from ml.records import bulk
 from ml.records.stack.runtime import Stack
 from ml.records.stack.training import fit_stack
@@ -104,10 +104,10 @@ def test_a_narrow_resonance_is_not_taken_for_glitches(lab):
     assert (model.predict(records[region, 1:5]).names == "severe").mean() > 0.9
 
 
-def test_a_glitch_at_a_repeated_setting_does_not_bear_itself_out():
+def test_a_glitch_at_a_repeated_setting_is_not_its_own_neighbour():
     settings, glitches = np.arange(600) // 6, np.arange(600) % 7 == 0
-    borne_out = _is_borne_out(np.c_[settings].astype(np.float32), glitches * (1.0 + settings))
-    assert (borne_out == ~glitches).all()
+    inliers = _is_inlier(np.c_[settings].astype(np.float32), glitches * (1.0 + settings))
+    assert (inliers == ~glitches).all()
 
 
 def test_an_unknown_angle_becomes_the_worst_one(default_lidar):

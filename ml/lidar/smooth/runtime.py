@@ -23,18 +23,15 @@ Network = list[tuple[Floats, Floats]]  # weights and biases by layer; tanh betwe
 
 
 def forward(network: Network, scaled: Floats) -> Floats:
-    """tanh(x) is 1 - 2 / (1 + exp(2x)), and NumPy's exp is twice as fast as its tanh."""
+    """h <- tanh(W'h + b) through each hidden layer, then W'h + b: (n, features) to (n,)."""
     *hidden, (last_weights, last_biases) = network
     output = np.empty(len(scaled))
     for start in range(0, len(scaled), _CHUNK_ROWS):
         signal = scaled[start : start + _CHUNK_ROWS].T
         for weights, biases in hidden:
-            signal = 2 * weights.T @ signal
-            signal += 2 * biases[:, None]
-            with np.errstate(over="ignore"):
-                np.exp(signal, out=signal)
-            signal += 1
-            np.subtract(1, np.divide(2, signal, out=signal), out=signal)
+            signal = weights.T @ signal
+            signal += biases[:, None]
+            np.tanh(signal, out=signal)
         output[start : start + _CHUNK_ROWS] = last_weights.T @ signal + last_biases
     return output
 
