@@ -2,6 +2,7 @@
 
 fastexcel reads the values. It reports neither errors, percentages nor merged cells, and it
 allocates a sheet's whole extent at once, so the XML is surveyed for those first.
+benchmarks/workbook.py compares the libraries that could do both.
 """
 
 import io
@@ -25,8 +26,9 @@ from ml.readers.table.numbers import ambiguous
 MAX_WORKBOOK_BYTES = 256 << 20
 MAX_SHEETS = 100
 
-_POSITIONS = {letter(position): position for position in range(16_384)}
-_PERCENT_FORMATS = {"9", "10"}
+_SHEET_COLUMNS = 16_384
+_POSITIONS = {letter(position): position for position in range(_SHEET_COLUMNS)}
+_PERCENT_FORMATS = {"9", "10"}  # the built-in 0% and 0.00%
 
 
 def read_sheets(data: bytes) -> list[Grid]:
