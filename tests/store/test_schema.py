@@ -16,7 +16,7 @@ from tests.support.processes import environment
 START = """
 from app.core.context import Context
 from app.operations.startup import prepare
-from app.settings import Settings
+from app.core.settings import Settings
 import app.core.db.schema
 ctx = Context(Settings())
 print(flush=True), input()
