@@ -1,7 +1,7 @@
-"""Errors that users can act on. The message names the cause and the cure."""
+"""Why an input is refused. The message names the cause and the cure."""
 
 
-class DomainError(Exception):
+class RefusalError(Exception):
     """`code` is stable, so that programs can branch on it."""
 
     code = "error"
@@ -12,9 +12,9 @@ class DomainError(Exception):
         self.code = code or self.code
 
 
-class InputError(DomainError):
+class InputError(RefusalError):
     code = "invalid_input"
 
 
-class LimitError(DomainError):
+class LimitError(RefusalError):
     code = "limit_exceeded"

@@ -7,11 +7,11 @@ from sqlalchemy import ColumnElement, Connection, or_
 
 from app.core.context import Context
 from app.core.ids import now
+from app.core.types import Json
 from app.jobs import service as job_service
 from app.jobs.kinds import MAX_FAILURES
 from app.jobs.tables import jobs
 from app.main import JOB_KINDS
-from ml.family import Json
 
 HEARTBEAT_S = 0.5
 

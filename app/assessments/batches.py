@@ -14,6 +14,7 @@ from app.captures.store import NewCapture
 from app.core.context import Context
 from app.core.files.store import Stored
 from app.core.files.upload import Upload
+from app.core.types import Json
 from app.datasets import service as datasets
 from app.history import predictions
 from app.history.predictions import Draft
@@ -27,7 +28,6 @@ from ml import disk
 from ml.capture import CaptureOptions
 from ml.csv_export import write_csv
 from ml.errors import InputError
-from ml.family import Json
 from ml.link.campaign import load_campaign
 from ml.link.types import Telemetry
 

@@ -13,6 +13,7 @@ from app.core.batching import Batcher
 from app.core.context import Context
 from app.core.db import receipts
 from app.core.files.upload import Upload
+from app.core.types import Json
 from app.history import predictions
 from app.history.predictions import Draft
 from app.jobs import service as jobs
@@ -23,7 +24,7 @@ from emigauge.schemas.assessments import AssessmentQuery
 from emigauge.schemas.jobs import Job
 from ml.capture import Capture
 from ml.errors import InputError, LimitError
-from ml.family import Json, family
+from ml.family import family
 from ml.link.types import Assessment, Telemetry
 from ml.readers.iq import SIGNATURES, CaptureFile, open_recording
 

@@ -4,6 +4,7 @@ from app.captures import store as capture_store
 from app.captures.tables import captures
 from app.core.context import Context
 from app.core.db import rows
+from app.core.types import Json
 from app.jobs import service as jobs
 from app.jobs.kinds import Work, job_kind
 from app.jobs.tables import jobs as jobs_table
@@ -12,7 +13,6 @@ from emigauge.schemas.captures import Scan, ScanEvent, ScanQuery
 from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.jobs import Job, JobSummary
 from ml.csv_export import write_csv
-from ml.family import Json
 from ml.link.types import Telemetry
 from ml.readers.iq.export import sigmf_metadata
 

@@ -12,11 +12,11 @@ from app.core.context import Context
 from app.core.db import receipts, rows
 from app.core.files import store as files
 from app.core.files.upload import Upload
+from app.core.types import Json
 from app.jobs import service as jobs
 from emigauge.schemas.captures import Capture
 from emigauge.schemas.common import CaptureQuery, Page, Paging
 from ml.dsp.levels import measure_levels
-from ml.family import Json
 from ml.readers.iq import CaptureFile, open_recording
 from ml.readers.iq.export import sigmf_dataset, sigmf_metadata
 

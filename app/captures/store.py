@@ -14,9 +14,9 @@ from app.core.files import store as files
 from app.core.files.store import Stored
 from app.core.files.upload import Upload
 from app.core.ids import new_id, time_of
+from app.core.types import Json
 from emigauge.schemas.common import CaptureQuery
 from ml.capture import CaptureOptions
-from ml.family import Json
 from ml.readers.iq import CaptureFile, open_recording
 
 CONTENT_FILE = "content"

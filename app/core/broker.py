@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import structlog
 
 from app.core.errors import UnavailableError
-from ml.family import Json
+from app.core.types import Json
 
 if TYPE_CHECKING:
     from celery import Celery

@@ -1,29 +1,43 @@
 """What can go wrong in the service itself. `app.core.http.problems` maps these to HTTP."""
 
-from ml.errors import DomainError
+from ml.errors import RefusalError
 
 
-class NotFoundError(DomainError):
+class ServiceError(Exception):
+    """The message names the cause and the cure. `code` is stable, for programs to branch on."""
+
+    code = "internal"
+
+    def __init__(self, detail: str, *, code: str | None = None) -> None:
+        super().__init__(detail)
+        self.detail, self.code = detail, code or self.code
+
+
+# Their messages are written for users. Any other exception is a crash.
+EXPECTED_ERRORS = (ServiceError, RefusalError)
+
+
+class NotFoundError(ServiceError):
     code = "not_found"
 
 
-class ConflictError(DomainError):
+class ConflictError(ServiceError):
     code = "conflict"
 
 
-class UnauthenticatedError(DomainError):
+class UnauthenticatedError(ServiceError):
     code = "unauthenticated"
 
 
-class ForbiddenError(DomainError):
+class ForbiddenError(ServiceError):
     code = "forbidden"
 
 
-class TooManyError(DomainError):
+class TooManyError(ServiceError):
     code = "too_many"
 
 
-class UnavailableError(DomainError):
+class UnavailableError(ServiceError):
     """Worth trying again later. A job that raises it is retried, with backoff."""
 
     code = "unavailable"
@@ -33,11 +47,11 @@ class DiskFullError(UnavailableError):
     code = "disk_full"
 
 
-class DamagedFileError(DomainError):
+class DamagedFileError(ServiceError):
     code = "damaged_file"
 
 
-class SetupError(DomainError):
+class SetupError(ServiceError):
     """The service cannot start."""
 
     code = "setup"

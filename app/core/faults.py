@@ -4,15 +4,15 @@ import errno
 
 from sqlalchemy import exc
 
-from app.core.errors import ConflictError, DiskFullError, UnavailableError
-from ml.errors import DomainError, InputError
+from app.core.errors import ConflictError, DiskFullError, ServiceError, UnavailableError
+from ml.errors import InputError, RefusalError
 
 _DISK_FULL = "The service's disk is full. Free some space or delete old data, then try again."
 
 
-def explain(error: BaseException) -> DomainError:
+def explain(error: BaseException) -> ServiceError | RefusalError:
     match error:
-        case DomainError():
+        case ServiceError() | RefusalError():
             return error
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return DiskFullError(_DISK_FULL)
@@ -30,9 +30,8 @@ def explain(error: BaseException) -> DomainError:
             )
         case exc.IntegrityError():
             return ConflictError("Something that this refers to was changed meanwhile. Try again.")
-    return DomainError(
-        f"An internal error ({type(error).__name__}) stopped this. The service's log has details.",
-        code="internal",
+    return ServiceError(
+        f"An internal error ({type(error).__name__}) stopped this. The service's log has details."
     )
 
 

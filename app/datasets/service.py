@@ -9,6 +9,7 @@ from app.core.db import rows
 from app.core.files import store as files
 from app.core.files.upload import Upload
 from app.core.ids import new_id
+from app.core.types import Json
 from app.datasets.tables import datasets
 from app.jobs import service as jobs
 from app.jobs.kinds import Finish, Work, job_kind
@@ -17,7 +18,7 @@ from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport
 from emigauge.schemas.jobs import Job
 from ml.csv_export import write_csv
 from ml.errors import InputError
-from ml.family import Files, Findings, Json, Kind, ReadOptions, family
+from ml.family import Files, Findings, Kind, ReadOptions, family
 
 _ROWS_NAMED = 10
 ROWS_LISTED = 1000

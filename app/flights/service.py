@@ -12,6 +12,7 @@ from app.core.errors import NotFoundError
 from app.core.files import store as files
 from app.core.files.upload import Upload
 from app.core.ids import new_id
+from app.core.types import Json
 from app.flights.tables import flights
 from app.jobs import service as jobs
 from app.jobs.kinds import Finish, Work, job_kind
@@ -20,7 +21,6 @@ from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.flights import Flight, FlightSummary, FlightUpload, Timeline
 from emigauge.schemas.jobs import Job
 from ml.csv_export import write_csv
-from ml.family import Json
 from ml.flight.geojson import events_geojson
 from ml.flight.review import Review, review, seconds_by_threat
 from ml.flight.types import Verdict

@@ -13,12 +13,12 @@ from app.core.db import driver, receipts, rows
 from app.core.files import store as files
 from app.core.files.store import Stored
 from app.core.ids import new_id, time_of
+from app.core.types import Json
 from app.history.tables import prediction_groups, predictions
 from app.jobs import service as jobs
 from app.registry.serving import Served
 from app.registry.tables import versions
 from emigauge.schemas.predictions import Prediction
-from ml.family import Json
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 from app.core.broker import Queue
 from app.core.context import Context
 from app.core.files.upload import Upload
-from ml.family import Json, Progress
+from app.core.types import Json
+from ml.family import Progress
 
 MAX_FAILURES = 5
 RESULTS_FILE = "results.csv"  # where a bulk prediction leaves its rows

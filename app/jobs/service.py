@@ -11,13 +11,13 @@ from app.core.files import store as files
 from app.core.files.upload import Upload
 from app.core.ids import new_id, now
 from app.core.ttl_cache import settle
+from app.core.types import Json
 from app.jobs.kinds import JobKind, input_owner
 from app.jobs.tables import jobs
 from app.registry.tables import versions
 from app.webhooks import service as webhooks
 from emigauge.schemas.common import Page
 from emigauge.schemas.jobs import Job, JobFilter, JobSummary
-from ml.family import Json
 
 REPUBLISH_S = 5
 IS_ACTIVE = jobs.c.state.in_(["queued", "running"])

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic_core import PydanticSerializationError, from_json
 
 from app.core.context import Context
+from app.core.types import Json
 from app.history import predictions
 from app.history.predictions import Draft
 from app.jobs import service as jobs
@@ -14,7 +15,6 @@ from app.registry.serving import Served
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.lidar import Route
 from ml.errors import InputError
-from ml.family import Json
 from ml.lidar.effects import INPUTS
 from ml.lidar.maps import worst_case_inputs
 

@@ -9,11 +9,11 @@ from typing import IO, TYPE_CHECKING
 from pydantic_core import to_json
 
 from app.core.context import Context
+from app.core.types import Json
 from app.registry import serving
 from app.registry.serving import Served
 from emigauge.schemas.lidar import Format, MapQuery, SafeFieldQuery, ScanQuery
 from ml.csv_export import csv_bytes
-from ml.family import Json
 from ml.lidar.coverage import in_words
 from ml.lidar.effects import INPUTS
 from ml.lidar.maps import SusceptibilityMap, susceptibility

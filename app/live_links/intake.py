@@ -17,8 +17,10 @@ from app.core.batching import Batcher
 from app.core.context import Context
 from app.core.db import receipts
 from app.core.db.database import insert_if_new
+from app.core.errors import EXPECTED_ERRORS
 from app.core.files.upload import Upload
 from app.core.ids import new_id
+from app.core.types import Json
 from app.jobs import service as jobs
 from app.live_links import service as links
 from app.live_links import tables
@@ -30,8 +32,7 @@ from emigauge.schemas.assessments import AssessmentQuery
 from emigauge.schemas.common import CaptureQuery
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.live_links import LinkSample, LinkSettings, SampleFilter
-from ml.errors import DomainError, LimitError
-from ml.family import Json
+from ml.errors import InputError, LimitError
 from ml.flight.types import Finding, Sample
 from ml.link.assess import assess_each
 from ml.link.types import Telemetry
@@ -80,7 +81,7 @@ def _apply(ctx: Context, changes: list[_Change]) -> list[Any]:
                 results.append(
                     change(connection, opened[name]) if name in opened else links.missing(name)
                 )
-            except DomainError as refusal:
+            except EXPECTED_ERRORS as refusal:
                 results.append(refusal)
         if opened:
             connection.execute(_UPDATE, [link.row for link in opened.values()])
@@ -137,7 +138,7 @@ async def assess_and_add(
     except TimeoutError:
         refusals = {f"It gave no answer within {_MODEL_PATIENCE_S:g} s."}
     except Exception as error:
-        if not isinstance(error, DomainError):
+        if not isinstance(error, EXPECTED_ERRORS):
             log.exception("a link's model failed", link=name)
         refusals = {faults.explain(error).detail}
     add = partial(_add_once, posted=posted, findings=findings, key=receipts.request_key.get())
@@ -158,7 +159,7 @@ def _assess(ctx: Context, need: NeedsModel) -> tuple[list[Finding | None], set[s
     for i, found in zip(
         asked, assess_each(model, [None] * len(asked), asked.values()), strict=True
     ):
-        if isinstance(found, DomainError):
+        if isinstance(found, InputError):
             refusals.add(found.detail)
         else:
             time_s = need.samples[i].time_s

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, bindparam, select
 
+from app.core.types import Json
 from app.live_links.service import SAME_STAMP_S, clock_of, is_silent, stale_state
 from app.live_links.tables import link_samples
 from app.radios import service as radios
 from emigauge.schemas.live_links import LinkSample, LinkSettings
 from emigauge.schemas.live_links import RadioStatus as PostedStatus
 from ml.errors import InputError
-from ml.family import Json
 from ml.flight.monitor import Memory, Monitor
 from ml.flight.radios import Radio, built_in_radios, identify_radio
 from ml.flight.types import Finding, RadioStatus, Sample, Verdict

@@ -11,6 +11,7 @@ from app.core.db import rows
 from app.core.db.database import lock
 from app.core.errors import ConflictError, NotFoundError
 from app.core.ids import new_id
+from app.core.types import Json
 from app.live_links.sender_clock import SenderClock
 from app.live_links.tables import link_events, link_samples, links
 from app.radios import service as radios
@@ -25,7 +26,6 @@ from emigauge.schemas.live_links import (
     SampleFilter,
     StoredSample,
 )
-from ml.family import Json
 
 SAME_STAMP_S = 0.01  # samples that share a stamp are stored within this much after it
 

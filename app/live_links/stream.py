@@ -16,11 +16,10 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.core.context import Context
-from app.core.errors import UnavailableError
+from app.core.errors import EXPECTED_ERRORS, UnavailableError
 from app.live_links import intake as link_intake
 from app.live_links import service as links
 from emigauge.schemas.live_links import Link, LinkEvent, LinkState
-from ml.errors import DomainError
 
 _POLL_S = 0.015
 _RECHECK_EVERY_S = 5.0
@@ -174,7 +173,7 @@ async def stream(
                 chunk += KEEPALIVE_COMMENT
             if chunk:
                 yield chunk
-    except (DomainError, SQLAlchemyError):
+    except (*EXPECTED_ERRORS, SQLAlchemyError):
         return  # the client reconnects, and is then told why
     finally:
         _watcher(ctx).subscribers.discard(me)

@@ -5,9 +5,9 @@ A route's docstring and schemas say what is its own. The modules here say the re
 
 from pydantic.json_schema import models_json_schema
 
+from app.core.types import Json
 from app.openapi import errors, examples, jobs, overview, wording
 from emigauge.schemas.common import Problem, Schema
-from ml.family import Json
 
 _SUCCESSES = {"200": "The answer.", "201": "It is stored.", "204": "It is gone."}
 _IDEMPOTENCY_KEY = {

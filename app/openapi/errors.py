@@ -3,8 +3,8 @@
 from http import HTTPStatus
 
 from app.core.http.problems import MEDIA_TYPE
+from app.core.types import Json
 from emigauge.schemas.common import Problem
-from ml.family import Json
 
 # What each status means, and an example's `code` and `detail`.
 _ERRORS = {

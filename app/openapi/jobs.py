@@ -1,5 +1,6 @@
 """What the job of each route results in."""
 
+from app.core.types import Json
 from emigauge.schemas.assessments import Assessment, BatchResult
 from emigauge.schemas.captures import Scan
 from emigauge.schemas.common import Schema
@@ -15,7 +16,6 @@ from emigauge.schemas.records import (
     TablePredictions,
 )
 from emigauge.schemas.tuning import Tuned
-from ml.family import Json
 
 RESULTS: dict[str, type[Schema]] = {
     "assess_link": Assessment,

@@ -22,12 +22,12 @@ from app.core.files.blobs import sync
 from app.core.files.store import Stored
 from app.core.files.tables import files
 from app.core.ttl_cache import settle
+from app.core.types import Json
 from app.operations import startup, withdrawals
 from app.registry.tables import versions
 from app.tables import metadata
 from emigauge.schemas.names import STARTER
 from ml.errors import InputError
-from ml.family import Json
 
 _RequireSpace = Callable[[int], None]
 

@@ -1,13 +1,14 @@
 """Comparing the paper's learners on one dataset."""
 
 from app.core.context import Context
+from app.core.types import Json
 from app.datasets import service as datasets
 from app.jobs import service as jobs
 from app.jobs.kinds import Work, job_kind
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.records import ComparisonRequest
 from ml.errors import InputError
-from ml.family import Json, Kind
+from ml.family import Kind
 from ml.records.family import record_family
 
 

@@ -6,6 +6,7 @@ from pydantic_core import to_json
 from app.core.http.heavy import HeavyIfLargeRoute
 from app.core.http.routing import OR_JOB, Ctx, PrefersJob, accepted, needs, new_router
 from app.core.http.uploads import Uploaded
+from app.core.types import Json
 from app.records import comparisons
 from app.records import service as predicting
 from emigauge.schemas.jobs import Job
@@ -18,7 +19,6 @@ from emigauge.schemas.records import (
     TablePredictions,
     TableRecords,
 )
-from ml.family import Json
 
 router = new_router("/v1", "LiDAR and tables")
 router.route_class = HeavyIfLargeRoute

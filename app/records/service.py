@@ -12,6 +12,7 @@ import numpy as np
 
 from app.core.context import Context
 from app.core.files.upload import Upload
+from app.core.types import Json
 from app.history import predictions
 from app.history.predictions import Draft
 from app.jobs import service as jobs
@@ -21,7 +22,7 @@ from app.registry.serving import Served
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.records import BulkQuery
 from ml.errors import InputError
-from ml.family import Json, Kind, family
+from ml.family import Kind, family
 from ml.records.family import record_family
 from ml.records.types import Answers, Floats
 

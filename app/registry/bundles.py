@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from app.core.context import Context
+from app.core.errors import EXPECTED_ERRORS
 from app.core.files.blobs import digest_of
 from app.core.files.upload import Upload
 from app.core.ids import new_id
@@ -17,7 +18,7 @@ from app.registry import models
 from emigauge.schemas.jobs import Job
 from ml import disk
 from ml.card import architecture_of
-from ml.errors import DomainError, InputError
+from ml.errors import InputError
 from ml.family import Kind, Trained, family
 from ml.readers.archive import is_zip, open_zip
 
@@ -69,7 +70,7 @@ def model_import_job(work: Work) -> Finish:
     architecture_of(model, [manifest.trained.architecture])
     try:
         family(manifest.kind).load(model)
-    except DomainError:
+    except EXPECTED_ERRORS:
         raise
     except Exception as error:
         raise _not_a_bundle(f"its model does not load ({type(error).__name__})") from error

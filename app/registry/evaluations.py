@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from app.core.context import Context
+from app.core.types import Json
 from app.datasets import service as datasets
 from app.jobs import service as jobs
 from app.jobs.kinds import Work, job_kind
@@ -10,7 +11,7 @@ from app.registry import models, serving
 from emigauge.schemas.common import parse_reference
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.lifecycle import Evaluation, NewEvaluation, Score
-from ml.family import Json, Progress, family
+from ml.family import Progress, family
 from ml.progress import part
 
 

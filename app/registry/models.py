@@ -14,6 +14,7 @@ from app.core.files import store as files
 from app.core.files.store import Stored
 from app.core.ids import new_id
 from app.core.ttl_cache import settle
+from app.core.types import Json
 from app.history.tables import predictions
 from app.jobs import service as jobs
 from app.live_links.tables import links
@@ -22,7 +23,7 @@ from emigauge.schemas.common import Page, parse_reference
 from emigauge.schemas.models import Model, ModelFilter, ModelVersion, VersionFilter
 from emigauge.schemas.names import PRODUCTION, STARTER
 from ml.errors import InputError
-from ml.family import Json, Kind, Trained
+from ml.family import Kind, Trained
 from ml.metrics import margin_shortfall
 
 

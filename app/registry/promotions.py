@@ -8,6 +8,7 @@ from app.core.db.database import lock
 from app.core.errors import ConflictError
 from app.core.ids import new_id
 from app.core.ttl_cache import settle
+from app.core.types import Json
 from app.datasets import service as datasets
 from app.jobs import service as jobs
 from app.jobs.kinds import Finish, Work, job_kind
@@ -18,7 +19,6 @@ from emigauge.schemas.jobs import Job
 from emigauge.schemas.lifecycle import Evaluation, NewPromotion, Promotion, Rollback
 from emigauge.schemas.models import ModelVersion
 from ml.errors import InputError
-from ml.family import Json
 from ml.metrics import lost_to_constant
 from ml.progress import part
 

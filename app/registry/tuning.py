@@ -1,6 +1,7 @@
 """Searching MIMT-CNN's hyperparameters, and keeping the best as a new version."""
 
 from app.core.context import Context
+from app.core.types import Json
 from app.datasets import service as datasets
 from app.jobs import service as jobs
 from app.jobs.kinds import Finish, Work, job_kind
@@ -8,7 +9,6 @@ from app.registry import training
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.models import Training
 from emigauge.schemas.tuning import Search
-from ml.family import Json
 from ml.link.campaign import load_campaign
 from ml.progress import part
 

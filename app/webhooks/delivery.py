@@ -11,11 +11,11 @@ from sqlalchemy import Row, bindparam, select
 
 from app.core.context import Context
 from app.core.ids import id_at, now
+from app.core.types import Json
 from app.webhooks.service import allowed_url
 from app.webhooks.tables import webhook_deliveries as deliveries
 from app.webhooks.tables import webhooks
 from ml.errors import InputError
-from ml.family import Json
 
 if TYPE_CHECKING:
     import httpx

@@ -12,12 +12,12 @@ from app.core.context import Context
 from app.core.db import receipts, rows
 from app.core.errors import TooManyError
 from app.core.ids import new_id, now
+from app.core.types import Json
 from app.webhooks.tables import webhook_deliveries as deliveries
 from app.webhooks.tables import webhooks
 from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.webhooks import CreatedWebhook, Delivery, EventType, NewWebhook, Webhook
 from ml.errors import InputError
-from ml.family import Json
 
 if TYPE_CHECKING:
     import httpx

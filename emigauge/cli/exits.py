@@ -31,15 +31,16 @@ def end(code: int, cause: BaseException) -> NoReturn:
 def _explain(error: Exception) -> tuple[str, int]:
     from pydantic import ValidationError
 
+    from app.core.errors import ServiceError
     from emigauge.client.errors import ApiError, JobError, UnreachableError, UsageError
-    from ml.errors import DomainError
+    from ml.errors import RefusalError
 
     match error:
         case ApiError(status=401 | 403):
             return f"{error}\n{_WHERE_KEYS_COME_FROM}", 4
         case UnreachableError() | ApiError(is_outage=True):
             return str(error), 3
-        case ApiError() | JobError() | DomainError() | OSError():
+        case ApiError() | JobError() | ServiceError() | RefusalError() | OSError():
             return str(error), 1
         case UsageError() | UnicodeEncodeError():
             return str(error), 2

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ml.capture import CaptureOptions
-from ml.errors import DomainError, InputError, LimitError
+from ml.errors import InputError, LimitError, RefusalError
 from ml.readers.iq import container, open_recording
 from tests.captures import writers as write
 from tests.captures.writers import FORMATS, RATE_HZ, noise_counts, pairs, raw
@@ -66,7 +66,7 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(name):
             damaged[at : at + 1] = rng.bytes(1)
         try:
             assert np.isfinite(opened(bytes(damaged), **options).read(0, 1000)).all()
-        except DomainError:
+        except RefusalError:
             refused += 1
     assert refused
 

@@ -10,7 +10,7 @@ import pytest
 
 from ml.capture import CaptureOptions
 from ml.csv_export import csv_bytes
-from ml.errors import DomainError, InputError, LimitError
+from ml.errors import InputError, LimitError, RefusalError
 from ml.readers import archive
 from ml.readers.archive import is_archive, unpack
 from ml.readers.iq import open_recording
@@ -126,7 +126,7 @@ def test_a_capture_is_not_taken_from_a_damaged_tar(damage):
 def test_a_chain_of_extended_headers_is_refused(tmp_path, into):
     link = tarred({"é" * 200: b""}, format=tarfile.PAX_FORMAT)[:1024]
     (tmp_path / "upload").write_bytes(link * 3000 + TAR)
-    with pytest.raises(DomainError, match=r"header|damaged"):
+    with pytest.raises(RefusalError, match=r"header|damaged"):
         unpack(tmp_path / "upload", into)
 
 

@@ -8,7 +8,7 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ml.errors import DomainError, InputError, LimitError
+from ml.errors import InputError, LimitError, RefusalError
 from ml.readers.table import Column, grid, read_table
 from tests.captures.writers import zipped
 
@@ -327,7 +327,7 @@ def test_damage_never_crashes(tmp_path_factory, way, at, cut, junk):
     path.write_bytes(data[:start] + junk + data[start + cut :])
     try:
         records = read_table(path, COLUMNS, others=True)
-    except DomainError as error:
+    except RefusalError as error:
         assert error.detail
     else:
         assert np.isfinite(records["error_m"][records.good]).all()

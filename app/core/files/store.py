@@ -14,11 +14,10 @@ from sqlalchemy import Connection, Select, exists, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from app.core.db.database import Database, lock
-from app.core.errors import NotFoundError, UnavailableError
+from app.core.errors import EXPECTED_ERRORS, NotFoundError, UnavailableError
 from app.core.files.blobs import Blobs, digest_of
 from app.core.files.tables import files, pins
 from app.core.ids import new_id, now
-from ml.errors import DomainError
 
 _PIN_S = 3600
 _EVERYTHING = "*"
@@ -62,7 +61,7 @@ class FileStore:
         """Content that a refused request brought goes at once, not when its pin expires."""
         try:
             yield
-        except DomainError:
+        except EXPECTED_ERRORS:
             if stored and stored.pin_id:
                 with self._database.write() as connection:
                     abandon(connection, [stored])

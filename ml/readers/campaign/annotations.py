@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ml.errors import DomainError, InputError
+from ml.errors import InputError, RefusalError
 from ml.readers.campaign.columns import CAMPAIGN
 from ml.readers.campaign.folder import Folder
 from ml.readers.iq.sigmf import META, read_metadata
@@ -29,7 +29,7 @@ def read_annotations(folder: Folder, mapping: Mapping[str, str]) -> Records | No
     for name in sorted(names, key=lambda name: name.split("/")):
         try:
             found = list(_rows(read_metadata(folder.files[name])))
-        except DomainError as error:
+        except RefusalError as error:
             failures[len(rows)] = f"{name}: {error.detail}"
             rows.append({})
             continue

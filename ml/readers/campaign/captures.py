@@ -7,7 +7,7 @@ from math import isnan
 import numpy as np
 
 from ml.capture import Capture, CaptureOptions, Recording
-from ml.errors import DomainError, InputError, LimitError
+from ml.errors import InputError, LimitError, RefusalError
 from ml.family import ReadOptions
 from ml.readers.campaign.folder import Folder
 from ml.readers.table import Records
@@ -50,7 +50,7 @@ class RowCaptures:
         for index, source in enumerate(self.sources):
             rows_of[source].append(index)
         # Opening may verify a checksum of the whole file, so one that many rows share stays open.
-        opened: dict[Source, Recording | DomainError] = {}
+        opened: dict[Source, Recording | RefusalError] = {}
         total = 0.0
         for index, source in enumerate(self.sources):
             if source is None:
@@ -60,7 +60,7 @@ class RowCaptures:
             recording = opened.pop(source) if index > rows[0] else self._open(*source)
             if index < rows[-1]:
                 opened[source] = recording
-            if isinstance(recording, DomainError):
+            if isinstance(recording, RefusalError):
                 self._reject(index, source[0], recording)
                 yield None
                 continue
@@ -71,18 +71,18 @@ class RowCaptures:
             self.centres_hz[index] = recording.centre_frequency_hz or np.nan
             try:
                 capture = _read_part(recording, starts[index], counts[index])
-            except DomainError as error:
+            except RefusalError as error:
                 self._reject(index, source[0], error)
                 capture = None
             yield capture
 
-    def _open(self, member: str, options: CaptureOptions) -> Recording | DomainError:
+    def _open(self, member: str, options: CaptureOptions) -> Recording | RefusalError:
         try:
             return self._folder.open_capture(member, options)
-        except DomainError as error:
+        except RefusalError as error:
             return error
 
-    def _reject(self, index: int, member: str, error: DomainError) -> None:
+    def _reject(self, index: int, member: str, error: RefusalError) -> None:
         self._records.causes[index].append(f"{member}: {error.detail}")
 
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import Any
 
 from ml.capture import CaptureOptions
-from ml.errors import DomainError, InputError, LimitError
+from ml.errors import InputError, LimitError, RefusalError
 from ml.readers.iq.raw import interleaved
 from ml.readers.iq.stream import Stream, parse_datatype, positive
 from ml.readers.span import Span, joined
@@ -50,7 +50,7 @@ def metadata_name(name: str, beside: Beside) -> str | None:
         return None
     try:
         is_data = ending.lower() == DATA or name in _data_names(read_metadata(meta), stem + META)
-    except DomainError:
+    except RefusalError:
         return None
     return stem + META if is_data else None
 
