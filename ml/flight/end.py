@@ -25,7 +25,7 @@ _SWITCH_OFF_S = 3.0
 _STRONG_DBM, _FAIR_DBM = -70.0, -90.0
 
 
-class Levels(NamedTuple):
+class Readings(NamedTuple):
     signal_dbm: float | None = None
     noise_dbm: float | None = None
     snr_db: float | None = None
@@ -35,10 +35,10 @@ class Levels(NamedTuple):
     errors_per_s: float | None = None
 
 
-_NOTHING = Levels()
+_NOTHING = Readings()
 
 
-def levels_of(radio: Radio, *readings: float | None) -> Levels:
+def complete_readings(radio: Radio, *readings: float | None) -> Readings:
     """Derive whichever of noise and SNR is missing, and drop both where they mean nothing."""
     signal_dbm, noise_dbm, snr_db, *others = readings
     if radio.lock_loss_snr_db is None:
@@ -48,14 +48,14 @@ def levels_of(radio: Radio, *readings: float | None) -> Levels:
             snr_db = signal_dbm - noise_dbm
         elif noise_dbm is None and snr_db is not None and not _clipped(snr_db, radio):
             noise_dbm = signal_dbm - max(snr_db, 0)  # below 0 dB, RSSI measures the noise
-    return Levels(signal_dbm, noise_dbm, snr_db, *others)
+    return Readings(signal_dbm, noise_dbm, snr_db, *others)
 
 
 def _clipped(snr_db: float, radio: Radio) -> bool:
     return radio.snr_ceiling_db is not None and snr_db >= radio.snr_ceiling_db
 
 
-def _medians(window: list[Levels]) -> Levels:
+def _medians(window: list[Readings]) -> Readings:
     medians: list[float | None] = []
     blank = (None,) * len(window)
     for column in zip(*window, strict=True):
@@ -68,7 +68,7 @@ def _medians(window: list[Levels]) -> Levels:
             values = sorted(value for value in column if value is not None)
         middle = len(values) // 2
         medians.append((values[middle] + values[~middle]) / 2)
-    return Levels._make(medians)
+    return Readings._make(medians)
 
 
 def lesser(one: float | None, other: float | None) -> float | None:
@@ -84,8 +84,8 @@ def _toward(average: float | None, value: float | None, share: float) -> float |
 @dataclass(slots=True)
 class End:
     times_s: list[float] = field(default_factory=list)
-    window: list[Levels] = field(default_factory=list)
-    now: Levels = _NOTHING
+    window: list[Readings] = field(default_factory=list)
+    now: Readings = _NOTHING
     margin_db: float | None = None
     signal_margin_db: float | None = None  # over the sensitivity, whatever the noise
     slope: Slope = field(default_factory=Slope)
@@ -103,17 +103,17 @@ class End:
         self.times_s, self.window, self.now = [], [], _NOTHING
         self.margin_db, self.slope, self.poor_since_s = None, Slope(), None
 
-    def last_word(self, noise_dbm: float | None, radio: Radio, rf_mode: int | None) -> "End":
+    def unsmoothed(self, noise_dbm: float | None, radio: Radio, rf_mode: int | None) -> "End":
         """This end by its latest sample alone, with the noise as it is now if that is known."""
         end = replace(self, times_s=[], window=[], slope=Slope())
         if self.window:
             last = self.window[-1]
             if noise_dbm is not None and last.signal_dbm is not None:
-                last = levels_of(radio, last.signal_dbm, noise_dbm, None, *last[3:])
+                last = complete_readings(radio, last.signal_dbm, noise_dbm, None, *last[3:])
             end.observe(self.times_s[-1], last, radio, rf_mode)
         return end
 
-    def observe(self, time_s: float, levels: Levels, radio: Radio, rf_mode: int | None) -> None:
+    def observe(self, time_s: float, levels: Readings, radio: Radio, rf_mode: int | None) -> None:
         if levels == _NOTHING and self.now == _NOTHING:
             return
         elapsed_s = time_s - self.times_s[-1] if self.times_s else 0.0

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from itertools import groupby
 
 from ml.family import Json
-from ml.flight.review import Event
+from ml.flight.review import FlightEvent
 from ml.flight.types import Sample
 
 
 def events_geojson(
-    events: Sequence[Event],
+    events: Sequence[FlightEvent],
     samples: Sequence[Sample],
     positions: Sequence[tuple[float, float] | None],
 ) -> Json:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from ml.flight.end import End, lesser, levels_of
+from ml.flight.end import End, complete_readings, lesser
 from ml.flight.radios import Radio
 from ml.flight.types import STALE_AFTER_S, Cause, Finding, Sample, Trend, Verdict
 from ml.link.policy import ALARMS, WARNINGS, Hysteresis, with_findings, worst
@@ -82,8 +82,8 @@ class Monitor:
             sample = sample._replace(noise_dbm=None)
 
         agc_db = None if sample.agc is None else sample.agc * radio.agc_db_per_unit
-        local = levels_of(radio, *_local_readings(sample), agc_db, sample.ber, errors_per_s)
-        remote = levels_of(radio, *_remote_readings(sample))
+        local = complete_readings(radio, *_local_readings(sample), agc_db, sample.ber, errors_per_s)
+        remote = complete_readings(radio, *_remote_readings(sample))
         memory.local.observe(sample.time_s, local, radio, sample.rf_mode)
         memory.remote.observe(sample.time_s, remote, radio, sample.rf_mode)
         verdict = self._judge(sample.time_s, finding)
@@ -142,7 +142,7 @@ class Monitor:
             if before_dbm and now_dbm and now_dbm - before_dbm > _NOISE_JUMP_DB:
                 memory.cause = "interference"
             for end, noise_dbm in ((memory.remote, None), (memory.local, sample.noise_dbm)):
-                last = end.last_word(noise_dbm, radio, sample.rf_mode)
+                last = end.unsmoothed(noise_dbm, radio, sample.rf_mode)
                 if last.threat(radio) in ALARMS and memory.cause == "unknown":
                     memory.cause = last.cause(radio, local=end is memory.local)
         return Verdict(sample.time_s, "lost", memory.cause)

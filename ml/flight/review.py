@@ -17,7 +17,7 @@ _DOWN = ("lost", "stale")
 
 
 @dataclass(frozen=True)
-class Event:
+class FlightEvent:
     start_s: float
     end_s: float
     threat: LinkThreat
@@ -39,7 +39,7 @@ class Loss:
 @dataclass(frozen=True)
 class Review:
     timeline: list[Verdict]
-    events: list[Event]
+    events: list[FlightEvent]
     losses: list[Loss]
 
 
@@ -75,15 +75,17 @@ def replay(samples: Sequence[Sample], monitor: Monitor) -> list[Verdict]:
     return timeline
 
 
-def _events(timeline: Sequence[Verdict], end_s: float) -> list[Event]:
+def _events(timeline: Sequence[Verdict], end_s: float) -> list[FlightEvent]:
     spans = [list(span) for _, span in groupby(timeline, key=lambda v: (v.threat, v.cause))]
-    events: list[Event] = []
+    events: list[FlightEvent] = []
     for span, stop_s in zip(spans, [*(s[0].time_s for s in spans[1:]), end_s], strict=False):
         if span[0].cause is not None:
             margins = [v.fade_margin_db for v in span if v.fade_margin_db is not None]
             qualities = [v.quality_pct for v in span if v.quality_pct is not None]
             lowest = min(margins, default=None), min(qualities, default=None)
-            events.append(Event(span[0].time_s, stop_s, span[0].threat, span[0].cause, *lowest))
+            events.append(
+                FlightEvent(span[0].time_s, stop_s, span[0].threat, span[0].cause, *lowest)
+            )
 
     # In hindsight, the first moments of trouble share the cause that then showed itself.
     for i in reversed(range(len(events) - 1)):
@@ -94,7 +96,7 @@ def _events(timeline: Sequence[Verdict], end_s: float) -> list[Event]:
     return _join(events)
 
 
-def _join(events: Sequence[Event]) -> list[Event]:
+def _join(events: Sequence[FlightEvent]) -> list[FlightEvent]:
     joined = list(events[:1])
     for event in events[1:]:
         last = joined[-1]
@@ -110,7 +112,7 @@ def _join(events: Sequence[Event]) -> list[Event]:
     return joined
 
 
-def _losses(events: Sequence[Event], timeline: Sequence[Verdict]) -> list[Loss]:
+def _losses(events: Sequence[FlightEvent], timeline: Sequence[Verdict]) -> list[Loss]:
     last_up = next((v for v in reversed(timeline) if v.threat not in _DOWN), None)
     return [
         Loss(
@@ -126,7 +128,7 @@ def _losses(events: Sequence[Event], timeline: Sequence[Verdict]) -> list[Loss]:
     ]
 
 
-def _warning_s(events: Sequence[Event], loss: int, threats: Sequence[str]) -> float:
+def _warning_s(events: Sequence[FlightEvent], loss: int, threats: Sequence[str]) -> float:
     first = loss
     while (
         first

@@ -185,7 +185,7 @@ def radio_threat(
     return max(signs, key=SEVERITY.__getitem__)
 
 
-class Finding(Protocol):
+class ModelAnswer(Protocol):
     @property
     def threat(self) -> Threat: ...
 
@@ -194,7 +194,7 @@ class Finding(Protocol):
 
 
 def with_findings(
-    threat: Threat | None, of_sample: Finding | None, of_capture: Finding | None
+    threat: Threat | None, of_sample: ModelAnswer | None, of_capture: ModelAnswer | None
 ) -> Threat:
     """The monitor's own threat, joined with a model's answers for the sample and for a capture."""
     answers = (found.threat for found in (of_sample, of_capture) if found)

@@ -8,12 +8,12 @@ from ml.card import Card
 from ml.dsp.structure import LEAST_WINDOW_SAMPLES, WINDOW_SAMPLES
 from ml.link.architecture import StructureVersion, ThreatCuts
 from ml.link.fusion.design import Scales
-from ml.link.fusion.listener import Tuning
+from ml.link.fusion.front_end import Tuning
 from ml.link.fusion.profile import Profile
 from ml.link.types import CLEAN
 
 
-class Fitted(BaseModel):
+class CampaignFit(BaseModel):
     """What a campaign taught, apart from its arrays."""
 
     model_config = ConfigDict(extra="allow")
@@ -39,7 +39,7 @@ class Fitted(BaseModel):
 
 class FusionCard(Card):
     architecture: Literal["fusion"]
-    campaign: Fitted
+    campaign: CampaignFit
 
 
 class StarterCard(Card):

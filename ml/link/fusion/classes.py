@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ml.capture import Reals
-from ml.link.fusion.encoder import Seen
+from ml.link.fusion.encoder import Encoding
 from ml.link.fusion.layout import EMBEDDING, KINDS
 from ml.link.fusion.profile import Profile
 from ml.link.fusion.regression import Floats
 from ml.link.types import CLEAN, UNKNOWN, Telemetry
 
 CLASS_WEIGHT = 2.0  # of a campaign's class, against a kind's simulated exemplars
-PULL = 3e-4  # towards the weights learned in simulation
+RIDGE = 3e-4  # towards the weights learned in simulation
 FOREIGN_RARITY = 3.0  # narrow noise and narrow OFDM can look alike, and the lab's own is likelier
 CLAIM_SHARE = 0.3
 _BIAS = EMBEDDING  # the column of `class_features` that is always 1
@@ -24,12 +24,12 @@ _NEIGHBOURS = 15
 _STRAY_SHARE = 0.07  # so that a class which no neighbour has is not ruled out
 
 
-def class_features(seen: Seen) -> Reals:
+def class_features(encoding: Encoding) -> Reals:
     """A lab may tell classes apart by place or width, so those stand beside the embedding."""
-    features = np.empty((len(seen.sights), EMBEDDING + 4), np.float32)
-    features[:, :EMBEDDING] = seen.embedding
+    features = np.empty((len(encoding.estimates), EMBEDDING + 4), np.float32)
+    features[:, :EMBEDDING] = encoding.embedding
     features[:, EMBEDDING:] = [
-        (1.0, 20 * s.offset, 20 * abs(s.offset), 20 * s.bandwidth) for s in seen.sights
+        (1.0, 20 * s.offset, 20 * abs(s.offset), 20 * s.bandwidth) for s in encoding.estimates
     ]
     return features
 
@@ -75,23 +75,35 @@ def _fit_softmax(
 ) -> Reals:
     """The least cross-entropy near `start`, moving only the weights where `free` is 1."""
     from scipy.optimize import minimize
-    from scipy.special import softmax
 
     # With a column for each row, NumPy sums over the few classes many times as fast.
-    columns, truth = np.ascontiguousarray(rows.T), (targets, np.arange(len(targets)))
+    columns = np.ascontiguousarray(rows.T)
 
     def loss(change: Floats) -> tuple[float, Floats]:
         step = change.reshape(start.shape).astype(np.float32)
-        shares = softmax((start + step) @ columns, axis=0)
-        value = -row_weights @ np.log(shares[truth] + 1e-30) + PULL * change @ change
-        shares[truth] -= 1
-        slope = (shares * row_weights) @ rows * free + 2 * PULL * step
-        return float(value), slope.ravel().astype(np.float64)
+        value, gradient = cross_entropy(start + step, columns, targets, row_weights)
+        gradient = gradient * free + 2 * RIDGE * step
+        return value + RIDGE * float(change @ change), gradient.ravel().astype(np.float64)
 
     best = minimize(
         loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options={"maxiter": 80}
     )
     return start + best.x.reshape(start.shape).astype(np.float32)
+
+
+def cross_entropy(
+    weights: Reals, columns: Reals, targets: NDArray[np.intp], row_weights: Reals
+) -> tuple[float, Reals]:
+    """L = -sum over rows i of w_i log softmax(W x_i)[y_i], and dL/dW.
+
+    `weights` is W, (classes, features). `columns` holds the x_i, (features, rows).
+    """
+    from scipy.special import softmax
+
+    shares, truth = softmax(weights @ columns, axis=0), (targets, np.arange(len(targets)))
+    value = -row_weights @ np.log(shares[truth] + 1e-30)
+    shares[truth] -= 1
+    return float(value), (shares * row_weights) @ columns.T
 
 
 def _claim(name: str, looks_like: NDArray[np.intp]) -> int | None:
@@ -111,7 +123,7 @@ def telemetry_place(telemetry: Telemetry, profile: Profile) -> list[float]:
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class TelemetryNeighbours:
     """Interferers differ in how many bit errors they cause at one SNR, and in what the AGC sees."""
 
     places: Floats  # (rows, readings)

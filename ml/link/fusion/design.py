@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import log
 from typing import NamedTuple
 
-from ml.link.fusion.encoder import Sight
+from ml.link.fusion.encoder import WindowEstimate
 from ml.link.fusion.physics import snr_margin_db
 from ml.link.fusion.profile import Profile
 from ml.link.types import Telemetry
@@ -41,10 +41,10 @@ _STRONG_DB, _COMPRESSION_DB = 8.0, 20.0
 _SURE_ERROR_COUNT = 100  # bit errors, from which a BER counts in full
 
 
-class Heard(NamedTuple):
+class CaptureInputs(NamedTuple):
     """What a capture adds to the telemetry."""
 
-    sight: Sight
+    estimate: WindowEstimate
     shares: Sequence[float]  # of each of the campaign's kinds of interference
     sinr_db: float | None  # by the link's own meter
     jsr_db: float
@@ -78,8 +78,8 @@ def design_key(sources: Collection[str]) -> tuple[str | None, bool]:
     return next((name for name in ("snr", "iq", "ber") if name in sources), None), "iq" in sources
 
 
-def place_count(heard: Heard | None) -> int:
-    return len(heard.shares) + 10 if heard else 2
+def place_count(capture: CaptureInputs | None) -> int:
+    return len(capture.shares) + 10 if capture else 2
 
 
 def columns_of(sources: Collection[str], count: int) -> tuple[list[int], list[int]]:
@@ -111,19 +111,19 @@ def priors(sources: Collection[str]) -> list[tuple[float, float]]:
 def design_row(
     key: tuple[str | None, bool],
     telemetry: Telemetry,
-    heard: Heard | None,
+    capture: CaptureInputs | None,
     profile: Profile,
     scales: Scales,
 ) -> Design:
     """A gap is the margin by another instrument, less `base_db`. Gaps are clipped, as outliers."""
     source, has_capture = key
-    place = [0.0] * (place_count(heard) - 2)
-    heard = heard if has_capture else None
+    place = [0.0] * (place_count(capture) - 2)
+    capture = capture if has_capture else None
     by_ber_db, baseline_db = profile.by_ber_db(telemetry), profile.baseline_db(telemetry)
     by_encoder_db = 0.0
-    if heard:
+    if capture:
         lock_db = scales.heard_lock_loss_db
-        by_encoder_db = snr_margin_db(heard.sight.detector_snr_db, baseline_db, lock_db)
+        by_encoder_db = snr_margin_db(capture.estimate.detector_snr_db, baseline_db, lock_db)
     if source == "snr":
         base_db = profile.by_snr_db(telemetry)
     else:
@@ -131,13 +131,13 @@ def design_row(
     level_db = base_db - (scales.lowest_db + scales.top_db) / 2
 
     terms, adjacency = [1.0, level_db, 0.0, 0.0, 0.0, 0.0, 0.0], 0.0
-    if heard:
-        sight, span = heard.sight, scales.offset
-        excess_db = heard.jsr_db - scales.usual_jsr_db
+    if capture:
+        estimate, span = capture.estimate, scales.offset
+        excess_db = capture.jsr_db - scales.usual_jsr_db
         adjacency = _between((excess_db + base_db - _ADJACENT_FROM_DB) / _ADJACENT_OVER_DB, 0, 1)
         meter_gap_db = 0.0
-        if heard.sinr_db is not None:
-            meter_gap_db = snr_margin_db(heard.sinr_db, baseline_db, lock_db) - base_db
+        if capture.sinr_db is not None:
+            meter_gap_db = snr_margin_db(capture.sinr_db, baseline_db, lock_db) - base_db
         terms[2:] = [
             _within(meter_gap_db, 1.5 * _SLACK[source]),
             _within(by_encoder_db - base_db, 2.0),
@@ -145,12 +145,12 @@ def design_row(
             adjacency * level_db,
             adjacency * _within(level_db, 10.0) ** 2 / 10,
         ]
-        place = [share / _CLASS_SCALE for share in heard.shares]
+        place = [share / _CLASS_SCALE for share in capture.shares]
         place += [
-            abs(sight.offset) / span / _OFFSET_SCALE,
-            max(abs(sight.offset) - sight.bandwidth / 2, -0.4 * span) / span / _EDGE_SCALE,
-            log(sight.bandwidth + 0.04 * span) / _LOG_BANDWIDTH_SCALE,
-            min(sight.duty_cycle, 1.0) / _DUTY_CYCLE_SCALE,
+            abs(estimate.offset) / span / _OFFSET_SCALE,
+            max(abs(estimate.offset) - estimate.bandwidth / 2, -0.4 * span) / span / _EDGE_SCALE,
+            log(estimate.bandwidth + 0.04 * span) / _LOG_BANDWIDTH_SCALE,
+            min(estimate.duty_cycle, 1.0) / _DUTY_CYCLE_SCALE,
             (excess_db + base_db) / _LOCK_LOSS_JSR_SCALE_DB,
             adjacency / _ADJACENCY_SCALE,
             max(excess_db, _STRONG_DB) / _EXCESS_JSR_SCALE_DB,
@@ -166,7 +166,7 @@ def design_row(
     rise = profile.agc_rise(telemetry) or 0.0
     place += [
         adjacency * gap_db / _BER_GAP_SCALE_DB,  # impulses cost more SNR than bits
-        rise / (_AGC_SCALE_WITH_CAPTURE if heard else _AGC_SCALE),
+        rise / (_AGC_SCALE_WITH_CAPTURE if capture else _AGC_SCALE),
     ]
     return Design(
         base_db,

@@ -17,12 +17,12 @@ from ml.link import ENCODER_FILE, STARTER_FOLDER
 from ml.link.architecture import LinkSettings
 from ml.link.campaign import Campaign
 from ml.link.fusion import margin
-from ml.link.fusion.card import Fitted, FusionCard
+from ml.link.fusion.card import CampaignFit, FusionCard
 from ml.link.fusion.classes import class_features, fit_classes, telemetry_place
-from ml.link.fusion.design import Heard
-from ml.link.fusion.encoder import Encoder, Sight
+from ml.link.fusion.design import CaptureInputs
+from ml.link.fusion.encoder import Encoder, WindowEstimate
+from ml.link.fusion.front_end import FrontEnd, learn_tuning
 from ml.link.fusion.layout import EXEMPLARS_FILE, KINDS
-from ml.link.fusion.listener import Listener, learn_tuning
 from ml.link.fusion.mixtures import SLOW_LINK_RATE, with_mixtures
 from ml.link.fusion.model import ARRAYS_FILE
 from ml.link.fusion.profile import learn_profile
@@ -36,9 +36,9 @@ WINDOWS_PER_CAPTURE = 8
 TUNING_CAPTURES = 48
 
 
-class _Hearing(NamedTuple):
+class _RowFeatures(NamedTuple):
     features: Reals
-    sight: Sight
+    estimate: WindowEstimate
     levels: tuple[float | None, float]
 
 
@@ -59,20 +59,20 @@ def fit(
     margins_db = np.where(clean | labels.margin_is_lower_bound, np.nan, labels.margin_db)
     profile = learn_profile(labels.telemetry[rows], clean[rows], margins_db[rows])
 
-    about, arrays, hearings = _fit_captures(campaign, rows, classes, seed, into, progress)
-    if not hearings and np.isnan(labels.telemetry[rows, :3]).all():
+    about, arrays, by_row = _fit_captures(campaign, rows, classes, seed, into, progress)
+    if not by_row and np.isnan(labels.telemetry[rows, :3]).all():
         raise InputError("The campaign has neither captures nor agc, snr_db or ber to learn from.")
 
-    def heard(row: int) -> Heard | None:
-        if row not in hearings:
+    def capture(row: int) -> CaptureInputs | None:
+        if row not in by_row:
             return None
         shares = [float(labels.interference[row] == name) for name in classes[1:]]
-        return Heard(hearings[row].sight, shares, *hearings[row].levels)
+        return CaptureInputs(by_row[row].estimate, shares, *by_row[row].levels)
 
     measured = rows[~np.isnan(margins_db[rows])][:MOST_CAPTURES]
     margins, errors_db = margin.fit_margins(
         profile,
-        [(campaign.telemetry(row), heard(row)) for row in measured],
+        [(campaign.telemetry(row), capture(row)) for row in measured],
         margins_db[measured],
         np.unique(labels.run[measured], return_inverse=True)[1],
         part(progress, 0.5, 1),
@@ -92,7 +92,7 @@ def fit(
         "left_out_rmse_db": {name: round(error, 3) for name, error in errors_db.items()},
     }
     np.savez(into / ARRAYS_FILE, **arrays)
-    FusionCard(architecture="fusion", campaign=Fitted(**about)).write(into)
+    FusionCard(architecture="fusion", campaign=CampaignFit(**about)).write(into)
     return about
 
 
@@ -105,8 +105,8 @@ def _by_shuffled_runs(campaign: Campaign, rows: Rows, seed: int) -> Rows:
 
 def _fit_captures(
     campaign: Campaign, rows: Rows, classes: list[str], seed: int, into: Path, progress: Progress
-) -> tuple[Json, dict[str, Any], dict[int, _Hearing]]:
-    """What the model records of the captures, its arrays, and what was heard in each row."""
+) -> tuple[Json, dict[str, Any], dict[int, _RowFeatures]]:
+    """What the model records of the captures, its arrays, and the features of each row."""
     rows = rows[np.diff(campaign.starts)[rows] > 0][:MOST_CAPTURES]
     if not len(rows):
         about: Json = {"window_samples": structure.WINDOW_SAMPLES, "sample_rate_hz": None}
@@ -123,27 +123,27 @@ def _fit_captures(
     if not quiet:
         raise InputError("The campaign's quietest captures are silent. Check their datatype.")
     encoder = Encoder(STARTER_FOLDER / ENCODER_FILE)
-    listener = Listener(encoder, learn_tuning(encoder, np.array(quiet), len(clean) > 0))
+    front_end = FrontEnd(encoder, learn_tuning(encoder, np.array(quiet), len(clean) > 0))
 
-    hearings = {}
+    by_row = {}
     for done, row in enumerate(rows.tolist()):
         if done % 100 == 0:
             progress(0.4 * done / len(rows), "measuring captures")
         if windows := campaign.windows(row, length, rate_hz, WINDOWS_PER_CAPTURE):
-            hearings[row] = _hear(listener, np.array(windows))
+            by_row[row] = _features_of(front_end, np.array(windows))
 
     progress(0.4, "fitting classes")
     with np.load(STARTER_FOLDER / EXEMPLARS_FILE) as stored:
         exemplars = dict(stored)
-    jammed = [hearing.sight for row, hearing in hearings.items() if kinds[row] != CLEAN]
-    if (listener.tuning.rate or 0) < SLOW_LINK_RATE and len(clean) and jammed:
-        exemplars = with_mixtures(exemplars, listener, quiet, jammed, seed)
-    features = np.array([hearing.features for hearing in hearings.values()])
-    weights, foreign = fit_classes(features, kinds[list(hearings)], classes, exemplars)
+    jammed = [found.estimate for row, found in by_row.items() if kinds[row] != CLEAN]
+    if (front_end.tuning.rate or 0) < SLOW_LINK_RATE and len(clean) and jammed:
+        exemplars = with_mixtures(exemplars, front_end, quiet, jammed, seed)
+    features = np.array([found.features for found in by_row.values()])
+    weights, foreign = fit_classes(features, kinds[list(by_row)], classes, exemplars)
     shutil.copyfile(STARTER_FOLDER / ENCODER_FILE, into / ENCODER_FILE)
     about = {"window_samples": length, "sample_rate_hz": rate_hz}
-    about |= {"tuning": asdict(listener.tuning), "foreign_kinds": foreign}
-    return about, {"class_weights": weights}, hearings
+    about |= {"tuning": asdict(front_end.tuning), "foreign_kinds": foreign}
+    return about, {"class_weights": weights}, by_row
 
 
 def _usual_window(campaign: Campaign, rows: Rows) -> tuple[int, float]:
@@ -161,10 +161,12 @@ def _usual_window(campaign: Campaign, rows: Rows) -> tuple[int, float]:
     return length, rate_hz
 
 
-def _hear(listener: Listener, windows: Samples) -> _Hearing:
+def _features_of(front_end: FrontEnd, windows: Samples) -> _RowFeatures:
     """An interferer may come and go, and a row's label speaks of the window that shows it."""
-    seen = listener.look(windows)
-    shown = softmax(seen.kind_logits, axis=1)[:, KINDS.index(CLEAN)].argmin()
-    return _Hearing(
-        class_features(seen)[shown], seen.sights[shown], listener.levels(seen, int(shown))
+    encoding = front_end.encode(windows)
+    shown = softmax(encoding.kind_logits, axis=1)[:, KINDS.index(CLEAN)].argmin()
+    return _RowFeatures(
+        class_features(encoding)[shown],
+        encoding.estimates[shown],
+        front_end.levels(encoding, int(shown)),
     )

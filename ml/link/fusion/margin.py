@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ml.family import Progress
 from ml.link.fusion.design import (
     TERM_COUNT,
-    Heard,
+    CaptureInputs,
     Scales,
     columns_of,
     design_key,
@@ -26,7 +26,7 @@ from ml.link.types import Margin, MarginBasis, Telemetry
 SOURCES = ("snr", "iq", "ber", "agc")  # by their worth
 MOST_ROWS = 1500
 LEAST_RUNS = 3
-LEAST_LIKENESS = 0.3
+LEAST_KERNEL = 0.3
 MOST_ERROR_SHARE = 0.7  # of a constant guess's error; above it, inputs support no margin
 _EACH_LOSS_WIDENS = 1.03
 BETWEEN_LEVELS_DB = 0.25  # coarse readings fit a lab's fixed levels better than those between
@@ -52,17 +52,19 @@ class Margins:
     regressions: dict[str, Regression]  # by their sources, such as "snr+ber", the best first
     _usable: dict[tuple[frozenset[str], bool], _Usable | None] = field(default_factory=dict)
 
-    def estimate(self, telemetry: Telemetry, heard: Heard | None, widen: float) -> Margin | None:
+    def estimate(
+        self, telemetry: Telemetry, capture: CaptureInputs | None, widen: float
+    ) -> Margin | None:
         """By the best regression that knows such inputs. None where they support no margin."""
-        if (usable := self._usable_for(telemetry, heard)) is None:
+        if (usable := self._usable_for(telemetry, capture)) is None:
             return None
         for i, sources in enumerate(usable.sources):
-            design = design_row(design_key(sources), telemetry, heard, self.profile, self.scales)
+            design = design_row(design_key(sources), telemetry, capture, self.profile, self.scales)
             terms, place = usable.columns[i]
-            learned_db, spread_db, likeness = usable.regressions[i].predict(
+            learned_db, spread_db, kernel = usable.regressions[i].predict(
                 [design.terms[k] for k in terms], [design.place[k] for k in place]
             )
-            if likeness >= LEAST_LIKENESS:
+            if kernel >= LEAST_KERNEL:
                 margin_db = design.base_db + learned_db
                 doubt_db = self._doubt_db(margin_db, sources, telemetry)
                 spread_db = widen * hypot(spread_db, BETWEEN_LEVELS_DB, doubt_db)
@@ -71,15 +73,17 @@ class Margins:
                 return Margin(held_db, low_db, high_db, at_top, usable.margin_bases[i])
         return None
 
-    def partial_margins(self, telemetry: Telemetry, heard: Heard | None) -> list[Margin]:
+    def partial_margins(self, telemetry: Telemetry, capture: CaptureInputs | None) -> list[Margin]:
         """For each basis, the lowest margin that any part of these inputs gives.
 
         At one SNR, fewer bit errors point to a tone, and so to a lower margin. Each regression is
         therefore read at a BER of 0 too.
         """
-        if (usable := self._usable_for(telemetry, heard)) is None:
+        if (usable := self._usable_for(telemetry, capture)) is None:
             return []
-        rows = (design_row(b, telemetry, heard, self.profile, self.scales) for b in usable.designs)
+        rows = (
+            design_row(b, telemetry, capture, self.profile, self.scales) for b in usable.designs
+        )
         table = np.array(
             [[row.base_db, *row.terms, *row.error_free_terms, *row.place] for row in rows]
         )
@@ -92,8 +96,8 @@ class Margins:
         lowest = {basis: margin_db for margin_db, basis in highest_first}
         return [Margin.exactly(self._held_db(db), basis) for basis, db in lowest.items()]
 
-    def _usable_for(self, telemetry: Telemetry, heard: Heard | None) -> _Usable | None:
-        have, has_errors = key = _sources(self.profile, telemetry, heard), bool(telemetry.ber)
+    def _usable_for(self, telemetry: Telemetry, capture: CaptureInputs | None) -> _Usable | None:
+        have, has_errors = key = _sources(self.profile, telemetry, capture), bool(telemetry.ber)
         if key not in self._usable:
             fed = {
                 name: regression
@@ -102,7 +106,7 @@ class Margins:
                 # A clean link has no bit errors either.
                 and (has_errors or _margin_basis(sources) == "levels")
             }
-            self._usable[key] = _Usable(fed, place_count(heard)) if fed else None
+            self._usable[key] = _Usable(fed, place_count(capture)) if fed else None
         return self._usable[key]
 
     def _held_db(self, margin_db: float) -> float:
@@ -122,8 +126,10 @@ def _margin_basis(sources: Sequence[str]) -> MarginBasis:
     return "levels" if "snr" in sources or "iq" in sources else "bit_errors"
 
 
-def _sources(profile: Profile, telemetry: Telemetry, heard: Heard | None) -> frozenset[str]:
-    readings = (telemetry.snr_db, heard, telemetry.ber, profile.agc_rise(telemetry))
+def _sources(
+    profile: Profile, telemetry: Telemetry, capture: CaptureInputs | None
+) -> frozenset[str]:
+    readings = (telemetry.snr_db, capture, telemetry.ber, profile.agc_rise(telemetry))
     return frozenset(
         name for name, value in zip(SOURCES, readings, strict=True) if value is not None
     )
@@ -131,19 +137,19 @@ def _sources(profile: Profile, telemetry: Telemetry, heard: Heard | None) -> fro
 
 def fit_margins(
     profile: Profile,
-    rows: Sequence[tuple[Telemetry, Heard | None]],
+    rows: Sequence[tuple[Telemetry, CaptureInputs | None]],
     margins_db: Floats,
     runs: NDArray[np.intp],
     progress: Progress,
 ) -> tuple[Margins, dict[str, float]]:
     """From rows with a measured margin. Also the RMSE of each set of sources, run by run."""
-    sights = [(h.sight, margin) for (_, h), margin in zip(rows, margins_db, strict=True) if h]
+    estimates = [(h.estimate, margin) for (_, h), margin in zip(rows, margins_db, strict=True) if h]
     scales = Scales(
         lowest_db=float(min(margins_db, default=0)),
         top_db=float(max(margins_db, default=0)),
-        offset=max(2 * float(np.mean([abs(s.offset) for s, _ in sights] or 0)), 0.02),
-        usual_jsr_db=float(np.quantile([s.jsr_db + m for s, m in sights] or 0, 0.25)),
-        heard_lock_loss_db=float(np.median([s.detector_snr_db - m for s, m in sights] or 0)),
+        offset=max(2 * float(np.mean([abs(s.offset) for s, _ in estimates] or 0)), 0.02),
+        usual_jsr_db=float(np.quantile([s.jsr_db + m for s, m in estimates] or 0, 0.25)),
+        heard_lock_loss_db=float(np.median([s.detector_snr_db - m for s, m in estimates] or 0)),
     )
     regressions: dict[str, Regression] = {}
     have = [_sources(profile, *row) for row in rows]

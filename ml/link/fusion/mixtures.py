@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ml.capture import Samples
-from ml.link.fusion.encoder import Sight
+from ml.link.fusion.encoder import WindowEstimate
+from ml.link.fusion.front_end import FrontEnd
 from ml.link.fusion.layout import KINDS
-from ml.link.fusion.listener import Listener
 from ml.link.types import UNKNOWN
 from ml.simulate.interferers import OTHER_KINDS, draw_emitter
 from ml.simulate.waveforms import amplitude, unit_power
@@ -27,23 +27,27 @@ _NARROWEST = 0.015  # cycles per sample
 
 def with_mixtures(
     exemplars: Mapping[str, Any],
-    listener: Listener,
+    front_end: FrontEnd,
     clean: Sequence[Samples],
-    sights: Sequence[Sight],
+    estimates: Sequence[WindowEstimate],
     seed: int,
 ) -> dict[str, Any]:
-    """Each interferer takes its place, width and level from those in the campaign's `sights`."""
+    """Each interferer takes its place, width and level from those in the campaign's `estimates`."""
     rng = np.random.default_rng(seed)
-    widths = [sight.bandwidth for sight in sights if sight.bandwidth > _NARROWEST] or [0.2]
-    kinds = np.resize(_TURNS, min(_MIXTURES_PER_CAPTURE * len(sights), _MOST_MIXTURES))
+    widths = [estimate.bandwidth for estimate in estimates if estimate.bandwidth > _NARROWEST] or [
+        0.2
+    ]
+    kinds = np.resize(_TURNS, min(_MIXTURES_PER_CAPTURE * len(estimates), _MOST_MIXTURES))
     embeddings = []
     for turn, kind in enumerate(kinds):
-        link, sight = clean[turn % len(clean)], sights[int(rng.integers(len(sights)))]
-        width = max(min(rng.choice(widths), 0.95 - 2 * abs(sight.offset)), _NARROWEST)
+        link, estimate = clean[turn % len(clean)], estimates[int(rng.integers(len(estimates)))]
+        width = max(min(rng.choice(widths), 0.95 - 2 * abs(estimate.offset)), _NARROWEST)
         drawn = rng.choice(OTHER_KINDS) if kind == UNKNOWN else kind
-        emitter = draw_emitter(drawn, sight.offset + listener.tuning.centre, width, rng)
-        jammer = emitter.samples(len(link) + 512, rng)[: len(link)] * amplitude(sight.jsr_db)
-        embeddings.append(listener.look((unit_power(link - link.mean()) + jammer)[None]).embedding)
+        emitter = draw_emitter(drawn, estimate.offset + front_end.tuning.centre, width, rng)
+        jammer = emitter.samples(len(link) + 512, rng)[: len(link)] * amplitude(estimate.jsr_db)
+        embeddings.append(
+            front_end.encode((unit_power(link - link.mean()) + jammer)[None]).embedding
+        )
     rows = np.arange(max(round(_WEIGHT * len(exemplars["kind"])), len(kinds))) % len(kinds)
     return {
         **exemplars,

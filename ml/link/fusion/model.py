@@ -10,11 +10,11 @@ from ml.errors import InputError
 from ml.family import Files, Json
 from ml.link import ENCODER_FILE
 from ml.link.fusion import physics
-from ml.link.fusion.classes import Neighbours, class_features, telemetry_place
-from ml.link.fusion.design import Heard, Scales
-from ml.link.fusion.encoder import Encoder, Seen, in_fours, shares_of
+from ml.link.fusion.classes import TelemetryNeighbours, class_features, telemetry_place
+from ml.link.fusion.design import CaptureInputs, Scales
+from ml.link.fusion.encoder import Encoder, Encoding, in_batches, softmax
+from ml.link.fusion.front_end import FrontEnd, Tuning
 from ml.link.fusion.layout import KINDS
-from ml.link.fusion.listener import Listener, Tuning
 from ml.link.fusion.margin import Margins, read_regressions
 from ml.link.fusion.profile import Profile
 from ml.link.types import CLEAN, UNKNOWN, Calibration, Evidence, Telemetry
@@ -41,10 +41,12 @@ class FusionModel:
         )
         regressions = read_regressions(about["margin_sources"], arrays)
         self._margins = Margins(self._profile, Scales(**about["margin_scales"]), regressions)
-        self._neighbours = Neighbours(arrays["neighbour_places"], arrays["neighbour_classes"])
-        self._listener = None
+        self._neighbours = TelemetryNeighbours(
+            arrays["neighbour_places"], arrays["neighbour_classes"]
+        )
+        self._front_end = None
         if about["tuning"] is not None:
-            self._listener = Listener(Encoder(files[ENCODER_FILE]), Tuning(**about["tuning"]))
+            self._front_end = FrontEnd(Encoder(files[ENCODER_FILE]), Tuning(**about["tuning"]))
             self._weights = arrays["class_weights"].T.copy()
 
     def examine(
@@ -52,61 +54,65 @@ class FusionModel:
     ) -> list[Evidence]:
         if windows is None or sample_rate_hz is None:
             return [self._from_telemetry(readings) for readings in telemetry]
-        if (listener := self._listener) is None:
+        if (front_end := self._front_end) is None:
             note = "This model was trained on telemetry alone, so the capture was not used."
             return [self._from_telemetry(readings).noted(note) for readings in telemetry]
         found = []
-        for few, readings in in_fours(windows, telemetry):
-            seen = listener.look(few)
-            logits = class_features(seen).dot(self._weights).tolist()
+        for few, readings in in_batches(windows, telemetry):
+            encoding = front_end.encode(few)
+            logits = class_features(encoding).dot(self._weights).tolist()
             found += [
-                self._from_capture(listener, seen, row, logits[row], sample_rate_hz, readings[row])
+                self._from_capture(
+                    front_end, encoding, row, logits[row], sample_rate_hz, readings[row]
+                )
                 for row in range(len(few))
             ]
         return found
 
     def _from_capture(
         self,
-        listener: Listener,
-        seen: Seen,
+        front_end: FrontEnd,
+        encoding: Encoding,
         row: int,
         logits: list[float],
         sample_rate_hz: float,
         telemetry: Telemetry,
     ) -> Evidence:
-        count, sight = len(self._classes), seen.sights[row]
-        shares = unweighed = shares_of(logits)
+        count, estimate = len(self._classes), encoding.estimates[row]
+        shares = unweighed = softmax(logits)
         if max(shares) < SURE_SHARE:
             shares = self._weighed(shares, telemetry)
         own, foreign = shares[:count], shares[count:]
         probabilities = {name: round(p, 4) for name, p in zip(self._classes, own, strict=True)}
         probabilities[UNKNOWN] = round(probabilities.get(UNKNOWN, 0.0) + sum(foreign), 4)
         kind = max(probabilities, key=probabilities.__getitem__)
-        evidence = Evidence(kind, probabilities, shows_link=sight.link is not None)
+        evidence = Evidence(kind, probabilities, shows_link=estimate.link is not None)
 
-        def heard(shares: list[float]) -> Heard | None:
+        def capture(shares: list[float]) -> CaptureInputs | None:
             """With no link in sight, the samples alone say nothing of its margin."""
             known = sum(shares[1:count])
-            if known < LEAST_KNOWN_SHARE or (sight.link is None and telemetry.snr_db is None):
+            if known < LEAST_KNOWN_SHARE or (estimate.link is None and telemetry.snr_db is None):
                 return None
-            return Heard(sight, [p / known for p in shares[1:count]], *levels)
+            return CaptureInputs(estimate, [p / known for p in shares[1:count]], *levels)
 
         # What the capture shows by itself stands, whatever the telemetry makes of it.
         is_jammed = unweighed[0] < max(*unweighed[1:count], sum(unweighed[count:]), 0.0)
-        levels = listener.levels(seen, row) if is_jammed or kind != CLEAN else (None, 0.0)
-        alone = heard(unweighed) if is_jammed else None
+        levels = front_end.levels(encoding, row) if is_jammed or kind != CLEAN else (None, 0.0)
+        alone = capture(unweighed) if is_jammed else None
         lock_db, cuts_db = self._margins.scales.heard_lock_loss_db, self.calibration.cuts_db
-        headroom_db = sight.detector_snr_db - lock_db
+        headroom_db = estimate.detector_snr_db - lock_db
         if is_jammed and (headroom_db < 0 or sum(unweighed[1:count]) < LEAST_KNOWN_SHARE):
             evidence = evidence._replace(may_break_link=True)
         evidence = self._with_partial_margins(evidence, telemetry, alone)
-        if listener.sees_another_link(seen, row):
+        if front_end.is_another_link(encoding, row):
             evidence = evidence._replace(may_break_link=True).noted(
                 "The strongest signal has another symbol rate than this model's link."
             )
 
         if kind == CLEAN:
-            kind = physics.hidden_interferer(sight, telemetry, self._profile.agc_trend(telemetry))
+            kind = physics.hidden_interferer(
+                estimate, telemetry, self._profile.agc_trend(telemetry)
+            )
             if kind == CLEAN:
                 return evidence
             kind = kind if kind in self._classes else UNKNOWN
@@ -114,21 +120,23 @@ class FusionModel:
             evidence = evidence._replace(interference=kind, probabilities=hidden)
             return self._with_margin(evidence.noted(physics.HIDDEN_NOTE), telemetry, None)
 
-        looks_like = KINDS[seen.kind_logits[row].argmax()]
-        interferer = seen.interferer(row, looks_like, sample_rate_hz)
-        if centre_hz := round(listener.tuning.centre * sample_rate_hz):
+        looks_like = KINDS[encoding.kind_logits[row].argmax()]
+        interferer = encoding.interferer(row, looks_like, sample_rate_hz)
+        if centre_hz := round(front_end.tuning.centre * sample_rate_hz):
             interferer = replace(interferer, offset_hz=interferer.offset_hz + centre_hz)
         evidence = evidence._replace(interferer=interferer)
         if kind == UNKNOWN:
             nearest = self._foreign[foreign.index(max(foreign))] if foreign else UNKNOWN
-            likeness = "" if nearest == UNKNOWN else f" It resembles {nearest}."
-            evidence = evidence.noted(f"The campaign had no interference of this kind.{likeness}")
+            resemblance = "" if nearest == UNKNOWN else f" It resembles {nearest}."
+            evidence = evidence.noted(
+                f"The campaign had no interference of this kind.{resemblance}"
+            )
             if sum(own[1:]) < LEAST_KNOWN_SHARE:
                 return evidence
         if headroom_db < cuts_db[1] and self._profile.quiet(telemetry):
             return evidence.noted(physics.STALE_NOTE)
         widen = DOUBT_WIDENS if kind == UNKNOWN else 1
-        return self._with_margin(evidence, telemetry, heard(shares), widen)
+        return self._with_margin(evidence, telemetry, capture(shares), widen)
 
     def _weighed(self, shares: list[float], telemetry: Telemetry) -> list[float]:
         """Faint noise and faint BPSK look alike, but cause unlike numbers of bit errors."""
@@ -141,7 +149,7 @@ class FusionModel:
         if telemetry.agc is None and telemetry.snr_db is None and telemetry.ber is None:
             raise InputError(
                 "There is nothing to assess. Send snr_db, ber or agc"
-                + (", or a capture." if self._listener else ": this model reads no captures."),
+                + (", or a capture." if self._front_end else ": this model reads no captures."),
                 code="missing_input",
             )
         evidence = self._with_partial_margins(Evidence(UNKNOWN, {UNKNOWN: 1.0}), telemetry, None)
@@ -162,20 +170,24 @@ class FusionModel:
         return self._with_margin(evidence, telemetry, None)
 
     def _with_partial_margins(
-        self, evidence: Evidence, telemetry: Telemetry, heard: Heard | None
+        self, evidence: Evidence, telemetry: Telemetry, capture: CaptureInputs | None
     ) -> Evidence:
         """A reading that is out of range is left out, so the others can still warn."""
         if strays := self._profile.out_of_range(telemetry):
             telemetry = telemetry._replace(**dict.fromkeys(strays))
             evidence = evidence._replace(out_of_range=True, notes=tuple(strays.values()))
-        return evidence._replace(partial_margins=self._margins.partial_margins(telemetry, heard))
+        return evidence._replace(partial_margins=self._margins.partial_margins(telemetry, capture))
 
     def _with_margin(
-        self, evidence: Evidence, telemetry: Telemetry, heard: Heard | None, widen: float = 1.0
+        self,
+        evidence: Evidence,
+        telemetry: Telemetry,
+        capture: CaptureInputs | None,
+        widen: float = 1.0,
     ) -> Evidence:
         if evidence.out_of_range:
             return evidence
-        if (margin := self._margins.estimate(telemetry, heard, widen)) is None:
+        if (margin := self._margins.estimate(telemetry, capture, widen)) is None:
             return evidence.noted(
                 "These inputs support no margin on this model's link. Send more of them."
             )

@@ -31,7 +31,7 @@ def _dense(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU())
 
 
-class Encoder(nn.Module):
+class EncoderNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("units", torch.tensor(QUANTITY_UNITS))
@@ -66,12 +66,12 @@ class Encoder(nn.Module):
         fine = self.fine(band)
         coarse = self.coarse(fine + self.place)
         found = [self.band(coarse.flatten(1)), coarse.amax((2, 3)), self.scalars(scalars)]
-        for seen in (
+        for branch in (
             self.cycles(cycles),
             self.lags(lags),
             self.picture(spectrogram),
         ):
-            found += [seen.amax((2, 3)), seen.mean((2, 3))]
+            found += [branch.amax((2, 3)), branch.mean((2, 3))]
         hidden = self.trunk(torch.cat(found, 1))
         embedding = self.embed(hidden)
         link, quantities = self.rest(hidden).split([len(LINKS), len(QUANTITIES)], 1)

@@ -2,7 +2,7 @@
 
 from math import inf, log10
 
-from ml.link.fusion.encoder import Sight
+from ml.link.fusion.encoder import WindowEstimate
 from ml.link.types import CLEAN, THREAT_CUTS_DB, UNKNOWN, Telemetry
 
 HIDDEN_NOTE = (
@@ -47,7 +47,7 @@ def agc_trend(telemetry: Telemetry) -> int:
     return (change > abs(notable)) - (change < -abs(notable))
 
 
-def hidden_interferer(sight: Sight, telemetry: Telemetry, trend: int) -> str:
+def hidden_interferer(estimate: WindowEstimate, telemetry: Telemetry, trend: int) -> str:
     """Names what degrades a link whose capture looks clean, or answers `none` for a weak link.
 
     A weak link looks as noisy as its telemetry says, and the receiver hears no more power than
@@ -65,10 +65,10 @@ def hidden_interferer(sight: Sight, telemetry: Telemetry, trend: int) -> str:
     if not degraded or trend < 0:
         return CLEAN
     reported_db = _DEGRADED_SNR_DB / 2 if snr_db is None else snr_db
-    if sight.link is not None and sight.floor_snr_db > reported_db + _UNEXPLAINED_DB:
-        if sight.dc_db > -10:
+    if estimate.link is not None and estimate.floor_snr_db > reported_db + _UNEXPLAINED_DB:
+        if estimate.dc_db > -10:
             return "cw"
-        return UNKNOWN if sight.link == "qam" else sight.link
+        return UNKNOWN if estimate.link == "qam" else estimate.link
     return "wgn" if trend > 0 else CLEAN
 
 

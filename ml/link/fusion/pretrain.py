@@ -17,8 +17,8 @@ from ml.family import Json, Progress, Trained
 from ml.link import ENCODER_FILE
 from ml.link.fusion import layout
 from ml.link.fusion.card import StarterCard
-from ml.link.fusion.lessons import CHUNK_SCENES, Lessons, simulate_lessons
-from ml.link.fusion.network import Encoder
+from ml.link.fusion.network import EncoderNetwork
+from ml.link.fusion.training_data import CHUNK_SCENES, TrainingData, simulate_training_data
 from ml.link.types import THREAT_CUTS_DB
 from ml.onnx_export import export_onnx
 
@@ -44,7 +44,7 @@ def build_starter(into: Path, scenes: int, steps: int, seed: int, progress: Prog
     held_out_chunks = min(HELD_OUT_CHUNKS, chunks)
     seeds = [(seed, chunk) for chunk in range(held_out_chunks + chunks)]
     with multiprocessing.get_context("spawn").Pool(max((os.cpu_count() or 1) - 1, 1)) as pool:
-        arriving = pool.imap(simulate_lessons, seeds)
+        arriving = pool.imap(simulate_training_data, seeds)
         held_out: Batch = {}
         for chunk in range(held_out_chunks):
             _keep(held_out, next(arriving), chunk, held_out_chunks, "cpu")
@@ -75,13 +75,15 @@ def build_starter(into: Path, scenes: int, steps: int, seed: int, progress: Prog
     return scores
 
 
-def _train(arriving: Iterator[Lessons], chunks: int, steps: int, progress: Progress) -> Encoder:
+def _train(
+    arriving: Iterator[TrainingData], chunks: int, steps: int, progress: Progress
+) -> EncoderNetwork:
     """Scenes join at fixed steps, so simulation and training overlap and a seed fixes the order."""
     on_gpu = torch.cuda.is_available()
     device = "cuda" if on_gpu else "cpu"
     torch.backends.cudnn.benchmark = True
     torch.set_float32_matmul_precision("high")
-    network = Encoder().to(device, memory_format=torch.channels_last)
+    network = EncoderNetwork().to(device, memory_format=torch.channels_last)
     rate, known = torch.zeros((), device=device), torch.ones((), device=device)
     optimiser = torch.optim.AdamW(
         network.parameters(), rate, weight_decay=WEIGHT_DECAY, fused=True, capturable=on_gpu
@@ -128,8 +130,8 @@ def _recorded(learn: Callable[[], Tensor]) -> Callable[[], Tensor]:
     return replay
 
 
-def _keep(store: Batch, lessons: Lessons, chunk: int, chunks: int, device: str) -> None:
-    for name, array in lessons.items():
+def _keep(store: Batch, training_data: TrainingData, chunk: int, chunks: int, device: str) -> None:
+    for name, array in training_data.items():
         values = torch.from_numpy(array)
         if name not in store:
             shape = (chunks * CHUNK_SCENES, *values.shape[1:])
@@ -137,7 +139,7 @@ def _keep(store: Batch, lessons: Lessons, chunk: int, chunks: int, device: str) 
         store[name][chunk * CHUNK_SCENES : (chunk + 1) * CHUNK_SCENES] = values
 
 
-def _loss(network: Encoder, batch: Batch) -> Tensor:
+def _loss(network: EncoderNetwork, batch: Batch) -> Tensor:
     """A scene's missing truths are NaN, and teach nothing."""
     with torch.autocast("cuda", torch.bfloat16, batch["kind"].is_cuda, cache_enabled=False):
         outputs = network(*(batch[name].float() for name in _INPUTS))
@@ -155,7 +157,7 @@ def _loss(network: Encoder, batch: Batch) -> Tensor:
     )
 
 
-def _write_exemplars(network: Encoder, scenes: Batch, into: Path) -> Json:
+def _write_exemplars(network: EncoderNetwork, scenes: Batch, into: Path) -> Json:
     """Embeddings of known scenes. A campaign's classifier learns from them what its lab lacks."""
     with torch.no_grad():
         parts = zip(*(scenes[name].split(BATCH) for name in _INPUTS), strict=True)

@@ -27,6 +27,7 @@ _PRIOR_ROWS = 6.0
 _PRIOR_DOUBT = 0.7  # the standard deviation of the log of each length scale and amplitude
 _STEP = 0.3
 _STEPS = 8
+_FULL_STEP_GRADIENT = 5.0
 _OWN_SHARE = 0.4  # of a row's noise, judged by its own run: a cycle slip should not bend the fit
 
 
@@ -40,17 +41,17 @@ class Regression:
     scale: Floats  # from a local RMS error to the half-width of the interval
 
     def predict(self, terms: Sequence[float], place: Sequence[float]) -> tuple[float, float, float]:
-        """The value, its interval's half-width, and the likeness of the nearest row, up to 1.
+        """The value, its interval's half-width, and the kernel at the nearest row, up to 1.
 
         Every request runs this, so it makes as few calls of NumPy as it can.
         """
         stretch, anchors, tallies, everywhere = self._prepared
         place = list(map(mul, place, stretch))
-        likeness, _ = _matern(anchors.dot([*place, 1.0, sum(map(mul, place, place))]))
-        slopes = likeness.dot(self.weights) + self.coefficients
-        total, count = tallies.dot(_nearness(likeness)).tolist()
+        kernel, _ = _matern(anchors.dot([*place, 1.0, sum(map(mul, place, place))]))
+        slopes = kernel.dot(self.weights) + self.coefficients
+        total, count = tallies.dot(_locality(kernel)).tolist()
         spread = _shrunk_rms(total, count, everywhere) * float(self.scale)
-        return float(slopes.dot(terms)), spread, float(likeness[likeness.argmax()])
+        return float(slopes.dot(terms)), spread, float(kernel[kernel.argmax()])
 
     @cached_property
     def _prepared(self) -> tuple[list[float], Floats, Floats, float]:
@@ -60,8 +61,8 @@ class Regression:
 
     def mean_spread(self) -> float:
         """Over the rows that it was fitted to."""
-        likeness, _ = _matern(_squared_distances(self.places))
-        return float(_local_rms(_nearness(likeness), self.squared_errors).mean() * self.scale)
+        kernel, _ = _matern(_squared_distances(self.places))
+        return float(_local_rms(_locality(kernel), self.squared_errors).mean() * self.scale)
 
 
 class RegressionStack:
@@ -120,29 +121,23 @@ def fit_regression(
     for step in range(_STEPS + 1):
         stretch, gain = np.split(np.exp(logs), [places.shape[1]])
         stretched, scaled = places * stretch, terms * (varying * gain)
-        likeness, decay = _matern(_squared_distances(stretched))
-        products = scaled @ scaled.T
-        covariance = likeness * products
+        kernel, decay = _matern(_squared_distances(stretched))
+        covariance = kernel * (scaled @ scaled.T)
         covariance += fixed
         covariance[groups.pairs] += groups.noise_covariance(noise)
         precision = inv(covariance.T, assume_a="pos", overwrite_a=True, check_finite=False).T
         alpha = precision @ y
 
         errors = groups.left_out_errors(precision, alpha)
-        nearness = _nearness(likeness)
-        nearness[groups.pairs] = 0
-        local = _local_rms(nearness, errors**2)
+        locality = _locality(kernel)
+        locality[groups.pairs] = 0
+        local = _local_rms(locality, errors**2)
         variance = (1 - _OWN_SHARE) * local**2 + _OWN_SHARE * groups.mean(errors**2)
         noise = np.maximum(0.8 * np.sqrt(variance), _LEAST_NOISE_DB)
 
-        if 0 < step < _STEPS:  # Rasmussen and Williams, equation 5.9, once the noise is known
-            pull = np.outer(alpha, alpha) - precision
-            near = pull * products
-            near *= decay
-            by_stretch = 3 * ((stretched * (near @ stretched)).sum(0) - near.sum(1) @ stretched**2)
-            by_gain = (scaled * ((pull * likeness) @ scaled)).sum(0)
-            slope = np.r_[by_stretch, by_gain] - logs / _PRIOR_DOUBT**2
-            logs += _STEP * np.tanh(slope / 5)
+        if 0 < step < _STEPS:  # once the noise is known
+            gradient = likelihood_gradient(stretched, scaled, precision, alpha, kernel, decay)
+            logs += _STEP * np.tanh((gradient - logs / _PRIOR_DOUBT**2) / _FULL_STEP_GRADIENT)
 
     # Few runs say little about the tails, so Student's t sets a floor under the quantile.
     quantile = np.quantile(np.abs(errors) / local, min(COVERAGE * (1 + 1 / groups.count), 1))
@@ -155,6 +150,22 @@ def fit_regression(
         squared_errors=errors**2,
         scale=np.array(max(quantile, student if groups.count < 30 else 0.0)),
     )
+
+
+def likelihood_gradient(
+    places: Floats, terms: Floats, precision: Floats, alpha: Floats, kernel: Floats, decay: Floats
+) -> Floats:
+    """Of the log marginal likelihood, by the log of each column's scale: places, then terms.
+
+    It is tr((alpha alpha' - K^-1) dK) / 2 (Rasmussen and Williams, equation 5.9), where
+    K = kernel(places) * (terms terms') + what is fixed, and alpha = K^-1 y. `places` is (rows,
+    coordinates) and `terms` is (rows, terms), both already scaled.
+    """
+    by_covariance = np.outer(alpha, alpha) - precision
+    by_distance = by_covariance * (terms @ terms.T)
+    by_distance *= decay
+    by_place = 3 * ((places * (by_distance @ places)).sum(0) - by_distance.sum(1) @ places**2)
+    return np.r_[by_place, (terms * ((by_covariance * kernel) @ terms)).sum(0)]
 
 
 class _Runs:
@@ -196,7 +207,7 @@ def _squared_distances(places: Floats) -> Floats:
 
 
 def _matern(squares: Floats) -> tuple[Floats, Floats]:
-    """The Matern 3/2 kernel and its exponential factor. It overwrites `squares`."""
+    """The Matern 3/2 kernel (1 + r) exp(-r), and exp(-r). It overwrites `squares`, which is r²."""
     distance = np.sqrt(np.abs(squares, out=squares), out=squares)
     decay = np.exp(-distance)
     distance *= decay
@@ -204,16 +215,16 @@ def _matern(squares: Floats) -> tuple[Floats, Floats]:
     return distance, decay
 
 
-def _nearness(likeness: Floats) -> Floats:
+def _locality(kernel: Floats) -> Floats:
     """The eighth power, which reaches about a third of a length scale."""
-    near = likeness * likeness
+    near = kernel * kernel
     near *= near
     near *= near
     return near
 
 
-def _local_rms(nearness: Floats, squared_errors: Floats) -> Floats:
-    return _shrunk_rms(nearness @ squared_errors, nearness.sum(1), squared_errors.mean())
+def _local_rms(locality: Floats, squared_errors: Floats) -> Floats:
+    return _shrunk_rms(locality @ squared_errors, locality.sum(1), squared_errors.mean())
 
 
 def _shrunk_rms(total: _Number, count: _Number, everywhere: float) -> _Number:

@@ -6,7 +6,7 @@ from math import inf, log10
 from ml.capture import Samples
 from ml.dsp.structure import WINDOW_SAMPLES
 from ml.link.fusion import physics
-from ml.link.fusion.encoder import Encoder, Seen, Sight, in_fours, shares_of
+from ml.link.fusion.encoder import Encoder, Encoding, WindowEstimate, in_batches, softmax
 from ml.link.fusion.layout import KINDS
 from ml.link.types import (
     CLEAN,
@@ -44,9 +44,9 @@ class StarterModel:
         if windows is None or sample_rate_hz is None:
             return [_from_telemetry(readings) for readings in telemetry]
         found = []
-        for few, readings in in_fours(windows, telemetry):
-            seen = self._encoder.look(few)
-            found += [_from_capture(seen, i, sample_rate_hz, t) for i, t in enumerate(readings)]
+        for few, readings in in_batches(windows, telemetry):
+            encoding = self._encoder.encode(few)
+            found += [_from_capture(encoding, i, sample_rate_hz, t) for i, t in enumerate(readings)]
         return found
 
 
@@ -59,25 +59,27 @@ def _from_telemetry(telemetry: Telemetry) -> Evidence:
     return _by_snr(Evidence(UNKNOWN, {UNKNOWN: 1.0}, notes=(note,)), telemetry)
 
 
-def _from_capture(seen: Seen, row: int, sample_rate_hz: float, telemetry: Telemetry) -> Evidence:
-    shares, sight = shares_of(seen.kind_logits[row].tolist()), seen.sights[row]
+def _from_capture(
+    encoding: Encoding, row: int, sample_rate_hz: float, telemetry: Telemetry
+) -> Evidence:
+    shares, estimate = softmax(encoding.kind_logits[row].tolist()), encoding.estimates[row]
     probabilities = {name: round(share, 4) for name, share in zip(KINDS, shares, strict=True)}
     likeliest = KINDS[shares.index(max(shares))]
     kind = likeliest if max(shares) >= LEAST_PROBABILITY else UNKNOWN
-    evidence = Evidence(kind, probabilities, shows_link=sight.link is not None)
+    evidence = Evidence(kind, probabilities, shows_link=estimate.link is not None)
     if kind == CLEAN:
-        kind = physics.hidden_interferer(sight, telemetry, physics.agc_trend(telemetry))
+        kind = physics.hidden_interferer(estimate, telemetry, physics.agc_trend(telemetry))
         if kind != CLEAN:
             hidden = physics.as_hidden(probabilities, kind)
             evidence = evidence._replace(interference=kind, probabilities=hidden)
             evidence = evidence.noted(physics.HIDDEN_NOTE)
         return _by_snr(evidence, telemetry)
 
-    evidence = evidence._replace(interferer=seen.interferer(row, kind, sample_rate_hz))
-    if sight.link is None or _why_no_margin(telemetry):
+    evidence = evidence._replace(interferer=encoding.interferer(row, kind, sample_rate_hz))
+    if estimate.link is None or _why_no_margin(telemetry):
         evidence = evidence._replace(may_break_link=True)
     elif likeliest != CLEAN:
-        evidence = _by_samples(evidence, telemetry, sight)
+        evidence = _by_samples(evidence, telemetry, estimate)
         if telemetry.snr_db is None:
             return evidence
     if evidence.may_break_link and _is_quiet(telemetry) and not _why_no_margin(telemetry):
@@ -115,15 +117,15 @@ def _by_snr(evidence: Evidence, telemetry: Telemetry) -> Evidence:
     return _with_margin(evidence, telemetry, margin)
 
 
-def _by_samples(evidence: Evidence, telemetry: Telemetry, sight: Sight) -> Evidence:
+def _by_samples(evidence: Evidence, telemetry: Telemetry, estimate: WindowEstimate) -> Evidence:
     """What the capture shows alone. It cannot show what a receiver filters, or is blocked by."""
-    snr_db = min(sight.detector_snr_db, _SAMPLES_TOP_SNR_DB)
+    snr_db = min(estimate.detector_snr_db, _SAMPLES_TOP_SNR_DB)
     margin = _margin(evidence, telemetry, snr_db, SAMPLES_SPREAD_DB)
-    if sight.residual_db is None:
-        worst_jsr_db = sight.jsr_db + _UNCANCELLED_DOUBT_DB
+    if estimate.residual_db is None:
+        worst_jsr_db = estimate.jsr_db + _UNCANCELLED_DOUBT_DB
     else:
-        worst_jsr_db = max(sight.jsr_db, sight.residual_db)
-    peak_db, is_blocking = _pulse_peak_db(evidence), sight.jsr_db > _BLOCKING_JSR_DB
+        worst_jsr_db = max(estimate.jsr_db, estimate.residual_db)
+    peak_db, is_blocking = _pulse_peak_db(evidence), estimate.jsr_db > _BLOCKING_JSR_DB
     needs_filter = -worst_jsr_db - peak_db < (telemetry.lock_loss_snr_db or 0.0)
     evidence = evidence._replace(
         partial_margins=[margin],

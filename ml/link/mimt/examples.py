@@ -64,7 +64,7 @@ def fit_painter(campaign: Campaign, rows: Rows, settings: MimtSettings) -> Paint
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingWindows:
     """Pictures are drawn batch by batch, so memory does not grow with the campaign."""
 
     painter: Painter
@@ -83,7 +83,7 @@ class Examples:
         return list(self.painter.paint(analysis, [self.telemetry[i] for i in chosen]).values())
 
 
-def gather(campaign: Campaign, rows: Rows, painter: Painter) -> Examples:
+def gather(campaign: Campaign, rows: Rows, painter: Painter) -> TrainingWindows:
     """The rows that have every input. The others are those that the model will refuse."""
     needed = [Telemetry._fields.index(name) for name in painter.needed_telemetry]
     rows = rows[np.isfinite(campaign.labels.telemetry[rows][:, needed]).all(1)]
@@ -99,7 +99,7 @@ def gather(campaign: Campaign, rows: Rows, painter: Painter) -> Examples:
             "runs, choose fewer inputs, or use the architecture fusion.",
             code="missing_input",
         )
-    return Examples(painter, rows, windows, [campaign.telemetry(row) for row in rows])
+    return TrainingWindows(painter, rows, windows, [campaign.telemetry(row) for row in rows])
 
 
 def vary(window: Samples, rng: np.random.Generator) -> Samples:

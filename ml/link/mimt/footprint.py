@@ -19,7 +19,7 @@ _CLEAN_DEVIATIONS = 5.0
 _LEAST_DEVIATION_DB = (0.6, 0.06)  # of a frequency, and of the kurtosis
 
 
-def look_of(window: Analysis) -> Reals:
+def signature_of(window: Analysis) -> Reals:
     """The window's level at each frequency, and last its kurtosis, all in dB."""
     power = np.abs(window.samples) ** 2
     parts = np.append(window.power.sum(1), power @ power / len(power))
@@ -34,46 +34,46 @@ class Band(BaseModel):
     above: list[int]
     least_height_db: float = 0.0
 
-    def height_db(self, look: Reals) -> float:
-        levels = look.tolist()
+    def height_db(self, signature: Reals) -> float:
+        levels = signature.tolist()
         inside, below, above = (
             sorted(levels[i] for i in bins)[len(bins) // 3]
             for bins in (self.inside, self.below, self.above)
         )
         return float(inside - min(below, above))
 
-    def excess_db(self, look: Reals) -> float:
+    def excess_db(self, signature: Reals) -> float:
         """The band's mean power over that of its quieter bins, which the link alone fills."""
-        powers = np.sort(10 ** (look[self.inside] / 10))
+        powers = np.sort(10 ** (signature[self.inside] / 10))
         return float(10 * np.log10(powers.mean() / powers[len(powers) // 3]))
 
 
 class Footprint(BaseModel):
     band: Band | None  # None where none stands out, as with a link that hops or fills the capture
-    clean_ceiling_db: list[float] | None  # of each part of a look; None with no clean capture
+    clean_ceiling_db: list[float] | None  # of each part of a signature; None with no clean capture
 
     @classmethod
-    def fit(cls, looks: Reals, clean: NDArray[np.bool_]) -> Self:
+    def fit(cls, signatures: Reals, clean: NDArray[np.bool_]) -> Self:
         ceiling_db = None
         if clean.any():
-            deviation_db = np.maximum(looks[clean].std(0), _LEAST_DEVIATION_DB[1])
+            deviation_db = np.maximum(signatures[clean].std(0), _LEAST_DEVIATION_DB[1])
             deviation_db[:-1] = np.maximum(deviation_db[:-1], _LEAST_DEVIATION_DB[0])
-            ceiling_db = (looks[clean].mean(0) + _CLEAN_DEVIATIONS * deviation_db).tolist()
-        quiet = looks[clean] if clean.any() else looks
-        return cls(band=_band(looks, quiet), clean_ceiling_db=ceiling_db)
+            ceiling_db = (signatures[clean].mean(0) + _CLEAN_DEVIATIONS * deviation_db).tolist()
+        quiet = signatures[clean] if clean.any() else signatures
+        return cls(band=_band(signatures, quiet), clean_ceiling_db=ceiling_db)
 
-    def shows_link(self, look: Reals) -> bool:
-        return self.band is None or self.band.height_db(look) >= self.band.least_height_db
+    def shows_link(self, signature: Reals) -> bool:
+        return self.band is None or self.band.height_db(signature) >= self.band.least_height_db
 
-    def is_drowned(self, look: Reals) -> bool:
-        return self.band is not None and self.band.excess_db(look) > _DROWNED_DB
+    def is_drowned(self, signature: Reals) -> bool:
+        return self.band is not None and self.band.excess_db(signature) > _DROWNED_DB
 
-    def could_be_clean(self, look: Reals) -> bool:
+    def could_be_clean(self, signature: Reals) -> bool:
         """An interferer raises some frequency, or else makes the envelope less even."""
-        return self.clean_ceiling_db is None or bool((look <= self.clean_ceiling_db).all())
+        return self.clean_ceiling_db is None or bool((signature <= self.clean_ceiling_db).all())
 
 
-def _band(looks: Reals, quiet: Reals) -> Band | None:
+def _band(signatures: Reals, quiet: Reals) -> Band | None:
     usual_db = np.median(quiet[:, :-1], axis=0)
     inside = np.flatnonzero(usual_db > usual_db.max() - 3)
     width, size = int(np.ptp(inside)) + 1, len(usual_db)
@@ -83,7 +83,7 @@ def _band(looks: Reals, quiet: Reals) -> Band | None:
         below=((inside[0] - beside) % size).tolist(),
         above=((inside[-1] + beside) % size).tolist(),
     )
-    heights_db = [band.height_db(look) for look in looks]
+    heights_db = [band.height_db(signature) for signature in signatures]
     if np.quantile(heights_db, 0.1) < _LEAST_HEIGHT_DB:
         return None
     band.least_height_db = max(min(heights_db) / 2, _LEAST_HEIGHT_DB)

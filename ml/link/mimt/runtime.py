@@ -11,7 +11,7 @@ from ml.capture import Samples
 from ml.errors import InputError
 from ml.family import MODEL_FILE, Files
 from ml.link import ENCODER_FILE
-from ml.link.mimt.footprint import Footprint, look_of
+from ml.link.mimt.footprint import Footprint, signature_of
 from ml.link.mimt.images import Analysis, Painter
 from ml.link.mimt.second_opinion import SecondOpinion
 from ml.link.types import (
@@ -109,9 +109,12 @@ class MimtModel:
             may_break = snr_db - lock_db < LOCK_LOSS_SPREAD_DB
         if window is None or (footprint := self.card.footprint) is None:
             return Evidence(UNKNOWN, {}, may_break_link=may_break), True
-        look, margins = look_of(window), []
-        could_be_clean, shows_link = footprint.could_be_clean(look), footprint.shows_link(look)
-        may_break |= footprint.is_drowned(look) or not shows_link
+        signature, margins = signature_of(window), []
+        could_be_clean, shows_link = (
+            footprint.could_be_clean(signature),
+            footprint.shows_link(signature),
+        )
+        may_break |= footprint.is_drowned(signature) or not shows_link
         if self._opinion:
             is_clean, snr_db = self._opinion.of(window.samples)
             could_be_clean &= is_clean

@@ -25,19 +25,19 @@ class SecondOpinion:
     def __init__(self, encoder: Path, link_centre: float) -> None:
         # These load a compiler, which a check of settings has no need of.
         from ml.link.fusion.encoder import Encoder
-        from ml.link.fusion.listener import Listener, Tuning
+        from ml.link.fusion.front_end import FrontEnd, Tuning
 
-        self._listener = Listener(Encoder(encoder), Tuning(link_centre))
+        self._front_end = FrontEnd(Encoder(encoder), Tuning(link_centre))
 
     def of(self, window: Samples) -> Opinion:
-        seen = self._listener.look(window[None, : self._listener.window_samples])
-        (sight,) = seen.sights
-        return Opinion(seen.looks_clean(0), sight.detector_snr_db if sight.link else None)
+        encoding = self._front_end.encode(window[None, : self._front_end.window_samples])
+        (estimate,) = encoding.estimates
+        return Opinion(encoding.looks_clean(0), estimate.detector_snr_db if estimate.link else None)
 
 
 def add_second_opinion(clean: Sequence[Samples], into: Path) -> float:
     """Unless the encoder takes the campaign's link for an interferer. Returns the link's centre."""
-    from ml.link.fusion.listener import find_centre
+    from ml.link.fusion.front_end import find_centre
 
     centre = find_centre(np.array(clean))
     opinion = SecondOpinion(STARTER_FOLDER / ENCODER_FILE, centre)

@@ -15,8 +15,8 @@ from ml.errors import InputError
 from ml.family import Json, Progress
 from ml.link.campaign import Campaign, Labels
 from ml.link.mimt.card import MimtCard
-from ml.link.mimt.examples import Examples, fit_painter, gather
-from ml.link.mimt.footprint import Footprint, look_of
+from ml.link.mimt.examples import TrainingWindows, fit_painter, gather
+from ml.link.mimt.footprint import Footprint, signature_of
 from ml.link.mimt.network import MimtCnn, balanced_loss
 from ml.link.mimt.runtime import NETWORK_FILE, MarginScale
 from ml.link.mimt.second_opinion import add_second_opinion
@@ -29,7 +29,9 @@ _WATCHED_ROWS = 96  # of the validation rows, for the loss curve
 
 
 class Trainer:
-    def __init__(self, labels: Labels, train: Examples, settings: MimtSettings, seed: int) -> None:
+    def __init__(
+        self, labels: Labels, train: TrainingWindows, settings: MimtSettings, seed: int
+    ) -> None:
         self.train, self.settings = train, settings
         self.rng = np.random.default_rng(seed)
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -48,7 +50,7 @@ class Trainer:
             settings, len(self.classes), float(levels_db.mean()), max(float(levels_db.std()), 1.0)
         ).to(self.device, memory_format=torch.channels_last)
 
-    def fit(self, validation: Examples, progress: Progress) -> None:
+    def fit(self, validation: TrainingWindows, progress: Progress) -> None:
         settings, count = self.settings, len(self.train.rows)
         steps = max(1, count // settings.batch_size)
         optimiser, schedule = self._optimiser(steps)
@@ -79,7 +81,7 @@ class Trainer:
             progress((epoch + 1) / settings.epochs, stage, **curves)
 
     @torch.no_grad()
-    def predict(self, examples: Examples, chosen: Rows) -> tuple[Tensor, Tensor]:
+    def predict(self, examples: TrainingWindows, chosen: Rows) -> tuple[Tensor, Tensor]:
         self.network.eval()
         outputs = [
             self.network(*self._tensors(examples.images(batch, None, augment=False)))
@@ -88,7 +90,7 @@ class Trainer:
         logits, margins_db = zip(*outputs, strict=True)
         return torch.cat(logits), torch.cat(margins_db)
 
-    def margin_scale(self, validation: Examples) -> MarginScale | None:
+    def margin_scale(self, validation: TrainingWindows) -> MarginScale | None:
         """The margins that were taught, and the split-conformal 90% error on validation rows."""
         true_db = self.high_db[validation.rows]
         measured = np.flatnonzero(np.isfinite(true_db))
@@ -151,7 +153,9 @@ def fit(
     footprint, link_centre = None, 0.0
     if windows := [own[0] for own in train.windows]:
         clean = campaign.labels.interference[train.rows] == CLEAN
-        footprint = Footprint.fit(np.array([look_of(painter.analyse(w)) for w in windows]), clean)
+        footprint = Footprint.fit(
+            np.array([signature_of(painter.analyse(w)) for w in windows]), clean
+        )
         if clean.any():
             link_centre = add_second_opinion(list(compress(windows, clean)), into)
     card = MimtCard(

@@ -8,7 +8,7 @@ from ml.link.fusion.layout import KINDS, LINKS, QUANTITIES, encoder_inputs
 from ml.link.types import UNKNOWN
 from ml.simulate.scenes import draw_scene
 
-Lessons = dict[str, NDArray[np.generic]]
+TrainingData = dict[str, NDArray[np.generic]]
 
 CHUNK_SCENES = 500
 # Beyond these a window tells no more, and an error there should not count.
@@ -16,7 +16,7 @@ _LOWEST = (-5.0, -8.0, -25.0, 0.0)
 _HIGHEST = (40.0, 20.0, 35.0, 1.0)
 
 
-def simulate_lessons(seed: tuple[int, int]) -> Lessons:
+def simulate_training_data(seed: tuple[int, int]) -> TrainingData:
     rng = np.random.default_rng(seed)
     scenes = [draw_scene(rng) for _ in range(CHUNK_SCENES)]
     inputs = [encoder_inputs(measure_structure(scene.samples[None])) for scene in scenes]

@@ -1,4 +1,4 @@
-"""Hears a campaign's link: tunes to it, runs the encoder, and reads the link's own meter."""
+"""Tunes to a campaign's link, runs the encoder, and measures the SINR at the link's symbol rate."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from numpy import fft
 from ml.capture import Samples
 from ml.dsp.meter import Meter
 from ml.dsp.structure import SCALARS, WINDOW_SAMPLES
-from ml.link.fusion.encoder import Encoder, Seen
+from ml.link.fusion.encoder import Encoder, Encoding
 
 _RATE = SCALARS.index("rate")
 _SAME_RATE = 0.01
@@ -25,7 +25,7 @@ class Tuning:
     by_square: bool = False  # whether that way of metering suits it
 
 
-class Listener:
+class FrontEnd:
     window_samples = WINDOW_SAMPLES
 
     def __init__(self, encoder: Encoder, tuning: Tuning) -> None:
@@ -34,21 +34,28 @@ class Listener:
         turns = tuning.centre * np.arange(WINDOW_SAMPLES)
         self._mixer = np.exp(-2j * np.pi * turns).astype(np.complex64)
 
-    def look(self, windows: Samples) -> Seen:
+    def encode(self, windows: Samples) -> Encoding:
         if self.tuning.centre:
             windows = (windows - windows.mean(1, keepdims=True)) * self._mixer[: windows.shape[1]]
-        return self._encoder.look(windows)
+        return self._encoder.encode(windows)
 
-    def sees_another_link(self, seen: Seen, row: int) -> bool:
+    def is_another_link(self, encoding: Encoding, row: int) -> bool:
         """Whether the signal that was taken for the link has another symbol rate than it."""
-        rate = seen.structure.scalars.item(row, _RATE)
-        if not (rate and self.tuning.rate) or seen.sights[row].jsr_db > _DOMINANT_LINK_JSR_DB:
+        rate = encoding.structure.scalars.item(row, _RATE)
+        if (
+            not (rate and self.tuning.rate)
+            or encoding.estimates[row].jsr_db > _DOMINANT_LINK_JSR_DB
+        ):
             return False
         return abs(rate / self.tuning.rate - 1) >= _SAME_RATE
 
-    def levels(self, seen: Seen, row: int) -> tuple[float | None, float]:
+    def levels(self, encoding: Encoding, row: int) -> tuple[float | None, float]:
         """A window's SINR and JSR in dB. Where the meter fails, the encoder's JSR alone."""
-        structure, rate, jsr_db = seen.structure, self.tuning.rate, seen.sights[row].jsr_db
+        structure, rate, jsr_db = (
+            encoding.structure,
+            self.tuning.rate,
+            encoding.estimates[row].jsr_db,
+        )
         if self._meter is None or rate is None:
             return None, jsr_db
         if self.tuning.by_square:
@@ -61,8 +68,8 @@ class Listener:
 
 def learn_tuning(encoder: Encoder, windows: Samples, are_clean: bool) -> Tuning:
     centre = find_centre(windows) if are_clean else 0.0
-    seen = Listener(encoder, Tuning(centre)).look(windows)
-    rates = seen.structure.scalars[:, _RATE]
+    encoding = FrontEnd(encoder, Tuning(centre)).encode(windows)
+    rates = encoding.structure.scalars[:, _RATE]
     alike = np.abs(rates[:, None] - rates) < _SAME_RATE * rates
     agreeing = alike[alike.sum(axis=1).argmax()]
     if agreeing.mean() < 0.4:
@@ -70,8 +77,10 @@ def learn_tuning(encoder: Encoder, windows: Samples, are_clean: bool) -> Tuning:
     rate = float(np.median(rates[agreeing]))
     # The square's line needs BPSK on a steady carrier. Whether it has that shows in its readings.
     meter = Meter(rate)
-    sinr_db = np.array([meter.by_square(spectrum).sinr_db for spectrum in seen.structure.spectrum])
-    expected_db = np.minimum([sight.detector_snr_db for sight in seen.sights], 12)
+    sinr_db = np.array(
+        [meter.by_square(spectrum).sinr_db for spectrum in encoding.structure.spectrum]
+    )
+    expected_db = np.minimum([estimate.detector_snr_db for estimate in encoding.estimates], 12)
     return Tuning(centre, rate, bool(np.quantile(sinr_db - expected_db, 0.2) > -3))
 
 

@@ -12,7 +12,7 @@ from ml.link.assess import assess, assess_many
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import evaluate, score
 from ml.link.family import LINK
-from ml.link.fusion.classes import Neighbours
+from ml.link.fusion.classes import TelemetryNeighbours
 from ml.link.fusion.fit import fit
 from ml.link.types import Telemetry
 from ml.simulate.link import Plan, clean_samples, interferer_samples, write_campaign
@@ -140,7 +140,7 @@ def test_a_ber_past_lock_loss_is_never_called_stable(model):
 
 def test_bit_errors_tell_faint_noise_from_faint_bpsk():
     places = np.array([[3, 3.0, 1]] * 20 + [[3, 7.0, 1]] * 20)
-    neighbours = Neighbours(places, np.repeat([1, 2], 20))
+    neighbours = TelemetryNeighbours(places, np.repeat([1, 2], 20))
     clean, near, far = neighbours.evidence([3, 3.2, np.nan], 3)
     assert near > clean == 1 > far > 0
     assert neighbours.evidence([np.nan] * 3, 3).tolist() == [1, 1, 1]
