@@ -23,7 +23,7 @@ def require_room(size_bytes: int) -> None:
         raise OSError(errno.ENOSPC, "The disk has no room beyond its reserve")
 
 
-def rationed(blocks: Iterable[bytes]) -> Iterator[bytes]:
+def while_room(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """The same blocks, for as long as there is room to write them."""
     unchecked_bytes = 0
     for block in blocks:
@@ -34,4 +34,4 @@ def rationed(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def copy(source: IO[bytes], target: IO[bytes]) -> None:
-    target.writelines(rationed(iter(lambda: source.read(_STEP_BYTES), b"")))
+    target.writelines(while_room(iter(lambda: source.read(_STEP_BYTES), b"")))

@@ -12,9 +12,8 @@ from matplotlib.axes import Axes
 
 from ml.family import Json
 from ml.link.reproduce import Variant
-from ml.plots.margins import draw_margin_errors
 from ml.plots.style import new_figure, to_png
-from ml.plots.training import draw_confusion, draw_curves
+from ml.plots.training import draw_confusion, draw_curves, draw_margin_errors
 
 _COLUMNS = 4
 _HEADER = (

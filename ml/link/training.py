@@ -7,9 +7,8 @@ from ml.link.architecture import find_architecture
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import beats_constant, evaluate
 from ml.link.split import split_campaign
-from ml.plots.margins import margin_error_figure
 from ml.plots.style import to_png
-from ml.plots.training import confusion_figure, loss_figure
+from ml.plots.training import confusion_figure, loss_figure, margin_error_figure
 from ml.progress import part
 
 _FITTING_SHARE = 0.95

@@ -22,6 +22,7 @@ THREAT_COLOURS = {
     "losing_lock": "#c1272d",
     "unknown": "#8c959f",
 }
+_MAX_LABEL_LENGTH = 20
 
 
 class Borders(NamedTuple):
@@ -73,7 +74,7 @@ def frequency_unit(largest_hz: float) -> tuple[float, str]:
 
 def shortened(names: Iterable[str]) -> list[str]:
     """Users' names for classes, cut to fit beside an axis."""
-    return [name if len(name) <= 20 else f"{name[:19]}…" for name in names]
+    return [n if len(n) <= _MAX_LABEL_LENGTH else f"{n[: _MAX_LABEL_LENGTH - 1]}…" for n in names]
 
 
 def to_png(figure: Figure) -> bytes:

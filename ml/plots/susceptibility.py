@@ -14,7 +14,7 @@ from ml.plots.style import COLOURS, MUTED, frequency_unit, new_figure
 
 _LEVELS = {"jsr_db": "JSR at lock loss (dB)", "power_dbm": "Injected power at lock loss (dBm)"}
 _LINES = ("-", "--", ":", "-.")
-_MOST_LEGEND_ENTRIES = 12
+_MAX_LEGEND_ENTRIES = 12
 
 
 def susceptibility_figure(found: Susceptibility) -> Figure:
@@ -50,7 +50,7 @@ def susceptibility_figure(found: Susceptibility) -> Figure:
             (marker,) = axes.plot([], [], "^", color=colours[kind], mfc="none")
             entries.append((marker, f"{kind[:30]}, never lost lock"))
         # Handles are passed by hand, since a label that starts with `_` would be dropped.
-        handles, names = zip(*entries[:_MOST_LEGEND_ENTRIES], strict=True)
+        handles, names = zip(*entries[:_MAX_LEGEND_ENTRIES], strict=True)
         axes.legend(
             handles,
             names,

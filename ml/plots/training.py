@@ -1,4 +1,4 @@
-"""Figures that any family's training report can hold."""
+"""The figures of a training report: confusion, loss and margin error."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ml.family import Json
-from ml.plots.style import INK, Borders, new_figure, shortened
+from ml.plots.style import COLOURS, INK, MUTED, Borders, new_figure, shortened
 
-_MOST_COUNTED_CLASSES = 20
+_MAX_COUNTED_CLASSES = 20
 
 
 def draw_confusion(axes: Axes, confusion: Json) -> None:
@@ -21,7 +21,7 @@ def draw_confusion(axes: Axes, confusion: Json) -> None:
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.grid(False)
     axes.set(xlabel="Predicted", ylabel="True")
-    if len(names) > _MOST_COUNTED_CLASSES:
+    if len(names) > _MAX_COUNTED_CLASSES:
         return
     axes.set_xticks(range(len(names)), names, rotation=30, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(names)), names)
@@ -49,4 +49,32 @@ def loss_figure(curves: Mapping[str, Sequence[float]]) -> Figure:
     figure, (axes,) = new_figure(borders=Borders(left=0.9))
     draw_curves(axes, curves)
     axes.set_title("Loss while training")
+    return figure
+
+
+def draw_margin_errors(axes: Axes, levels: list[Json]) -> None:
+    """One box per entry of a report's `error_per_level`: quartiles, and whiskers at 5 and 95%."""
+    parts = ("whislo", "q1", "med", "q3", "whishi")
+    boxes = [
+        dict(
+            zip(parts, level["error_percentiles_db"], strict=True), label=f"{level['margin_db']:g}"
+        )
+        for level in levels
+    ]
+    axes.axhline(0, color=MUTED, linewidth=0.8)
+    if boxes:
+        axes.bxp(
+            boxes,
+            showfliers=False,
+            patch_artist=True,
+            boxprops={"facecolor": COLOURS[5], "edgecolor": INK},
+            medianprops={"color": INK},
+        )
+    axes.set(xlabel="True margin (dB)", ylabel="Predicted minus true (dB)")
+
+
+def margin_error_figure(levels: list[Json]) -> Figure:
+    figure, (axes,) = new_figure(borders=Borders())
+    draw_margin_errors(axes, levels)
+    axes.set_title("Margin error on held-out rows (whiskers: 5 to 95%)")
     return figure

@@ -25,7 +25,7 @@ from ml.readers.span import Span, on_disk
 MAX_UNPACKED_BYTES = 8 << 30
 MAX_MEMBERS = 200_000
 MAX_DEPTH = 32
-ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+MAX_PATH_CHARACTERS = 1000
 
 _MAX_INDEX_BYTES = 64 << 20
 _MAX_HEADER_BYTES = 1 << 20
@@ -34,14 +34,14 @@ _COMPRESSIONS: list[tuple[bytes, Any]] = [
     (rb"BZh\d1AY&", bz2.open),
     (rb"\xfd7zXZ|\]\0\0", lzma.open),
 ]
-_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "paxheader"}
+_SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "paxheader"}
 _ROOT_OR_DRIVE = re.compile(r"^[/\\]|(^|[/\\])[A-Za-z]:")
 
 
-def is_zip(path: Path) -> bool:
+def is_zip(source: Path | Span) -> bool:
     """By its first bytes, so that a zip that was cut short is still reported as a zip."""
-    with path.open("rb") as file:
-        return file.read(4) in ZIP_STARTS
+    span = on_disk(source) if isinstance(source, Path) else source
+    return span.read(0, 4) in (b"PK\x03\x04", b"PK\x05\x06")
 
 
 def is_archive(path: Path) -> bool:
@@ -60,10 +60,10 @@ def path_of(name: str) -> PurePosixPath:
     return PurePosixPath(*_parts(name))
 
 
-def is_clutter(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     """Hidden files, lock files and thumbnails, which systems add without being asked."""
     parts = _parts(name.lower())
-    return any(p in _CLUTTER or (p.startswith((".", "~$")) and p != "..") for p in parts)
+    return any(p in _SYSTEM_FILES or (p.startswith((".", "~$")) and p != "..") for p in parts)
 
 
 def unpack(
@@ -96,7 +96,7 @@ def unpack(
                     with zipped.open(member) as source:
                         add(member.filename, source)
         else:
-            with archive.open("rb") as file, damage_reported(), _decompressed(file) as stream:
+            with archive.open("rb") as file, reporting_damage(), _decompressed(file) as stream:
                 for entry, source in tar_files(stream, max_bytes, max_members):
                     disk.require_room(entry.size)
                     add(entry.name, source)
@@ -114,7 +114,7 @@ def open_zip(
 ) -> Iterator[zipfile.ZipFile]:
     """Declared sizes can be trusted: `zipfile` never yields more than a member declares."""
     raw: Any = io.FileIO(source) if isinstance(source, Path) else source
-    with damage_reported(), _BoundedFile(raw) as file, zipfile.ZipFile(file) as zipped:
+    with reporting_damage(), _BoundedFile(raw) as file, zipfile.ZipFile(file) as zipped:
         file.bounded = False
         members = zipped.infolist()
         _check_limits(len(members), sum(m.file_size for m in members), max_members, max_bytes)
@@ -131,7 +131,7 @@ def zip_files(zipped: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     members = [
         member
         for member in zipped.infolist()
-        if not member.filename.endswith(("/", "\\")) and not is_clutter(member.filename)
+        if not member.filename.endswith(("/", "\\")) and not is_system_file(member.filename)
     ]
     for member in members:
         if stat.S_ISLNK(member.external_attr >> 16):
@@ -148,14 +148,14 @@ def tar_files(
     stream: io.BufferedIOBase, max_bytes: int, max_members: int
 ) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
     """The members that hold the user's data. A tar has no index, so limits hold as it is read."""
-    file, size = _TarStream(stream), 0
+    file, size = _BoundedTarStream(stream), 0
     with tarfile.open(fileobj=file, mode="r:", errors="replace") as tar:
         for count, member in enumerate(tar, 1):
             if member.size < 0:
                 raise tarfile.ReadError("negative size")
             size += member.size
             _check_limits(count, size, max_members, max_bytes)
-            if not member.isdir() and not is_clutter(member.name):
+            if not member.isdir() and not is_system_file(member.name):
                 if not member.isreg():
                     raise _not_a_file(member.name)
                 file.allowance = inf
@@ -204,7 +204,7 @@ def _checked_path(name: str, taken: Container[str]) -> str:
             f"The archive member {name!r} points outside the archive. "
             "Pack the files again from inside their folder."
         )
-    if len(parts) > MAX_DEPTH or len(name) > 1000:
+    if len(parts) > MAX_DEPTH or len(name) > MAX_PATH_CHARACTERS:
         raise LimitError(f"The path {name[:80]!r} is too long or nested too deeply. Shorten it.")
     if not parts or "\0" in name:
         raise InputError(f"The archive member {name[:80]!r} has no usable name. Rename it.")
@@ -218,7 +218,7 @@ def _not_a_file(name: str) -> InputError:
 
 
 @contextmanager
-def damage_reported() -> Iterator[None]:
+def reporting_damage() -> Iterator[None]:
     try:
         yield
     except NotImplementedError as error:
@@ -255,7 +255,7 @@ class _BoundedFile(io.BufferedReader):
         return super().read(size)
 
 
-class _TarStream(io.BufferedIOBase):
+class _BoundedTarStream(io.BufferedIOBase):
     """Shows what `tarfile` reads. Left alone, it loads a header whole, however long."""
 
     def __init__(self, stream: io.BufferedIOBase) -> None:

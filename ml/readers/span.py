@@ -40,7 +40,7 @@ class Span(NamedTuple):
 
     def file(self) -> io.BufferedReader:
         """For libraries that want a file object."""
-        return io.BufferedReader(_File(self))
+        return io.BufferedReader(_SpanIO(self))
 
 
 def in_memory(data: bytes) -> Span:
@@ -83,12 +83,12 @@ def spooled(blocks: Iterable[bytes]) -> Span:
             return file.read(count)
 
     weakref.finalize(fetch, file.close)
-    for block in disk.rationed(blocks):
+    for block in disk.while_room(blocks):
         file.write(block)
     return Span(file.tell(), fetch)
 
 
-class _File(io.RawIOBase):
+class _SpanIO(io.RawIOBase):
     def __init__(self, span: Span) -> None:
         self._span, self._at = span, 0
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from emigauge import ApiError, JobError
 from ml.simulate.interferers import KINDS
 from ml.simulate.link import clean_samples, interferer_samples
-from tests.captures import writers as write
-from tests.captures.writers import FORMATS, RATE_HZ, noise_counts
+from tests.ml.readers import writers as write
+from tests.ml.readers.writers import FORMATS, RATE_HZ, noise_counts
 
 
 def test_a_capture_is_stored_listed_downloaded_and_deleted(any_service, tmp_path):

@@ -19,7 +19,7 @@ from ml.readers.iq.export import sigmf_dataset, sigmf_metadata
 from ml.scan import scan
 from ml.scan.export import annotation, describe
 from ml.simulate.link import clean_samples, interferer_samples
-from tests.captures import writers as write
+from tests.ml.readers import writers as write
 
 RATE_HZ = 20e6
 LINK = clean_samples(2**21)

@@ -40,7 +40,7 @@ class Bucket:
 
     def download(self, name: str, target: Path) -> bool:
         with _reachable(), suppress(FileNotFoundError), target.open("wb") as file:
-            file.writelines(disk.rationed(self._store.get(name).stream()))
+            file.writelines(disk.while_room(self._store.get(name).stream()))
             return True
         return False
 

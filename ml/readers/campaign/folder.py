@@ -17,7 +17,7 @@ from ml.readers.span import Span, on_disk
 from ml.readers.table import Records
 from ml.readers.table.formats import TABLE_ENDINGS, is_workbook, may_be_table
 
-_MOST_TABLES_TRIED = 20
+_MAX_TABLES_TRIED = 20
 _TAIL_PARTS = 6  # of a path, that are compared where the whole of it is not found
 
 
@@ -35,7 +35,9 @@ class Folder:
 
     def captures(self, without: Collection[str] = ()) -> list[str]:
         """By their endings. A SigMF pair is listed as its metadata."""
-        found = {self._leader(member) for member in self.files if member.lower().endswith(ENDINGS)}
+        found = {
+            self._primary_file(member) for member in self.files if member.lower().endswith(ENDINGS)
+        }
         return sorted(found.difference(without, [self.table]), key=lambda name: name.split("/"))
 
     def read_table(
@@ -47,7 +49,7 @@ class Folder:
             for member, span in self.files.items()
             if member.lower().endswith(TABLE_ENDINGS) and may_be_table(span, is_header)
         ]
-        if len(tables) > _MOST_TABLES_TRIED:
+        if len(tables) > _MAX_TABLES_TRIED:
             raise _several(tables)
         found: dict[str, Records] = {}
         for member in tables:
@@ -70,7 +72,7 @@ class Folder:
     def find_all(self, names: Sequence[str]) -> dict[str, str | InputError]:
         """The file that each cell names, or why there is none."""
         here = posixpath.dirname(self.table or "")
-        plain = {name: _plain(name) for name in names}
+        plain = {name: _normalised(name) for name in names}
         folders: dict[str, set[str]] = defaultdict(set)
         for folder, base in map(posixpath.split, plain.values()):
             folders[base].add(folder)
@@ -82,11 +84,11 @@ class Folder:
     def _find(self, name: str, here: str, named_once: bool) -> str | InputError:
         exact = posixpath.normpath(posixpath.join(here, name.replace("\\", "/")))
         if exact in self.files:
-            return self._leader(exact)
+            return self._primary_file(exact)
         if exact.split("/")[0] == "..":
             return InputError(f"{name[:200]!r} lies outside the upload")
-        parts = _plain(name).split("/")[-_TAIL_PARTS:]
-        tails = [_plain(exact), *("/".join(parts[start:]) for start in range(len(parts)))]
+        parts = _normalised(name).split("/")[-_TAIL_PARTS:]
+        tails = [_normalised(exact), *("/".join(parts[start:]) for start in range(len(parts)))]
         for tail in tails:
             fitting = self._by_tail.get(tail, set())
             if len(fitting) > 1:
@@ -104,14 +106,14 @@ class Folder:
     def _by_tail(self) -> dict[str, set[str]]:
         members = defaultdict(set)
         for member in self.files:
-            leader = self._leader(member)
+            primary = self._primary_file(member)
             for spelling in _spellings(member):
                 parts = spelling.split("/")
                 for start in {0, *range(len(parts))[-_TAIL_PARTS:]}:
-                    members["/".join(parts[start:])].add(leader)
+                    members["/".join(parts[start:])].add(primary)
         return members
 
-    def _leader(self, member: str) -> str:
+    def _primary_file(self, member: str) -> str:
         """The file that stands for a member: for either file of a SigMF pair, the metadata."""
         folder, name = posixpath.split(member)
         return posixpath.join(folder, metadata_name(name, partial(self._file_in, folder)) or name)
@@ -133,14 +135,14 @@ def _several(tables: Sequence[str]) -> InputError:
     )
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     name = unicodedata.normalize("NFC", name).strip('"').replace("\\", "/").casefold()
     return posixpath.normpath(" ".join(name.split()))
 
 
 def _spellings(member: str) -> set[str]:
     """With and without the ending, and as the bytes that macOS zips without marking them UTF-8."""
-    names = {_plain(member)}
+    names = {_normalised(member)}
     if not member.isascii():
-        names.add(_plain(member.encode("cp437", "replace").decode(errors="replace")))
+        names.add(_normalised(member.encode("cp437", "replace").decode(errors="replace")))
     return names | {posixpath.splitext(name)[0].removesuffix(".iq") for name in names}

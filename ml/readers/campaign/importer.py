@@ -23,7 +23,7 @@ from ml.readers.campaign.classes import read_classes
 from ml.readers.campaign.columns import CAMPAIGN, has_telemetry, in_dbm, telemetry_of
 from ml.readers.campaign.folder import Folder, open_folder
 from ml.readers.campaign.margins import count_levels, has_margins, read_margins
-from ml.readers.campaign.runs import Groups, first_alike, join_runs, read_runs
+from ml.readers.campaign.runs import Groups, group_ids, join_runs, read_runs
 from ml.readers.table import Records, read_table
 from ml.readers.table.columns import header_test
 from ml.readers.table.records import UNUSED
@@ -33,7 +33,7 @@ MAX_CAMPAIGN_ROWS = 500_000
 _UNPACKING_SHARE = 0.4
 
 
-class _Stored(NamedTuple):
+class _StoredCaptures(NamedTuple):
     files: NDArray[np.str_]
     starts: list[int]
     rates_hz: list[float]
@@ -82,11 +82,11 @@ def _read(
 
     if folder is not None and "file" in records:
         stored = _store_captures(records, folder, options, into, progress)
-        _check_copies(records, stored, first_alike(kinds, margin_db))
+        _check_copies(records, stored, group_ids(kinds, margin_db))
         originals, names = stored.originals, join_runs(runs.names, stored.originals)
     else:
         stored = _store_nothing(records, folder, options, into)
-        originals = first_alike(*(records[meaning] for meaning in records.values))
+        originals = group_ids(*(records[meaning] for meaning in records.values))
         names = runs.names
     if not from_table:
         for index, causes in records.causes.items():
@@ -151,7 +151,7 @@ def _no_labels() -> InputError:
 
 def _store_captures(
     records: Records, folder: Folder, options: ReadOptions, into: Path, progress: Progress
-) -> _Stored:
+) -> _StoredCaptures:
     records.reject((records["file"] == "") & records.good, f"{records.headers['file']} is empty")
     captures = RowCaptures(records, folder, options)
     first_with: dict[bytes, int] = {}
@@ -173,12 +173,12 @@ def _store_captures(
             f"Captures with no label were left out: {len(unlisted):,}, such as {names}."
         )
     files = np.array([source[0] if source else "" for source in captures.sources])
-    return _Stored(files, starts, rates_hz, captures.centres_hz, originals)
+    return _StoredCaptures(files, starts, rates_hz, captures.centres_hz, originals)
 
 
 def _store_nothing(
     records: Records, folder: Folder | None, options: ReadOptions, into: Path
-) -> _Stored:
+) -> _StoredCaptures:
     if folder is not None and folder.captures() and "file" not in options.columns:
         raise InputError(
             f"The upload holds captures, but no column of the table names them.{_unused(records)} "
@@ -201,10 +201,12 @@ def _store_nothing(
         records.notes.append("To include the captures that the table names, import their folder.")
     records.notes.append("The table came without captures, so the dataset holds telemetry only.")
     starts, rates_hz = write_samples([None] * count, into)
-    return _Stored(np.full(count, ""), starts, rates_hz, np.full(count, np.nan), np.arange(count))
+    return _StoredCaptures(
+        np.full(count, ""), starts, rates_hz, np.full(count, np.nan), np.arange(count)
+    )
 
 
-def _check_copies(records: Records, stored: _Stored, same_labels: Groups) -> None:
+def _check_copies(records: Records, stored: _StoredCaptures, same_labels: Groups) -> None:
     copied = stored.originals != np.arange(len(records))
     differing = same_labels != same_labels[stored.originals]
     same_file = stored.files == stored.files[stored.originals]
@@ -223,7 +225,7 @@ def _check_copies(records: Records, stored: _Stored, same_labels: Groups) -> Non
         )
 
 
-def _offsets_hz(records: Records, stored: _Stored) -> NDArray[np.float64]:
+def _offsets_hz(records: Records, stored: _StoredCaptures) -> NDArray[np.float64]:
     """As stated, or else the generator's frequency less the link's."""
     frequency_hz = records.numbers("frequency_hz")
     # A frequency that never changes is as likely the link's own.

@@ -13,7 +13,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 _AGREEMENT_DB = 0.51  # a margin rounded to a whole dB still agrees with its powers
-_MOST_LEVELS = 12
+_MAX_LEVELS = 12
 _POWERS = ("power_dbm", "lock_loss_power_dbm", "max_power_dbm")
 _PAIRS = (("power_dbm", "lock_loss_power_dbm"), ("jsr_db", "lock_loss_jsr_db"))
 
@@ -68,8 +68,8 @@ def count_levels(margin_db: Floats, bound: Mask) -> dict[str, int]:
     """Rows per margin, from the highest. Margins that vary freely are counted in steps."""
     measured = margin_db[~bound & ~np.isnan(margin_db)]
     levels, about = np.round(measured, 2), ""
-    if len(np.unique(levels)) > _MOST_LEVELS:
-        step_db = np.ceil(np.ptp(measured) / _MOST_LEVELS)
+    if len(np.unique(levels)) > _MAX_LEVELS:
+        step_db = np.ceil(np.ptp(measured) / _MAX_LEVELS)
         levels, about = np.round(measured / step_db) * step_db, "about "
     found, counts = np.unique(levels + 0.0, return_counts=True)
     named = {f"{about}{db:g} dB": int(n) for db, n in zip(found[::-1], counts[::-1], strict=True)}

@@ -18,7 +18,7 @@ Groups = NDArray[np.int64]
 _SETTINGS = ("offset_hz", "bandwidth_hz", "frequency_hz", "link_frequency_hz")
 _LOSS_LEVELS = ("lock_loss_power_dbm", "lock_loss_jsr_db")
 _BASELINES = ("baseline_agc", "baseline_snr_db", "baseline_ber")
-_FEWEST_GROUPS = 5
+_MIN_GROUPS = 5
 
 
 class Runs(NamedTuple):
@@ -27,7 +27,7 @@ class Runs(NamedTuple):
     basis: str
 
 
-def first_alike(*columns: NDArray[Any]) -> Groups:
+def group_ids(*columns: NDArray[Any]) -> Groups:
     """For each row, the first row with the same values. NaN equals NaN."""
     frame = pl.DataFrame([pl.Series(str(i), values) for i, values in enumerate(columns)])
     first = frame.with_row_index().select(pl.col("index").first().over(frame.columns))
@@ -48,7 +48,7 @@ def read_runs(records: Records, kinds: NDArray[np.str_]) -> Runs:
         )
         names = np.where(named == "", _row_names(alone), named)
         basis = f"whole runs, as the column {records.headers['run']!r} names them"
-        return Runs(names, first_alike(names, kinds, *settings), basis)
+        return Runs(names, group_ids(names, kinds, *settings), basis)
 
     groups, basis = _group(records, kinds, jammed, (_SETTINGS, _LOSS_LEVELS, ("file",), _BASELINES))
     quiet_groups, quiet_basis = _group(records, kinds, ~jammed, (("file",), _BASELINES))
@@ -68,7 +68,7 @@ def join_runs(names: NDArray[np.str_], originals: Groups) -> NDArray[np.str_]:
     distinct, run = np.unique(names, return_inverse=True)
     copies = coo_array((np.ones(len(run)), (run, run[originals])), shape=(len(distinct),) * 2)
     _, component = connected_components(copies, directed=False)
-    return distinct[first_alike(component)][run]
+    return distinct[group_ids(component)][run]
 
 
 def _group(
@@ -80,16 +80,16 @@ def _group(
     """By the first choice of columns that tells sweeps apart."""
     for meanings in choices:
         present = [meaning for meaning in meanings if meaning in records]
-        groups = first_alike(kinds, *(records[meaning] for meaning in present))
+        groups = group_ids(kinds, *(records[meaning] for meaning in present))
         count = len(np.unique(groups[among]))
         # Settings define the sweeps, however few. The other columns are only hints, and so is a
         # frequency that never changes, which may be the link's own.
         if meanings is _SETTINGS:
             stated = np.fmax(records.numbers("offset_hz"), records.numbers("bandwidth_hz"))
-            telling = count > len(np.unique(kinds[among])) or not np.isnan(stated[among]).all()
+            informative = count > len(np.unique(kinds[among])) or not np.isnan(stated[among]).all()
         else:
-            telling = _FEWEST_GROUPS <= count < among.sum()
-        if present and telling:
+            informative = _MIN_GROUPS <= count < among.sum()
+        if present and informative:
             headers = ", ".join(records.headers[meaning] for meaning in present)
             what = "generator settings" if meanings is _SETTINGS else "rows alike"
             return groups, f"{count:,} groups of {what} in type, {headers}"

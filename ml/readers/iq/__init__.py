@@ -55,6 +55,7 @@ REFUSALS = {
     "supported. Send SigMF, raw samples, WAV, .iq.tar, .mat, .npy or CSV, plain or in a zip.",
 }
 MAX_NESTING = 3
+SIGNATURE_BYTES = 512
 
 
 def open_recording(source: Path | bytes, options: CaptureOptions) -> CaptureFile:
@@ -63,24 +64,19 @@ def open_recording(source: Path | bytes, options: CaptureOptions) -> CaptureFile
     A path's neighbours are looked at only where its own name, or theirs, marks a SigMF pair.
     """
     if not isinstance(source, Path):
-        stream = _open(in_memory(source), options.filename or "", _alone, options)
-        return as_recording(stream, options)
+        return as_recording(_open(in_memory(source), options.filename or "", options), options)
     return open_among(partial(_in_folder, source.parent), source.name, options)
 
 
-def open_among(beside: sigmf.Beside, name: str, options: CaptureOptions) -> CaptureFile:
+def open_among(find_sibling: sigmf.FindSibling, name: str, options: CaptureOptions) -> CaptureFile:
     """Open one of the files of a folder, which may lie in an archive."""
-    meta_name = sigmf.metadata_name(name, beside)
-    span = beside(meta_name or name)
+    meta_name = sigmf.metadata_name(name, find_sibling)
+    span = find_sibling(meta_name or name)
     if span is None:
         raise InputError(f"There is no file {options.filename or name!r}. Check the name.")
     if meta_name:
-        return as_recording(sigmf.open_sigmf(span, meta_name, beside, options), options)
-    return as_recording(_open(span, options.filename or name, _alone, options), options)
-
-
-def _alone(name: str) -> None:
-    return None
+        return as_recording(sigmf.open_sigmf(span, meta_name, find_sibling, options), options)
+    return as_recording(_open(span, options.filename or name, options), options)
 
 
 def _in_folder(folder: Path, name: str) -> Span | None:
@@ -92,24 +88,27 @@ def _in_folder(folder: Path, name: str) -> Span | None:
 
 
 def _open(
-    span: Span, name: str, beside: sigmf.Beside, options: CaptureOptions, depth: int = 0
+    span: Span,
+    name: str,
+    options: CaptureOptions,
+    depth: int = 0,
+    find_sibling: sigmf.FindSibling = lambda _: None,
 ) -> Stream:
     if span.size == 0:
         raise InputError("The file is empty. Record or copy it again.", code="empty")
-    kind = _kind(span.read(0, 512), name.lower())
+    kind = _kind(span.read(0, SIGNATURE_BYTES), name.lower())
     if kind == "raw":
         return open_raw(span, name, options)
     if kind in REFUSALS:
         raise InputError(REFUSALS[kind], code="not_a_capture")
     if kind == "json":
-        return sigmf.open_sigmf(span, name, beside, options)
+        return sigmf.open_sigmf(span, name, find_sibling, options)
     if kind in READERS:
         return READERS[kind](span, options)
     if depth == MAX_NESTING:
         raise InputError("The capture lies in too many nested archives. Unpack it first.")
     if kind == "gzip":
-        inner = name.removesuffix(".gz")
-        return _open(container.gunzipped(span), inner, _alone, options, depth + 1)
+        return _open(container.gunzipped(span), name.removesuffix(".gz"), options, depth + 1)
     with (container.zip_members if kind == "zip" else container.tar_members)(span) as members:
         return _open_member(members, options, depth + 1)
 
@@ -164,8 +163,8 @@ def _open_member(members: container.Members, options: CaptureOptions, depth: int
         )
     (path,) = chosen
 
-    def beside(name: str) -> Span | None:
+    def find_sibling(name: str) -> Span | None:
         member = members.get(path.parent / name)
         return member() if member else None
 
-    return _open(members[path](), path.name, beside, options, depth)
+    return _open(members[path](), path.name, options, depth, find_sibling)

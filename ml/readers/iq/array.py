@@ -20,15 +20,15 @@ from ml.readers.iq.stream import (
 )
 from ml.readers.span import Span
 
-Lane = Callable[[int, int], NDArray[Any]]  # (start, count) to real numbers along time
-
 
 class Array(NamedTuple):
-    """Time runs along the longest axis. A column is (real,) or (real, imaginary) lanes."""
+    """Time runs along the longest axis, and the other axis counts the columns."""
 
     number: np.dtype[Any]
     length: int
-    columns: list[tuple[Lane, ...]]
+    column_count: int
+    parts: int  # 2 for complex items, 1 for real ones
+    read: Callable[[int, int, int], NDArray[Any]]  # (column, start, count) to (count, parts)
 
 
 class Variable(NamedTuple):
@@ -52,60 +52,56 @@ def time_axis(shape: tuple[int, ...]) -> tuple[int, int, int]:
     return axis, shape[axis], prod(shape) // shape[axis]
 
 
-def stored_lanes(
+def stored_array(
     span: Span, number: np.dtype[Any], shape: tuple[int, ...], parts: int = 1
-) -> list[tuple[Lane, ...]]:
-    """The columns of a C-ordered array whose items are `parts` numbers each."""
-    axis, length, width = time_axis(shape)
-    if span.size < length * width * parts * number.itemsize:
+) -> Array:
+    """A C-ordered array whose items are `parts` numbers each."""
+    axis, length, column_count = time_axis(shape)
+    if span.size < length * column_count * parts * number.itemsize:
         raise InputError("The array is cut short. Copy or save the file again.")
-    planar = prod(shape[:axis]) > 1
-    stride = parts if planar else width * parts
+    planar = prod(shape[:axis]) > 1  # one column after another, and not interleaved
+    width = 1 if planar else column_count
+    frame_bytes = width * parts * number.itemsize
 
-    def lane(column: int, part: int) -> Lane:
-        first, within = (column * length, part) if planar else (0, column * parts + part)
+    def read(column: int, start: int, count: int) -> NDArray[Any]:
+        plane, within = divmod(column, width)
+        data = span.read((plane * length + start) * frame_bytes, count * frame_bytes)
+        return np.frombuffer(data, number).reshape(-1, width, parts)[:, within]
 
-        def read(start: int, count: int) -> NDArray[Any]:
-            size = stride * number.itemsize
-            return np.frombuffer(span.read((first + start) * size, count * size), number)[
-                within::stride
-            ]
-
-        return read
-
-    return [tuple(lane(column, part) for part in range(parts)) for column in range(width)]
+    return Array(number, length, column_count, parts, read)
 
 
 def as_stream(array: Array, format: str, options: CaptureOptions, *, known_real: bool) -> Stream:
-    length, columns = array.length, array.columns
     asked_parts = parse_datatype(options.datatype).parts if options.datatype else None
-    if len(columns[0]) == 1 and asked_parts != 1 and not known_real:
-        if len(columns) == 2:
-            columns = [(columns[0][0], columns[1][0])]
-        elif len(columns) == 1 and asked_parts == 2 and length % 2 == 0:
-            length, columns = length // 2, [_deinterleaved(columns[0][0])]
-        else:
-            name = datatype_of(array.number, real=True).name
-            raise InputError(
-                f"The array holds {len(columns)} column(s) of {length:,} real numbers. Give "
-                f"`datatype={name}` if that is a real signal, or `datatype=c{name[1:]}` if I and "
-                "Q alternate in one column of even length.",
-                code="datatype_needed",
-            )
-    chosen, notes = choose_channel(options.channel, len(columns))
-    lanes = columns[chosen]
+    if array.parts == 1 and asked_parts != 1 and not known_real:
+        array = _as_complex(array, interleaved=asked_parts == 2)
+    column, notes = choose_channel(options.channel, array.column_count)
 
     def read(start: int, count: int) -> Values:
-        return to_float(np.column_stack([lane(start, count) for lane in lanes]))
+        return to_float(array.read(column, start, count))
 
-    real = len(lanes) == 1
-    return Stream(
-        format, datatype_of(array.number, real=real).name, length, read, real, notes=notes
-    )
+    datatype = datatype_of(array.number, real=array.parts == 1)
+    return Stream(format, datatype, array.length, read, notes=notes)
 
 
-def _deinterleaved(lane: Lane) -> tuple[Lane, Lane]:
-    return (
-        lambda start, count: lane(2 * start, 2 * count)[0::2],
-        lambda start, count: lane(2 * start, 2 * count)[1::2],
+def _as_complex(array: Array, interleaved: bool) -> Array:
+    """Real numbers as I and Q: in two columns, or in turn in one."""
+    number, length, column_count, _, read = array
+
+    def side_by_side(_: int, start: int, count: int) -> NDArray[Any]:
+        return np.hstack([read(0, start, count), read(1, start, count)])
+
+    def in_turn(_: int, start: int, count: int) -> NDArray[Any]:
+        return read(0, 2 * start, 2 * count).reshape(-1, 2)
+
+    if column_count == 2:
+        return Array(number, length, 1, 2, side_by_side)
+    if column_count == 1 and interleaved and length % 2 == 0:
+        return Array(number, length // 2, 1, 2, in_turn)
+    name = datatype_of(number, real=True).name
+    raise InputError(
+        f"The array holds {column_count} column(s) of {length:,} real numbers. Give "
+        f"`datatype={name}` if that is a real signal, or `datatype=c{name[1:]}` if I and "
+        "Q alternate in one column of even length.",
+        code="datatype_needed",
     )

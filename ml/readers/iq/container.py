@@ -24,7 +24,7 @@ Members = dict[PurePosixPath, Callable[[], Span]]
 def tar_members(span: Span) -> Iterator[Members]:
     """In place, since `.sigmf` and `.iq.tar` files run to gigabytes."""
     max_bytes = max(span.size, archive.MAX_UNPACKED_BYTES)
-    with archive.damage_reported():
+    with archive.reporting_damage():
         files = [entry for entry, _ in archive.tar_files(span.file(), max_bytes, MAX_MEMBERS)]
     if any(entry.issparse() for entry in files):
         raise InputError("The tar holds a sparse file. Pack it again without --sparse.")
@@ -45,11 +45,11 @@ def zip_members(span: Span) -> Iterator[Members]:
 
 
 def gunzipped(span: Span) -> Span:
-    with archive.damage_reported(), gzip.open(span.file()) as file:
-        return Unpacker(span).unpack(_blocks(file))
+    with archive.reporting_damage(), gzip.open(span.file()) as file:
+        return UnpackBudget(span).unpack(_blocks(file))
 
 
-class Unpacker:
+class UnpackBudget:
     """Holds all that is unpacked from one file to that file's limit."""
 
     def __init__(self, packed: Span) -> None:

@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from ml.capture import CaptureOptions
 from ml.errors import InputError
 from ml.readers.iq import mat5, mat73
@@ -10,7 +12,7 @@ from ml.readers.iq.settings import apply_settings
 from ml.readers.iq.stream import Stream
 from ml.readers.span import Span
 
-LEAST_SAMPLES = 16  # anything shorter is a setting
+MIN_SAMPLES = 16  # anything shorter is a setting
 ANALYSER_CHANNEL = re.compile(r"(Ch\d+_)Data")  # Rohde & Schwarz
 
 
@@ -21,14 +23,14 @@ def open_mat(span: Span, options: CaptureOptions) -> Stream:
     arrays = [variables[name].load() for name in names]
     array = arrays[0] if len(arrays) == 1 else _paired(*arrays)
     channel = ANALYSER_CHANNEL.fullmatch(names[0])
-    known_real = channel is not None and len(array.columns) == 1
+    known_real = channel is not None and array.column_count == 1
     stream = as_stream(array, "mat", options, known_real=known_real)
 
     own = channel[1] if channel else names[0][: names[0].rfind(".") + 1]
     apply_settings(
         stream,
         (
-            (name.removeprefix(own), variable.load().columns[0][0](0, 1)[0])
+            (name.removeprefix(own), variable.load().read(0, 0, 1)[0, 0])
             for name, variable in variables.items()
             if variable.size == 1
         ),
@@ -37,7 +39,7 @@ def open_mat(span: Span, options: CaptureOptions) -> Stream:
 
 
 def _choose(variables: dict[str, Variable], asked: str | None) -> list[str]:
-    found = [name for name, variable in variables.items() if variable.size >= LEAST_SAMPLES]
+    found = [name for name, variable in variables.items() if variable.size >= MIN_SAMPLES]
     if asked is not None:
         names = [name.strip() for name in asked.split(",")]
         if len(names) <= 2 and set(names) <= set(variables):
@@ -59,7 +61,11 @@ def _choose(variables: dict[str, Variable], asked: str | None) -> list[str]:
 
 
 def _paired(i: Array, q: Array) -> Array:
-    lanes = sum(map(len, i.columns + q.columns))
-    if (i.number, i.length) != (q.number, q.length) or lanes != 2:
+    if (i.number, i.length) != (q.number, q.length) or {
+        i.column_count,
+        i.parts,
+        q.column_count,
+        q.parts,
+    } != {1}:
         raise InputError("I and Q must be real vectors of one length and class. Save them so.")
-    return Array(i.number, i.length, [i.columns[0] + q.columns[0]])
+    return i._replace(parts=2, read=lambda *where: np.hstack([i.read(*where), q.read(*where)]))

@@ -12,10 +12,11 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ml.errors import InputError, LimitError
-from ml.readers.iq.array import Array, Lane, Variable, stored_lanes, time_axis
-from ml.readers.iq.container import Unpacker
+from ml.readers.iq.array import Array, Variable, stored_array
+from ml.readers.iq.container import UnpackBudget
 from ml.readers.span import BLOCK_BYTES, Span, in_memory
 
 MAX_ELEMENTS = 10_000
@@ -41,13 +42,13 @@ def variables(span: Span) -> dict[str, Variable]:
     """Top-level arrays, and the fields of top-level structures as `name.field`."""
     order = ">" if span.read(126, 2) == b"MI" else "<"
     found: dict[str, Variable] = {}
-    unpacker = Unpacker(span)
+    budget = UnpackBudget(span)
     for kind, element in _elements(span.part(128), order):
         if kind == MATRIX:
             found.update(_matrix(element, partial(element.part, 0), order))
         elif kind == COMPRESSED:
             head = in_memory(next(_inflate(element.part(0, 4096), 1024))).part(8)
-            found.update(_matrix(head, cache(partial(_inflated, element, unpacker)), order))
+            found.update(_matrix(head, cache(partial(_inflated, element, budget)), order))
         if len(found) > MAX_ELEMENTS:
             raise _too_many()
     return found
@@ -101,21 +102,17 @@ def _load(whole: Callable[[], Span], order: str, flags: int, shape: tuple[int, .
     parts = list(_elements(whole(), order))[3:]
     if len(parts) != (2 if flags & COMPLEX_FLAG else 1) or any(k not in STORED for k, _ in parts):
         raise InputError(DAMAGED)
-    planes = [
-        [_cast(lane, number) for (lane,) in stored_lanes(part, stored, shape[::-1])]
-        for kind, part in parts
-        for stored in [np.dtype(order + STORED[kind])]
-    ]
-    return Array(number, time_axis(shape)[1], list(zip(*planes, strict=True)))
+    planes = [stored_array(part, np.dtype(order + STORED[k]), shape[::-1]) for k, part in parts]
+
+    def read(*where: int) -> NDArray[Any]:
+        # MATLAB stores doubles that are whole in the narrowest integer that holds them.
+        return np.hstack([plane.read(*where).astype(number, copy=False) for plane in planes])
+
+    return planes[0]._replace(number=number, parts=len(planes), read=read)
 
 
-def _cast(lane: Lane, number: np.dtype[Any]) -> Lane:
-    """MATLAB stores doubles that are whole in the narrowest integer that holds them."""
-    return lambda start, count: lane(start, count).astype(number, copy=False)
-
-
-def _inflated(element: Span, unpacker: Unpacker) -> Span:
-    return unpacker.unpack(_inflate(element, BLOCK_BYTES)).part(8)
+def _inflated(element: Span, budget: UnpackBudget) -> Span:
+    return budget.unpack(_inflate(element, BLOCK_BYTES)).part(8)
 
 
 def _inflate(element: Span, block_bytes: int) -> Iterator[bytes]:

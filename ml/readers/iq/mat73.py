@@ -13,7 +13,7 @@ import tempfile
 import threading
 import weakref
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from ml import disk
 from ml.errors import InputError, LimitError
-from ml.readers.iq.array import Array, Lane, Variable, time_axis
+from ml.readers.iq.array import Array, Variable, time_axis
 from ml.readers.iq.container import check_unpacked_size
 from ml.readers.iq.mat5 import DAMAGED
 from ml.readers.span import Span
@@ -32,13 +32,13 @@ MAX_CHUNK_BYTES = 64 << 20
 MAX_REQUEST_SAMPLES = 1 << 20
 
 
-class _Library:
+class _Hdf5Process:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         atexit.register(self._stop)
 
-    def ask(self, request: dict[str, Any]) -> bytes:
+    def request(self, request: dict[str, Any]) -> bytes:
         with self._lock:
             # A used process may have idled out, or been harmed by an earlier file.
             for _ in range(1 if self._process is None else 2):
@@ -70,10 +70,10 @@ class _Library:
                 process.communicate()
 
 
-_LIBRARY = _Library()
+_PROCESS = _Hdf5Process()
 
 
-class _File:
+class _Hdf5File:
     """The span under a name that another process can open."""
 
     def __init__(self, span: Span) -> None:
@@ -85,22 +85,22 @@ class _File:
             self._path = Path(name)
             weakref.finalize(self, self._path.unlink, missing_ok=True)
             with os.fdopen(handle, "wb") as copy:
-                copy.writelines(disk.rationed(span.blocks()))
+                copy.writelines(disk.while_room(span.blocks()))
 
-    def ask(self, **request: Any) -> bytes:
-        return _LIBRARY.ask({"path": str(self._path), **request})
+    def request(self, **request: Any) -> bytes:
+        return _PROCESS.request({"path": str(self._path), **request})
 
 
 def variables(span: Span) -> dict[str, Variable]:
-    file = _File(span)
+    file = _Hdf5File(span)
     return {
         name.replace("/", "."): Variable(prod(found["shape"]), partial(_load, file, name, **found))
-        for name, found in json.loads(file.ask()).items()
+        for name, found in json.loads(file.request()).items()
     }
 
 
 def _load(
-    file: _File, name: str, shape: list[int], number: str, parts: int, chunk_bytes: int
+    file: _Hdf5File, name: str, shape: list[int], number: str, parts: int, chunk_bytes: int
 ) -> Array:
     check_unpacked_size(prod(shape) * parts * np.dtype(number).itemsize, file.size)
     if chunk_bytes > MAX_CHUNK_BYTES:
@@ -108,19 +108,14 @@ def _load(
             f"The array is stored in chunks of over {MAX_CHUNK_BYTES >> 20} MiB. "
             "Save it with smaller ones."
         )
-    axis, length, width = time_axis(tuple(shape))
+    axis, length, column_count = time_axis(tuple(shape))
 
-    @lru_cache(maxsize=1)  # I and Q are asked for in turn
-    def block(column: int, start: int, stop: int) -> NDArray[Any]:
+    def read(column: int, start: int, count: int) -> NDArray[Any]:
         ranges = [(column, column + 1) if size > 1 else (0, 1) for size in shape]
         pieces = []
-        for at in range(start, stop, MAX_REQUEST_SAMPLES):
-            ranges[axis] = at, min(at + MAX_REQUEST_SAMPLES, stop)
-            pieces.append(file.ask(name=name, ranges=ranges, number=number))
+        for at in range(start, start + count, MAX_REQUEST_SAMPLES):
+            ranges[axis] = at, min(at + MAX_REQUEST_SAMPLES, start + count)
+            pieces.append(file.request(name=name, ranges=ranges, number=number))
         return np.frombuffer(b"".join(pieces), number).reshape(-1, parts)
 
-    def lane(column: int, part: int) -> Lane:
-        return lambda start, count: block(column, start, start + count)[:, part]
-
-    columns = [tuple(lane(column, part) for part in range(parts)) for column in range(width)]
-    return Array(np.dtype(number), length, columns)
+    return Array(np.dtype(number), length, column_count, parts, read)

@@ -8,7 +8,7 @@ from numpy.lib import format as npy
 
 from ml.capture import CaptureOptions
 from ml.errors import InputError
-from ml.readers.iq.array import Array, as_stream, stored_lanes, time_axis
+from ml.readers.iq.array import as_stream, stored_array
 from ml.readers.iq.stream import Stream
 from ml.readers.span import Span
 
@@ -38,5 +38,5 @@ def open_npy(span: Span, options: CaptureOptions) -> Stream:
             f"The .npy holds {dtype}, not samples. Save a complex64 array with numpy.save."
         )
     shape = shape[::-1] if fortran_order else shape
-    columns = stored_lanes(span.part(file.tell()), number, shape, parts)
-    return as_stream(Array(number, time_axis(shape)[1], columns), "npy", options, known_real=False)
+    array = stored_array(span.part(file.tell()), number, shape, parts)
+    return as_stream(array, "npy", options, known_real=False)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.readers.iq.byte_layout import is_ordinary
+from ml.readers.iq.byte_layout import matches_byte_layout
 from ml.readers.iq.stream import LARGEST_VALUE, Datatype, datatype_of
 from ml.readers.span import Span
 
@@ -21,11 +21,16 @@ NUMBERS = [
 ]
 SMALLEST_VALUE = 1e-30
 FRAME_BYTES = 16  # a whole number of samples of every datatype
-BLOCK_BYTES, MOST_BLOCKS = 512, 16
+BLOCK_BYTES, MAX_BLOCKS = 512, 16
 # Lengths are in bits for each stored byte.
 LEAD_BITS = 0.2  # by which another reading must be shorter
 SCATTER_BITS = 5.0  # and by this more, over the root of the number of different frames
 TIE_BITS = 0.1
+# Pieces of the file, and the bytes of each, for the quick check and for the full one.
+QUICK_PROBE, FULL_PROBE = (8, 256), (64, 4096)
+MAX_UNEVENNESS, MAX_RAIL_SHARE = 0.05, 0.025  # of bytes that count as uniform
+GRID_TOLERANCE, MIN_ON_GRID_SHARE = 0.1, 0.7  # in steps, and of the gaps between values
+MAX_CROWDED_SHARE = 0.07  # of values with under a quarter of the median headroom
 
 Bytes = NDArray[np.uint8]
 Reals = NDArray[np.float64]
@@ -33,15 +38,15 @@ Reals = NDArray[np.float64]
 
 def likelier_datatype(span: Span, stated: Datatype, same_width: bool = False) -> Datatype | None:
     """The datatype that fits far better than `stated`, if any. It reads about 256 KiB at most."""
-    if span.size < BLOCK_BYTES or is_ordinary(_probe(span, 8, 256), stated.number):
+    if span.size < BLOCK_BYTES or matches_byte_layout(_probe(span, *QUICK_PROBE), stated.number):
         return None
-    data = _active_blocks(_probe(span, 64, 4096))
+    data = _active_blocks(_probe(span, *FULL_PROBE))
     if not len(data):
         return None
-    to_beat = _length(data, stated.number, stated)
+    to_beat = _description_length(data, stated.number, stated)
     to_beat -= LEAD_BITS + SCATTER_BITS / len(np.unique(data.view(f"V{FRAME_BYTES}"))) ** 0.5
     lengths = {
-        number: _length(data, number, stated)
+        number: _description_length(data, number, stated)
         for number in NUMBERS
         if number != stated.number and (number.itemsize == stated.number.itemsize or not same_width)
     }
@@ -69,10 +74,10 @@ def _active_blocks(data: Bytes) -> Bytes:
     changed = words[1:] != words[:-1]
     active = frames[1:][changed[:, 0] | changed[:, 1]].ravel()
     blocks = active[: len(active) // BLOCK_BYTES * BLOCK_BYTES].reshape(-1, BLOCK_BYTES)
-    return blocks[:: max(-(-len(blocks) // MOST_BLOCKS), 1)].copy()
+    return blocks[:: max(-(-len(blocks) // MAX_BLOCKS), 1)].copy()
 
 
-def _length(data: Bytes, number: np.dtype[Any], described: Datatype) -> float:
+def _description_length(data: Bytes, number: np.dtype[Any], described: Datatype) -> float:
     """The bits for each stored byte that it takes to code `data`, read as this number.
 
     The stated reading gets the benefit of every doubt: I and Q of unlike strength, scaled codes,
@@ -106,7 +111,7 @@ def _length(data: Bytes, number: np.dtype[Any], described: Datatype) -> float:
         rate = _entropy_rate(lane / step, len(data))
         if stated and _may_be_keyed(lane, number):
             rate = min(rate, 1 + _entropy_rate(np.abs(lane - (low + high) / 2) / step, len(data)))
-        bits.append(min(rate, _with_atoms(lane, rate, {low, high, 0})))
+        bits.append(min(rate, _with_point_masses(lane, rate, {low, high, 0})))
     if not stated or is_split:
         # I and Q cost alike, and only Q is free where it is empty, as in a real signal.
         bits = [max(bits), *(rate and max(bits) for rate in bits[1:])]
@@ -129,9 +134,9 @@ def _entropy_rate(lane: Reals, block_count: int) -> float:
     return float(np.log2(1 + scale * np.abs(spectra) ** 2).mean()) / 2
 
 
-def _with_atoms(lane: Reals, rate: float, atoms: set[float]) -> float:
+def _with_point_masses(lane: Reals, rate: float, masses: set[float]) -> float:
     """Bits a value, if these values, such as the rails of a clipped signal, take only a flag."""
-    shares = [np.count_nonzero(lane == value) / len(lane) for value in atoms]
+    shares = [np.count_nonzero(lane == value) / len(lane) for value in masses]
     rest = max(1 - sum(shares), 0)
     return float(rest * rate - sum(share * np.log2(share) for share in [*shares, rest] if share))
 
@@ -140,7 +145,8 @@ def _wraps(top_bytes: NDArray[Any]) -> bool:
     """Whether values fill their range evenly and never clip, as a wider number's low bytes do."""
     shares = np.bincount(top_bytes.astype(np.uint8), minlength=256) / len(top_bytes)
     unevenness = np.abs(np.fft.rfft(shares)[1:4]).max()
-    return bool(unevenness < 0.05 + 2 / len(top_bytes) ** 0.5 and shares[[127, 255]].max() < 0.025)
+    is_even = unevenness < MAX_UNEVENNESS + 2 / len(top_bytes) ** 0.5
+    return bool(is_even and shares[[127, 255]].max() < MAX_RAIL_SHARE)
 
 
 def _grid_step(lane: Reals) -> float:
@@ -150,8 +156,8 @@ def _grid_step(lane: Reals) -> float:
         return 0
     step = float((gaps[1:-1] if len(gaps) > 4 else gaps).min())  # a rail may lie off the grid
     # A gap of very many steps is a whole number of them by rounding alone.
-    on_grid = np.mean((np.abs((gaps / step + 0.5) % 1 - 0.5) < 0.1) & (gaps < step * 2**20)) > 0.7
-    return step if on_grid or len(gaps) < len(lane) / 16 else 0
+    on_grid = (np.abs((gaps / step + 0.5) % 1 - 0.5) < GRID_TOLERANCE) & (gaps < step * 2**20)
+    return step if on_grid.mean() > MIN_ON_GRID_SHARE or len(gaps) < len(lane) / 16 else 0
 
 
 def _may_be_keyed(lane: Reals, number: np.dtype[Any]) -> bool:
@@ -165,4 +171,4 @@ def _may_be_keyed(lane: Reals, number: np.dtype[Any]) -> bool:
     headroom = 2.0 ** (8 * number.itemsize - 1) - 0.5 - np.abs(lane + 0.5)
     counts = np.unique(lane, return_counts=True)[1]
     is_clipped = len(counts) > 3 and (counts[[0, -1]] > 8 * counts[[1, -2]]).all()
-    return bool(is_clipped or np.mean(headroom <= np.median(headroom) / 4) < 0.07)
+    return bool(is_clipped or np.mean(headroom <= np.median(headroom) / 4) < MAX_CROWDED_SHARE)

@@ -7,14 +7,7 @@ import numpy as np
 from ml.capture import CaptureOptions
 from ml.errors import InputError
 from ml.readers.iq.plausibility import likelier_datatype
-from ml.readers.iq.stream import (
-    Datatype,
-    Stream,
-    Values,
-    choose_channel,
-    parse_datatype,
-    to_float,
-)
+from ml.readers.iq.stream import Datatype, Stream, Values, choose_channel, parse_datatype, to_float
 from ml.readers.span import Span
 
 DATATYPE_BY_ENDING = {
@@ -77,9 +70,8 @@ def interleaved(
         frames = np.frombuffer(data, datatype.number).reshape(-1, channel_count, datatype.parts)
         return to_float(frames[:, chosen])
 
-    real = datatype.parts == 1
-    dataset = span if channel_count == 1 and not real else None
-    stream = Stream(format, datatype.name, count, read, real, notes=notes, dataset=dataset)
+    dataset = span if channel_count == 1 and datatype.parts == 2 else None
+    stream = Stream(format, datatype, count, read, notes=notes, dataset=dataset)
     if format != "iq.tar":  # an instrument wrote that description, and nothing overrides it
         own = span if channel_count == 1 else _channel(span, frame_bytes, channel_count, chosen)
         stream.likelier = likelier_datatype(own, datatype, same_width=format == "wav")

@@ -34,21 +34,21 @@ def as_recording(stream: Stream, options: CaptureOptions) -> CaptureFile:
             f"The request's sample rate of {rate_hz:,.10g} Hz was used, not the file's "
             f"{stream.sample_rate_hz:,.10g} Hz.",
         )
-    if stream.real:
+    if real := stream.datatype.parts == 1:
         notes += ("The file holds a real signal, so its analytic signal was taken.",)
-    floating = stream.datatype[1] == "f" or stream.format == "iq.tar"  # which scales to volts
+    floating = stream.datatype.number.kind == "f" or stream.format == "iq.tar"  # scaled to volts
 
     def values(start: int, stop: int) -> Values:
         block = stream.read(start, stop - start)
         if floating:
-            check_finite(block, start, stream.datatype)
+            check_finite(block, start, stream.datatype.name)
         return block
 
     def read(start: int, count: int) -> Samples:
         stop = min(start + count, stream.count)
         if stop <= start:
             return np.empty(0, np.complex64)
-        if stream.real:
+        if real:
             first, last = max(start - REACH, 0), min(stop + REACH, stream.count)
             padding = (first - start + REACH, stop + REACH - last)
             return analytic(np.pad(values(first, last)[:, 0], padding))
@@ -64,7 +64,7 @@ def as_recording(stream: Stream, options: CaptureOptions) -> CaptureFile:
         stream.format,
         stream.centre_frequency_hz,
         notes,
-        datatype=stream.datatype,
+        datatype=stream.datatype.name,
         sample_rate_source="file" if options.sample_rate_hz is None else "request",
         dataset=None if options.swap_iq else stream.dataset,
         retunes=stream.retunes,
@@ -74,7 +74,7 @@ def as_recording(stream: Stream, options: CaptureOptions) -> CaptureFile:
 def _check_datatype(stream: Stream, options: CaptureOptions) -> tuple[str, ...]:
     if stream.likelier is None:
         return ()
-    stated, likelier = stream.datatype, stream.likelier.name
+    stated, likelier = stream.datatype.name, stream.likelier.name
     if options.trust_datatype:
         return (f"The samples were read as {stated}, although they look like {likelier}.",)
     raise InputError(

@@ -21,7 +21,7 @@ META, DATA = ".sigmf-meta", ".sigmf-data"
 MAX_METADATA_BYTES = 32 << 20
 
 Metadata = dict[str, Any]
-Beside = Callable[[str], Span | None]  # a file in the same folder, by its name
+FindSibling = Callable[[str], Span | None]  # a file in the same folder, by its name
 
 
 def read_metadata(span: Span) -> Metadata:
@@ -41,12 +41,12 @@ def read_metadata(span: Span) -> Metadata:
     return metadata
 
 
-def metadata_name(name: str, beside: Beside) -> str | None:
+def metadata_name(name: str, find_sibling: FindSibling) -> str | None:
     """The name of the metadata, where `name` is either file of a pair."""
     stem, ending = ntpath.splitext(name)
     if ending.lower() == META:
         return name
-    if not ending or (meta := beside(stem + META)) is None:
+    if not ending or (meta := find_sibling(stem + META)) is None:
         return None
     try:
         is_data = ending.lower() == DATA or name in _data_names(read_metadata(meta), stem + META)
@@ -61,10 +61,12 @@ def _data_names(metadata: Metadata, meta_name: str) -> list[str]:
     return [name for name in (named, meta_name[: -len(META)] + DATA) if name]
 
 
-def open_sigmf(meta: Span, meta_name: str, beside: Beside, options: CaptureOptions) -> Stream:
+def open_sigmf(
+    meta: Span, meta_name: str, find_sibling: FindSibling, options: CaptureOptions
+) -> Stream:
     metadata = read_metadata(meta)
     header, captures = metadata["global"], metadata["captures"]
-    data = next((s for n in _data_names(metadata, meta_name) if (s := beside(n)) is not None), None)
+    data = next(filter(None, map(find_sibling, _data_names(metadata, meta_name))), None)
     if data is None:
         raise InputError(
             "This is SigMF metadata, and the data file is missing. Keep the .sigmf-data file "
@@ -79,10 +81,10 @@ def open_sigmf(meta: Span, meta_name: str, beside: Beside, options: CaptureOptio
     if checksum := header.get("core:sha512"):
         _verify(data, str(checksum))
 
-    channel_count = _whole(header, "core:num_channels", 1)
+    channel_count = _whole_number(header, "core:num_channels", 1)
     frame_bytes = datatype.number.itemsize * datatype.parts * channel_count
-    starts = _starts(captures, _whole(header, "core:offset"))
-    end = data.size - _whole(header, "core:trailing_bytes")
+    starts = _starts(captures, _whole_number(header, "core:offset"))
+    end = data.size - _whole_number(header, "core:trailing_bytes")
     samples = _without_headers(data.part(0, max(end, 0)), captures, starts, frame_bytes)
     stream = interleaved(samples, "sigmf", datatype, channel_count, options.channel)
     if samples.size != data.size:
@@ -105,7 +107,7 @@ def open_sigmf(meta: Span, meta_name: str, beside: Beside, options: CaptureOptio
     return stream
 
 
-def _whole(fields: Metadata, key: str, default: int = 0) -> int:
+def _whole_number(fields: Metadata, key: str, default: int = 0) -> int:
     value = fields.get(key)
     if value is None:
         return default
@@ -118,8 +120,8 @@ def _starts(captures: list[Metadata], offset: int) -> list[int]:
     """Where each segment begins in this file. SDRangel gives lengths in place of starts."""
     starts, expected = [], offset
     for capture in captures:
-        starts.append(_whole(capture, "core:sample_start", expected))
-        expected = starts[-1] + _whole(capture, "core:length")
+        starts.append(_whole_number(capture, "core:sample_start", expected))
+        expected = starts[-1] + _whole_number(capture, "core:length")
     # Indices should count from `core:offset`, and some writers count from 0 regardless.
     origin = offset if starts[0] >= offset else 0
     return [start - origin for start in starts]
@@ -130,7 +132,7 @@ def _without_headers(
 ) -> Span:
     extents, at, skipped = [], 0, 0
     for capture, start in zip(captures, starts, strict=True):
-        if header_bytes := _whole(capture, "core:header_bytes"):
+        if header_bytes := _whole_number(capture, "core:header_bytes"):
             header_at = start * frame_bytes + skipped
             if header_at < at or header_at + header_bytes > data.size:
                 raise InputError(

@@ -29,10 +29,9 @@ class Stream:
     """One channel as its file describes it, before the user's options are applied."""
 
     format: str
-    datatype: str
+    datatype: Datatype
     count: int
-    read: Callable[[int, int], Values]  # (count, 2) for I and Q, or (count, 1) if `real`
-    real: bool = False
+    read: Callable[[int, int], Values]  # (start, count) to (count, datatype.parts)
     sample_rate_hz: float | None = None
     centre_frequency_hz: float | None = None
     notes: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable
 
 from ml.errors import InputError
-from ml.readers.archive import ZIP_STARTS, open_zip, read_member, zip_files
+from ml.readers.archive import is_zip, open_zip, read_member, zip_files
 from ml.readers.span import Span
 from ml.readers.table.delimited import read_delimited
 from ml.readers.table.grid import EMPTY, Grid, HeaderScore, check_size
@@ -27,7 +27,7 @@ _OTHER_FORMATS = {
 
 def read_grids(span: Span, score: HeaderScore) -> list[Grid]:
     """One grid for each sheet of a workbook, and otherwise just one."""
-    if _is_zip(span) and not is_workbook(span):
+    if is_zip(span) and not is_workbook(span):
         with open_zip(span.file()) as zipped:
             data = _only_table(zipped)
     else:
@@ -44,7 +44,7 @@ def read_grids(span: Span, score: HeaderScore) -> list[Grid]:
 
 
 def is_workbook(span: Span) -> bool:
-    if not _is_zip(span):
+    if not is_zip(span):
         return False
     with open_zip(span.file()) as zipped:
         return "xl/workbook.xml" in zipped.namelist()
@@ -52,15 +52,11 @@ def is_workbook(span: Span) -> bool:
 
 def may_be_table(span: Span, is_header: Callable[[str], bool]) -> bool:
     """By the start of the file alone, since thousands of captures beside it may be CSV too."""
-    if _is_zip(span):
+    if is_zip(span):
         return True
     cells = set(re.split(r'[\t;,|\r\n"]', decode_start(span).text.replace("\0", "")))
     words = [cell.strip() for cell in cells if re.search(r"[^\W\d_]{2}", cell)]
     return sum(map(is_header, words)) > 1
-
-
-def _is_zip(span: Span) -> bool:
-    return span.read(0, 4) in ZIP_STARTS
 
 
 def _only_table(zipped: zipfile.ZipFile) -> bytes:

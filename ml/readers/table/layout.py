@@ -16,8 +16,8 @@ from ml.readers.table.units import find_unit
 
 MAX_REPEATED_HEADER_CELLS = 100_000
 
-_LONGEST_HEADER = 255
-_MOST_SUMMARY_ROWS = 3
+_MAX_HEADER_CHARACTERS = 255
+_MAX_SUMMARY_ROWS = 3
 _NUMBER = re.compile(r"[-+\u2212]?[\d.,]*\d([eE][-+]?\d+)?")
 _SUMMARY = r"(?i)^(grand total|totals?|sum|summe|mean|average):?$"
 
@@ -91,7 +91,7 @@ def _table(grid: Grid, header_row: int, notes: list[str]) -> Table:
         notes.append(f"The header is repeated, first in row {starts[1] + 1}.")
     for last in np.flatnonzero(keep)[:0:-1]:
         # A word that starts many rows, such as `average`, is a value.
-        if not summary[last] or summary.sum() > _MOST_SUMMARY_ROWS:
+        if not summary[last] or summary.sum() > _MAX_SUMMARY_ROWS:
             break
         keep[last] = False
         notes.append(f"Row {last + 1} sums up the others, and was skipped.")
@@ -120,10 +120,10 @@ def _table(grid: Grid, header_row: int, notes: list[str]) -> Table:
 
 def _names(cells: pl.DataFrame, row: int, keep: NDArray[np.bool_], notes: list[str]) -> list[str]:
     """A header row's names. A row of units below it joins them, and leaves `keep`."""
-    names = [" ".join((cell or "")[:_LONGEST_HEADER].split()) for cell in cells.row(row)]
+    names = [" ".join((cell or "")[:_MAX_HEADER_CHARACTERS].split()) for cell in cells.row(row)]
     if row + 1 >= cells.height or not keep[row + 1]:
         return names
-    below = [(cell or "")[:_LONGEST_HEADER] for cell in cells.row(row + 1)]
+    below = [(cell or "")[:_MAX_HEADER_CHARACTERS] for cell in cells.row(row + 1)]
     units = [cell.strip("()[] -\u2013") for cell in below]
     stated = [(cell, unit) for cell, unit in zip(below, units, strict=True) if cell]
     unit_like = sum(cell != unit or find_unit(unit) is not None for cell, unit in stated)

@@ -46,8 +46,8 @@ def decimal_marks(columns: Iterable[pl.Series]) -> set[str]:
     for cells in columns:
         cell = pl.col("cell")
         for mark in ".,":
-            telling = cell.str.contains(mark, literal=True) & ~ambiguous(cell, mark)
-            sample = cells.to_frame("cell").filter(telling).head(_PROOF_CELLS).to_series()
+            informative = cell.str.contains(mark, literal=True) & ~ambiguous(cell, mark)
+            sample = cells.to_frame("cell").filter(informative).head(_PROOF_CELLS).to_series()
             marks.update(_split(sample)["mark"].drop_nulls().unique())
     return marks
 

@@ -14,7 +14,7 @@ from ml.errors import InputError, LimitError, RefusalError
 from ml.readers import archive
 from ml.readers.archive import is_archive, unpack
 from ml.readers.iq import open_recording
-from tests.captures.writers import tarred
+from tests.ml.readers.writers import tarred
 
 
 @pytest.fixture(params=["zip", "tar", "tar.gz"])

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from ml.capture import CaptureOptions
 from ml.errors import InputError, LimitError, RefusalError
 from ml.readers.iq import container, open_recording
-from tests.captures import writers as write
-from tests.captures.writers import FORMATS, RATE_HZ, noise_counts, pairs, raw
+from tests.ml.readers import writers as write
+from tests.ml.readers.writers import FORMATS, RATE_HZ, noise_counts, pairs, raw
 
 X = noise_counts()
 CI16 = raw(X, "<i2")

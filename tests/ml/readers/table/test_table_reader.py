@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ml.errors import InputError, LimitError, RefusalError
 from ml.readers.table import Column, grid, read_table
-from tests.captures.writers import zipped
+from tests.ml.readers.writers import zipped
 
 COLUMNS = [
     Column("name", text=True),

@@ -11,8 +11,8 @@ from ml.readers.iq import open_recording
 from ml.readers.iq.plausibility import likelier_datatype
 from ml.readers.iq.stream import parse_datatype
 from ml.readers.span import Span, in_memory
-from tests.captures import writers as write
-from tests.captures.writers import RATE_HZ, noise_counts, pairs, raw
+from tests.ml.readers import writers as write
+from tests.ml.readers.writers import RATE_HZ, noise_counts, pairs, raw
 
 DATATYPES = ["ci8", "cu8", "ci16_le", "ci16_be", "cu16_le", "ci32_le"]
 DATATYPES += ["cf32_le", "cf32_be", "cf64_le"]
