@@ -13,11 +13,11 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from app import openapi as document
-from app.assessments.batches import link_batch_job
+from app.assessments.batches import assess_batch
 from app.assessments.routes import router as assessments
-from app.assessments.service import link_assess_job
+from app.assessments.service import assess_link
 from app.captures.routes import router as captures
-from app.captures.scans import capture_scan_job
+from app.captures.scans import scan_capture
 from app.core.context import Context
 from app.core.http.observe import Observe
 from app.core.http.problems import problem_for
@@ -26,12 +26,13 @@ from app.core.keys.routes import router as keys
 from app.core.logs import configure_logs
 from app.core.settings import Settings
 from app.datasets.routes import router as datasets
-from app.datasets.service import dataset_import_job
+from app.datasets.service import import_dataset
 from app.flights.routes import router as flights
-from app.flights.service import flight_review_job
+from app.flights.service import review_flight
 from app.history.routes import router as history
+from app.jobs.kinds import JobKind
 from app.jobs.routes import router as jobs
-from app.lidar.flight_paths import lidar_route_job
+from app.lidar.flight_paths import assess_route
 from app.lidar.routes import router as lidar
 from app.live_links.intake import record_silence
 from app.live_links.routes import router as live_links
@@ -45,16 +46,16 @@ from app.operations.housekeeping import (
 )
 from app.operations.routes import router as operations
 from app.radios.routes import router as radios
-from app.records.comparisons import learners_compare_job
+from app.records.comparisons import compare_learners
 from app.records.routes import router as records
-from app.records.service import records_batch_job, records_predict_job
-from app.registry.bundles import model_import_job
-from app.registry.evaluations import model_evaluate_job
+from app.records.service import predict_batch, predict_records
+from app.registry.bundles import import_version
+from app.registry.evaluations import evaluate_versions
 from app.registry.lifecycle_routes import router as lifecycle
-from app.registry.promotions import model_promote_job
+from app.registry.promotions import promote_version
 from app.registry.routes import router as registry
-from app.registry.training import model_train_job
-from app.registry.tuning import model_search_job
+from app.registry.training import train_version
+from app.registry.tuning import search_hyperparameters
 from app.web.report_routes import router as reports
 from app.web.routes import router as web
 from app.webhooks.delivery import dispatch_webhooks, forget_old_deliveries
@@ -79,23 +80,23 @@ ROUTERS = (
     reports,
     webhooks,
 )
-JOB_KINDS = {
+JOB_KINDS: dict[str, JobKind[Any]] = {
     kind.name: kind
     for kind in (
-        link_batch_job,
-        link_assess_job,
-        capture_scan_job,
-        dataset_import_job,
-        flight_review_job,
-        lidar_route_job,
-        learners_compare_job,
-        records_predict_job,
-        records_batch_job,
-        model_import_job,
-        model_evaluate_job,
-        model_promote_job,
-        model_train_job,
-        model_search_job,
+        assess_batch,
+        assess_link,
+        scan_capture,
+        import_dataset,
+        review_flight,
+        assess_route,
+        compare_learners,
+        predict_records,
+        predict_batch,
+        import_version,
+        evaluate_versions,
+        promote_version,
+        train_version,
+        search_hyperparameters,
     )
 }
 # What every worker does now and then, with its interval in seconds. Several may do one at once.

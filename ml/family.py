@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
 Kind = Literal["link", "lidar", "table"]
+RecordKind = Literal["lidar", "table"]
 Json = dict[str, Any]
 Files = Mapping[str, Path]
 Model = TypeVar("Model")

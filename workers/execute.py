@@ -15,7 +15,7 @@ from app.core.logs import configure_logs
 from app.core.process import exit_with_parent, keep_freed_memory
 from app.core.settings import Settings
 from app.jobs import service as jobs
-from app.jobs.kinds import JobKind, Work
+from app.jobs.kinds import JobKind, Params, Work
 from app.main import JOB_KINDS
 from workers import claims
 from workers.claims import Claim
@@ -54,7 +54,7 @@ class _Reporter:
             log.warning("could not report progress", cause=str(error))
 
 
-def execute(ctx: Context, kind: JobKind, held: Claim) -> None:
+def execute(ctx: Context, kind: JobKind[Params], held: Claim) -> None:
     try:
         with ctx.scratch.folder() as scratch, ctx.scratch.folder() as outputs:
             _work(ctx, kind, held, Path(scratch), Path(outputs))
@@ -73,9 +73,10 @@ def execute(ctx: Context, kind: JobKind, held: Claim) -> None:
                 claims.fail(connection, held, fault.detail, fault.code)
 
 
-def _work(ctx: Context, kind: JobKind, held: Claim, scratch: Path, outputs: Path) -> None:
+def _work(ctx: Context, kind: JobKind[Params], held: Claim, scratch: Path, outputs: Path) -> None:
     progress = _Reporter(ctx, held)
-    outcome = kind.run(Work(ctx, held.id, held.params, progress, scratch, outputs))
+    work = Work(ctx, held.id, progress, scratch, outputs)
+    outcome = kind.run(work, kind.params.model_validate(held.params))
     produced = ctx.files.put_folder(outputs)
     with ctx.db.write() as connection:
         if not claims.update(connection, held, progress=1.0, stage="", curves=progress.curves):

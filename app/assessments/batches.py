@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
+from pydantic import BaseModel
 
 from app.assessments.service import Question, draft_all
 from app.captures.store import NewCapture
@@ -29,7 +30,7 @@ from ml.capture import CaptureOptions
 from ml.csv_export import write_csv
 from ml.errors import InputError
 from ml.link.campaign import load_campaign
-from ml.link.types import Telemetry
+from ml.link.types import LinkModel, Telemetry
 
 if TYPE_CHECKING:
     from ml.readers.batch import BatchItem
@@ -44,22 +45,26 @@ _HEADER = (
 )  # fmt: skip
 
 
+class BatchParams(BaseModel):
+    version_id: str
+    query: BatchQuery
+
+
 def start(ctx: Context, query: BatchQuery, upload: Upload | None) -> Job:
     if bool(upload) == bool(query.dataset_id):
         raise InputError("Upload a zip of captures or a table, or else name a `dataset_id`.")
     if query.dataset_id:
         datasets.get(ctx, query.dataset_id, "link")
     served = serving.resolve(ctx, query.model, "link")
-    asked = query.model_dump() | {"filename": upload and upload.filename}
-    return jobs.submit(
-        ctx, link_batch_job, {"version_id": served.version_id, "query": asked}, upload=upload
-    )
+    query = query.model_copy(update={"filename": upload and upload.filename})
+    params = BatchParams(version_id=served.version_id, query=query)
+    uses = served.version_id, query.dataset_id
+    return jobs.submit(ctx, assess_batch, params, upload=upload, uses=uses, model_name=served.name)
 
 
-@job_kind("link.batch", queue="inference")
-def link_batch_job(work: Work) -> Finish:
-    served = serving.load(work.ctx, work.params["version_id"])
-    query = BatchQuery(**work.params["query"])
+@job_kind("link.batch", BatchParams, queue="inference")
+def assess_batch(work: Work, params: BatchParams) -> Finish:
+    served, query = serving.load(work.ctx, params.version_id), params.query
     row_count, items = _items(work, query)
     samples_path, results_path = work.scratch / "samples.cf32", work.outputs / RESULTS_FILE
     with samples_path.open("wb") as samples:
@@ -112,7 +117,7 @@ def _chunks(items: Iterable["BatchItem"]) -> Iterator[list["BatchItem"]]:
 class _Batch:
     """Assesses items a chunk at a time, appends their samples to one file, and keeps count."""
 
-    def __init__(self, served: Served, samples: BinaryIO) -> None:
+    def __init__(self, served: Served[LinkModel], samples: BinaryIO) -> None:
         self._served, self._samples = served, samples
         self.captured: list[tuple[Draft, NewCapture]] = []
         self.kinds: Counter[str] = Counter()

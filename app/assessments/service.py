@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from app.captures import store as capture_store
 from app.captures.store import NewCapture
 from app.core.batching import Batcher
@@ -25,7 +27,7 @@ from emigauge.schemas.jobs import Job
 from ml.capture import Capture
 from ml.errors import InputError, LimitError
 from ml.family import family
-from ml.link.types import Assessment, Telemetry
+from ml.link.types import Assessment, LinkModel, Telemetry
 from ml.readers.iq import SIGNATURES, CaptureFile, open_recording
 
 _QUICK_BYTES = 128 * 1024
@@ -38,7 +40,7 @@ _MAX_SAMPLES = 2**24
 class Question:
     """What is asked of a model, with its capture read."""
 
-    served: Served
+    served: Served[LinkModel]
     telemetry: Telemetry
     samples: Capture | None = None
     capture: NewCapture | str | None = None
@@ -49,7 +51,7 @@ class Question:
 
 def draft_all(questions: Sequence[Question]) -> list[Draft | InputError]:
     """Turn questions into predictions that are ready to store. Those for one model share calls."""
-    by_model: dict[Served, list[Question]] = defaultdict(list)
+    by_model: dict[Served[LinkModel], list[Question]] = defaultdict(list)
     for question in questions:
         by_model[question.served].append(question)
     answers = {
@@ -128,9 +130,14 @@ def assess(
     recording = _open(ctx, query, upload)
     sample_count = recording.sample_count if recording else 0
     if later or sample_count > _LIVE_SAMPLES:
-        asked = query.model_dump() | {"filename": upload and upload.filename}
-        params = {"version_id": served.version_id, "query": asked, "has_upload": bool(upload)}
-        return jobs.submit(ctx, link_assess_job, params, upload=upload)
+        query = query.model_copy(update={"filename": upload and upload.filename})
+        params = AssessmentParams(
+            version_id=served.version_id, query=query, has_upload=bool(upload)
+        )
+        uses = served.version_id, query.capture_id
+        return jobs.submit(
+            ctx, assess_link, params, upload=upload, uses=uses, model_name=served.name
+        )
     question = _ask(ctx, served, query, upload, recording)
     with ctx.files.abandoned_on_error(getattr(question.capture, "file", None)):
         if sample_count <= _QUICK_SAMPLES:
@@ -175,7 +182,7 @@ def _telemetry(query: AssessmentQuery) -> Telemetry:
 
 def _ask(
     ctx: Context,
-    served: Served,
+    served: Served[LinkModel],
     query: AssessmentQuery,
     upload: Upload | None,
     recording: CaptureFile | None,
@@ -196,11 +203,17 @@ def _ask(
     return Question(served, _telemetry(query), samples, capture, about, recording.notes)
 
 
-@job_kind("link.assess", queue="inference")
-def link_assess_job(work: Work) -> Finish:
-    ctx, query = work.ctx, AssessmentQuery(**work.params["query"])
-    upload = work.as_upload(query.filename) if work.params["has_upload"] else None
-    served = serving.load(ctx, work.params["version_id"])
+class AssessmentParams(BaseModel):
+    version_id: str
+    query: AssessmentQuery
+    has_upload: bool
+
+
+@job_kind("link.assess", AssessmentParams, queue="inference")
+def assess_link(work: Work, params: AssessmentParams) -> Finish:
+    ctx, query = work.ctx, params.query
+    upload = work.as_upload(query.filename) if params.has_upload else None
+    served = serving.load(ctx, params.version_id)
     question = _ask(ctx, served, query, upload, _open(ctx, query, upload))
     draft = replace(_draft_one(question), job_id=work.job_id)
     return lambda connection: predictions.store(connection, [draft])[0]

@@ -1,5 +1,7 @@
 """Scanning a stored recording for interference events, as a job."""
 
+from pydantic import BaseModel
+
 from app.captures import store as capture_store
 from app.captures.tables import captures
 from app.core.context import Context
@@ -9,25 +11,33 @@ from app.jobs import service as jobs
 from app.jobs.kinds import Work, job_kind
 from app.jobs.tables import jobs as jobs_table
 from app.registry import serving
+from app.registry.serving import Served
 from emigauge.schemas.captures import Scan, ScanEvent, ScanQuery
 from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.jobs import Job, JobSummary
 from ml.csv_export import write_csv
-from ml.link.types import Telemetry
+from ml.link.types import LinkModel, Telemetry
 from ml.readers.iq.export import sigmf_metadata
+
+
+class ScanParams(BaseModel):
+    capture_id: str
+    version_id: str
+    query: ScanQuery
 
 
 def start(ctx: Context, capture_id: str, query: ScanQuery) -> Job:
     with ctx.db.read() as connection:
         rows.fetch(connection, captures, capture_id)
     served = serving.resolve(ctx, query.model, "link")
-    params = {"capture_id": capture_id, "version_id": served.version_id}
-    return jobs.submit(ctx, capture_scan_job, params | {"query": query.model_dump()})
+    params = ScanParams(capture_id=capture_id, version_id=served.version_id, query=query)
+    uses = capture_id, served.version_id
+    return jobs.submit(ctx, scan_capture, params, uses=uses, model_name=served.name)
 
 
 def find(ctx: Context, capture_id: str, paging: Paging) -> Page[JobSummary]:
     query = jobs.SUMMARIES.where(
-        jobs_table.c.kind == capture_scan_job.name,
+        jobs_table.c.kind == scan_capture.name,
         jobs_table.c.params["capture_id"].as_string() == capture_id,
     )
     with ctx.db.read() as connection:
@@ -35,15 +45,15 @@ def find(ctx: Context, capture_id: str, paging: Paging) -> Page[JobSummary]:
         return rows.page(connection, query, paging, JobSummary.model_validate)
 
 
-@job_kind("capture.scan", queue="inference")
-def capture_scan_job(work: Work) -> Json:
+@job_kind("capture.scan", ScanParams, queue="inference")
+def scan_capture(work: Work, params: ScanParams) -> Json:
     from ml.plots.scan import overview_figure
     from ml.plots.style import to_png
     from ml.scan import scan
     from ml.scan.export import annotation, describe
 
-    query, capture_id = ScanQuery(**work.params["query"]), work.params["capture_id"]
-    served = serving.load(work.ctx, work.params["version_id"])
+    query, capture_id = params.query, params.capture_id
+    served: Served[LinkModel] = serving.load(work.ctx, params.version_id)
     recording = capture_store.open_stored(work.ctx, capture_id)
     link = Telemetry(baseline_snr_db=query.baseline_snr_db, lock_loss_snr_db=query.lock_loss_snr_db)
     real = recording.datatype.startswith("r")

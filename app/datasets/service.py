@@ -27,8 +27,8 @@ ROWS_LISTED = 1000
 def start_import(ctx: Context, wanted: DatasetImport, upload: Upload) -> Job:
     if wanted.kind == "table" and not wanted.label_column:
         raise InputError("A table needs `label_column`: the header of the column to predict.")
-    params = wanted.model_dump() | {"filename": upload.filename}
-    return jobs.submit(ctx, dataset_import_job, params, upload=upload)
+    params = wanted.model_copy(update={"filename": upload.filename})
+    return jobs.submit(ctx, import_dataset, params, upload=upload)
 
 
 def read_options(options: TableOptions, label_column: str | None = None) -> ReadOptions:
@@ -43,9 +43,8 @@ def read_options(options: TableOptions, label_column: str | None = None) -> Read
     )
 
 
-@job_kind("dataset.import", queue="inference")
-def dataset_import_job(work: Work) -> Json | Finish:
-    wanted = DatasetImport(**work.params)
+@job_kind("dataset.import", DatasetImport, queue="inference")
+def import_dataset(work: Work, wanted: DatasetImport) -> Json | Finish:
     options = read_options(wanted, wanted.label_column)
     try:
         findings = family(wanted.kind).read(work.upload, options, work.scratch, work.progress)

@@ -34,17 +34,17 @@ _WORST_FIRST = ("lost", "losing_lock", "risky", "minor", "stale", "unknown", "st
 def start_review(ctx: Context, wanted: FlightUpload, upload: Upload) -> Job:
     with ctx.db.read() as connection:
         radios.require(connection, wanted.radio)
-    params = wanted.model_dump() | {"filename": upload.filename}
-    return jobs.submit(ctx, flight_review_job, params, upload=upload)
+    params = wanted.model_copy(update={"filename": upload.filename})
+    return jobs.submit(ctx, review_flight, params, upload=upload)
 
 
-@job_kind("flight.review", queue="inference")
-def flight_review_job(work: Work) -> Finish:
+@job_kind("flight.review", FlightUpload, queue="inference")
+def review_flight(work: Work, wanted: FlightUpload) -> Finish:
     from ml.plots.flight import flight_figure
     from ml.plots.style import to_png
     from ml.readers.flights import read_flight
 
-    wanted, known = FlightUpload(**work.params), radios.find(work.ctx)
+    known = radios.find(work.ctx)
     log = read_flight(work.upload, wanted.radio, known)
     work.progress(0.3, "replaying")
     result = review(log.samples, known[log.radio], wanted.stale_after_s)

@@ -23,7 +23,7 @@ from emigauge.schemas.predictions import Prediction
 
 @dataclass(frozen=True)
 class Draft:
-    served: Served
+    served: Served[object]
     inputs: Json
     output: Json  # the answer, less its id, model and version
     label: str = ""  # what the history shows and filters by: the interference, or the worst effect

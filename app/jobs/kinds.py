@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
+from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from app.core.broker import Queue
@@ -20,7 +22,6 @@ RESULTS_FILE = "results.csv"  # where a bulk prediction leaves its rows
 class Work:
     ctx: Context
     job_id: str
-    params: Json
     progress: Progress
     scratch: Path  # emptied afterwards
     outputs: Path  # each file left here can be downloaded from the job
@@ -39,15 +40,19 @@ class Work:
 # Work can run more than once, so it writes no rows itself. It returns its result, or a function
 # that writes the rows and returns the result, which runs in the transaction that ends the job.
 Finish = Callable[[Connection], Json]
-Handler = Callable[[Work], Json | Finish]
+Params = TypeVar("Params", bound=BaseModel)
+Handler = Callable[[Work, Params], Json | Finish]
 
 
 @dataclass(frozen=True)
-class JobKind:
+class JobKind(Generic[Params]):
     name: str
+    # Queued jobs hold these as JSON, and receipts a hash of it, so fields keep name and order.
+    params: type[Params]
     queue: Queue
-    run: Handler
+    run: Handler[Params]
     max_failures: int
+    outdates_cache: bool  # it changes a row that API processes remember for a moment
 
     @property
     def is_isolated(self) -> bool:
@@ -56,10 +61,15 @@ class JobKind:
 
 
 def job_kind(
-    name: str, *, queue: Queue, max_failures: int = MAX_FAILURES
-) -> Callable[[Handler], JobKind]:
+    name: str,
+    params: type[Params],
+    *,
+    queue: Queue,
+    max_failures: int = MAX_FAILURES,
+    outdates_cache: bool = False,
+) -> Callable[[Handler[Params]], JobKind[Params]]:
     """Declares a kind of job. `app.main` lists them all."""
-    return lambda run: JobKind(name, queue, run, max_failures)
+    return lambda run: JobKind(name, params, queue, run, max_failures, outdates_cache)
 
 
 def input_owner(job_id: str) -> str:

@@ -1,8 +1,9 @@
 """Accepting, showing and cancelling jobs. `workers` runs them."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, String, cast, func, literal, select
+from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from app.core.context import Context
 from app.core.db import receipts, rows
@@ -11,10 +12,8 @@ from app.core.files import store as files
 from app.core.files.upload import Upload
 from app.core.ids import new_id, now
 from app.core.ttl_cache import settle
-from app.core.types import Json
-from app.jobs.kinds import JobKind, input_owner
-from app.jobs.tables import jobs
-from app.registry.tables import versions
+from app.jobs.kinds import JobKind, Params, input_owner
+from app.jobs.tables import job_resources, jobs
 from app.webhooks import service as webhooks
 from emigauge.schemas.common import Page
 from emigauge.schemas.jobs import Job, JobFilter, JobSummary
@@ -24,7 +23,20 @@ IS_ACTIVE = jobs.c.state.in_(["queued", "running"])
 SUMMARIES = select(*(jobs.c[name] for name in JobSummary.model_fields))
 
 
-def submit(ctx: Context, kind: JobKind, params: Json, *, upload: Upload | None = None) -> Job:
+def submit(
+    ctx: Context,
+    kind: JobKind[Params],
+    params: Params,
+    *,
+    upload: Upload | None = None,
+    uses: Iterable[str | None] = (),
+    model_name: str | None = None,
+) -> Job:
+    """Queue a job. `uses` are the ids of what must not be deleted until it ends.
+
+    Give `model_name` where `params` pin a `version_id`. An alias may move between a request and
+    its retry, which is still the same request, so the receipt holds the name instead.
+    """
     with ctx.db.read() as connection:
         waiting = select(func.count()).where(jobs.c.state == "queued", jobs.c.queue == kind.queue)
         if (connection.scalar(waiting) or 0) >= ctx.settings.max_waiting_jobs:
@@ -33,29 +45,28 @@ def submit(ctx: Context, kind: JobKind, params: Json, *, upload: Upload | None =
                 "Try again later, or start more workers."
             )
     inputs = {"upload": upload.keep(ctx)} if upload else {}
-    job_id = new_id()
+    job_id, given = new_id(), params.model_dump()
+    asked = given | {"version_id": model_name} if model_name else given
     with ctx.files.abandoned_on_error(inputs.get("upload")), ctx.db.write() as connection:
-        request = [kind.name, _as_asked(connection, params), upload and upload.digest]
+        request = [kind.name, asked, upload and upload.digest]
         if earlier_id := receipts.earlier(connection, job_id, request):
             files.abandon(connection, inputs.values())
             return read(connection, earlier_id)
         # A sweep publishes it then, in case the broker does not get it now.
         due_at = now(REPUBLISH_S if ctx.broker.is_shared else 0)
-        row = {"id": job_id, "kind": kind.name, "queue": kind.queue, "params": params}
-        connection.execute(jobs.insert(), row | {"due_at": due_at})
+        row = {"id": job_id, "kind": kind.name, "queue": kind.queue, "params": given}
+        connection.execute(
+            jobs.insert().values(**row, due_at=due_at, outdates_cache=kind.outdates_cache)
+        )
+        for resource_id in set(filter(None, uses)):
+            connection.execute(
+                job_resources.insert(), {"job_id": job_id, "resource_id": resource_id}
+            )
         files.attach(connection, {input_owner(job_id): inputs})
         job = read(connection, job_id)
     if ctx.broker.is_shared:
         ctx.broker.publish(job_id, kind.queue)
     return job
-
-
-def _as_asked(connection: Connection, params: Json) -> Json:
-    """An alias may move between a request and its retry, which is still the same request."""
-    if receipts.request_key.get() is None or "version_id" not in params:
-        return params
-    name = connection.scalar(select(versions.c.model).filter_by(id=params["version_id"]))
-    return params | {"version_id": name}
 
 
 def end(connection: Connection, which: ColumnElement[bool], **outcome: Any) -> None:
@@ -64,6 +75,7 @@ def end(connection: Connection, which: ColumnElement[bool], **outcome: Any) -> N
     job_id = connection.scalar(ended.returning(jobs.c.id))
     if job_id is None:
         return
+    connection.execute(job_resources.delete().filter_by(job_id=job_id))
     files.release(connection, [input_owner(job_id)])
     about = read(connection, job_id).model_dump(mode="json", exclude={"params", "curves"})
     webhooks.announce(connection, "job.finished", [about])
@@ -78,7 +90,8 @@ def read(connection: Connection, job_id: str) -> Job:
 def get(ctx: Context, job_id: str) -> Job:
     with ctx.db.read() as connection:
         job = read(connection, job_id)
-    if job.result and "alias" in job.result:  # every process must know where it points now
+        outdates_cache = connection.scalar(select(jobs.c.outdates_cache).filter_by(id=job_id))
+    if outdates_cache and job.state == "succeeded":  # every process must know of it by now
         settle(job.finished_at)
     return job
 
@@ -107,10 +120,11 @@ def delete(ctx: Context, job_id: str) -> None:
 
 def require_unused(connection: Connection, resource_id: str) -> None:
     """Refuse to delete what a waiting or running job was given."""
-    if job_id := connection.scalar(users_of(literal(resource_id)).limit(1)):
+    if job_id := connection.scalar(users_of(resource_id).limit(1)):
         raise ConflictError(f"Job {job_id} is using it. Wait for it, or cancel it.", code="in_use")
 
 
-def users_of(resource_id: ColumnElement[str]) -> Select[str]:
-    quoted = '"' + resource_id + '"'
-    return select(jobs.c.id).where(IS_ACTIVE, cast(jobs.c.params, String).contains(quoted))
+def users_of(resource_id: ColumnElement[str] | str) -> Select[str]:
+    """The ids of the waiting and running jobs that were given it."""
+    using = select(jobs.c.id).join(job_resources)
+    return using.where(job_resources.c.resource_id == resource_id, IS_ACTIVE)

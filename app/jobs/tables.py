@@ -1,4 +1,15 @@
-from sqlalchemy import JSON, Column, Float, Index, Integer, String, Table
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    String,
+    Table,
+    false,
+)
 
 from app.core.db.columns import Moment, created_column, id_column, metadata
 
@@ -24,7 +35,16 @@ jobs = Table(
     created_column(),
     Column("started_at", Moment),
     Column("finished_at", Moment, index=True),
+    Column("outdates_cache", Boolean, nullable=False, server_default=false()),
     Index(None, "state", "id"),
     Index(None, "kind", "id"),
     Index(None, "kind", "state", "id"),
+)
+
+# The captures, datasets and versions that an active job needs, which cannot be deleted meanwhile.
+job_resources = Table(
+    "job_resources",
+    metadata,
+    Column("job_id", ForeignKey(jobs.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("resource_id", String, primary_key=True, index=True),
 )

@@ -7,9 +7,8 @@ from app.core.context import Context
 from app.core.types import Json
 from app.history import predictions
 from app.history.predictions import Draft
-from app.jobs import service as jobs
 from app.jobs.kinds import Finish, Work, job_kind
-from app.records.service import held_upload
+from app.records.service import RecordsParams, submit_body
 from app.registry import serving
 from app.registry.serving import Served
 from emigauge.schemas.jobs import Job
@@ -17,6 +16,7 @@ from emigauge.schemas.lidar import Route
 from ml.errors import InputError
 from ml.lidar.effects import INPUTS
 from ml.lidar.maps import worst_case_inputs
+from ml.lidar.model import LidarModel
 
 _LIVE_POINTS = 200  # a point with no angle or distance takes a hundred predictions
 
@@ -32,8 +32,7 @@ def assess(ctx: Context, reference: str, route: Route, *, later: bool) -> Json |
             "properties."
         ) from None
     if later or len(route.features) > _LIVE_POINTS:
-        params = {"version_id": served.version_id}
-        return jobs.submit(ctx, lidar_route_job, params, upload=held_upload(content))
+        return submit_body(ctx, assess_route, served, content)
     draft = _draft(served, parsed)
     return _kept_members(parsed) | predictions.record(ctx, draft)
 
@@ -43,7 +42,7 @@ def _kept_members(route: Json) -> Json:
     return {name: value for name, value in route.items() if name != "features"}
 
 
-def _draft(served: Served, route: Json, job_id: str | None = None) -> Draft:
+def _draft(served: Served[LidarModel], route: Json, job_id: str | None = None) -> Draft:
     points = route["features"]
     given = np.array(
         [[point["properties"].get(name) for name in INPUTS] for point in points], float
@@ -70,8 +69,8 @@ def _draft(served: Served, route: Json, job_id: str | None = None) -> Draft:
     return Draft(served, {"route": route}, output, worst, job_id=job_id)
 
 
-@job_kind("lidar.route", queue="inference")
-def lidar_route_job(work: Work) -> Finish:
+@job_kind("lidar.route", RecordsParams, queue="inference")
+def assess_route(work: Work, params: RecordsParams) -> Finish:
     route = from_json(work.upload.read_bytes())
-    draft = _draft(serving.load(work.ctx, work.params["version_id"]), route, work.job_id)
+    draft = _draft(serving.load(work.ctx, params.version_id), route, work.job_id)
     return lambda connection: _kept_members(route) | predictions.store(connection, [draft])[0]

@@ -17,6 +17,7 @@ from ml.csv_export import csv_bytes
 from ml.lidar.coverage import in_words
 from ml.lidar.effects import INPUTS
 from ml.lidar.maps import SusceptibilityMap, susceptibility
+from ml.lidar.model import LidarModel
 
 if TYPE_CHECKING:
     from ml.readers.lidar_scan import Scan
@@ -30,7 +31,7 @@ def _as_text(format: Format, answer: Json, rows: Sequence[Json]) -> bytes:
 
 
 @lru_cache(maxsize=8)
-def _chart(served: Served, distance_m: float | None) -> SusceptibilityMap:
+def _chart(served: Served[LidarModel], distance_m: float | None) -> SusceptibilityMap:
     return susceptibility(served.model, distance_m)
 
 

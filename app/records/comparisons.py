@@ -18,12 +18,11 @@ def start(ctx: Context, kind: Kind, wanted: ComparisonRequest) -> Job:
     family.check(None, wanted.settings)
     if wanted.split == "exposure" and not family.has_exposures:
         raise InputError("A table has no exposures. Leave `split` out.")
-    return jobs.submit(ctx, learners_compare_job, wanted.model_dump())
+    return jobs.submit(ctx, compare_learners, wanted, uses=[wanted.dataset_id])
 
 
-@job_kind("learners.compare", queue="training", max_failures=3)
-def learners_compare_job(work: Work) -> Json:
-    wanted = ComparisonRequest(**work.params)
+@job_kind("learners.compare", ComparisonRequest, queue="training", max_failures=3)
+def compare_learners(work: Work, wanted: ComparisonRequest) -> Json:
     family = record_family(datasets.get(work.ctx, wanted.dataset_id).kind)
     dataset = datasets.files_of(work.ctx, wanted.dataset_id)
     report = family.compare(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from app.core.context import Context
 from app.core.files.upload import Upload
@@ -16,22 +17,35 @@ from app.core.types import Json
 from app.history import predictions
 from app.history.predictions import Draft
 from app.jobs import service as jobs
-from app.jobs.kinds import RESULTS_FILE, Finish, Work, job_kind
+from app.jobs.kinds import RESULTS_FILE, Finish, JobKind, Work, job_kind
 from app.registry import serving
 from app.registry.serving import Served
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.records import BulkQuery
 from ml.errors import InputError
-from ml.family import Kind, family
+from ml.family import RecordKind
 from ml.records.family import record_family
-from ml.records.types import Answers, Floats
+from ml.records.types import Answers, Floats, RecordModel
 
 _LIVE_RECORDS = 5000
 
 
-def held_upload(content: bytes) -> Upload:
-    """A request's body, for the job that will answer it."""
-    return Upload(content, hashlib.sha256(content).hexdigest(), len(content), None)
+class RecordsParams(BaseModel):
+    version_id: str
+
+
+class BulkParams(RecordsParams):
+    columns: dict[str, str]
+    filename: str | None
+
+
+def submit_body(
+    ctx: Context, kind: JobKind[RecordsParams], served: Served[RecordModel], body: bytes
+) -> Job:
+    """Hand a request's body to the job that will answer it."""
+    upload = Upload(body, hashlib.sha256(body).hexdigest(), len(body), None)
+    params, uses = RecordsParams(version_id=served.version_id), [served.version_id]
+    return jobs.submit(ctx, kind, params, upload=upload, uses=uses, model_name=served.name)
 
 
 def _number(value: Any) -> float:
@@ -54,14 +68,16 @@ def _inputs_of(records: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> 
     return inputs
 
 
-def _draft(served: Served, inputs: Floats, answers: Answers, job_id: str | None = None) -> Draft:
+def _draft(
+    served: Served[RecordModel], inputs: Floats, answers: Answers, job_id: str | None = None
+) -> Draft:
     records = [dict(zip(served.model.columns, row, strict=True)) for row in inputs.tolist()]
     output = {"predictions": answers.as_json()}
     label = served.model.headline(answers.counts())
     return Draft(served, {"records": records}, output, label, job_id=job_id)
 
 
-def _draft_with_file(work: Work, served: Served, inputs: Json, summary: Json) -> Draft:
+def _draft_with_file(work: Work, served: Served[RecordModel], inputs: Json, summary: Json) -> Draft:
     """For what is too large for a row: the prediction keeps the job's results file."""
     copy = Path(shutil.copy(work.outputs / RESULTS_FILE, work.scratch))
     label = served.model.headline(summary["class_counts"])
@@ -70,27 +86,30 @@ def _draft_with_file(work: Work, served: Served, inputs: Json, summary: Json) ->
 
 
 def predict(
-    ctx: Context, kind: Kind, reference: str, records: Sequence[Mapping[str, Any]], *, later: bool
+    ctx: Context,
+    kind: RecordKind,
+    reference: str,
+    records: Sequence[Mapping[str, Any]],
+    *,
+    later: bool,
 ) -> Json | Job:
     """The stored answer, or a job where the records are many or the caller prefers that."""
     served = serving.resolve(ctx, reference, kind)
     inputs = _inputs_of(records, served.model.columns)
     if later or len(inputs) > _LIVE_RECORDS:
         np.save(content := BytesIO(), inputs)
-        upload = held_upload(content.getvalue())
-        return jobs.submit(
-            ctx, records_predict_job, {"version_id": served.version_id}, upload=upload
-        )
-    answers = family(kind).predict(served.model, inputs)
+        return submit_body(ctx, predict_records, served, content.getvalue())
+    answers = served.model.predict(inputs)
     return predictions.record(ctx, _draft(served, inputs, answers))
 
 
-@job_kind("records.predict", queue="inference")
-def records_predict_job(work: Work) -> Finish:
+@job_kind("records.predict", RecordsParams, queue="inference")
+def predict_records(work: Work, params: RecordsParams) -> Finish:
     from ml.records.bulk import write_answers
 
-    served, inputs = serving.load(work.ctx, work.params["version_id"]), np.load(work.upload)
-    answers = family(served.kind).predict(served.model, inputs)
+    served: Served[RecordModel] = serving.load(work.ctx, params.version_id)
+    inputs = np.load(work.upload)
+    answers = served.model.predict(inputs)
     write_answers(work.outputs / RESULTS_FILE, inputs, answers)
     if len(inputs) <= _LIVE_RECORDS:
         draft = _draft(served, inputs, answers, work.job_id)
@@ -101,24 +120,20 @@ def records_predict_job(work: Work) -> Finish:
     return lambda connection: predictions.store(connection, [draft])[0] | listed
 
 
-def start_bulk(ctx: Context, kind: Kind, query: BulkQuery, upload: Upload) -> Job:
-    params = {
-        "version_id": serving.resolve(ctx, query.model, kind).version_id,
-        "columns": dict(pair.split("=", 1) for pair in query.column),
-        "filename": upload.filename,
-    }
-    return jobs.submit(ctx, records_batch_job, params, upload=upload)
+def start_bulk(ctx: Context, kind: RecordKind, query: BulkQuery, upload: Upload) -> Job:
+    served = serving.resolve(ctx, query.model, kind)
+    columns, uses = dict(pair.split("=", 1) for pair in query.column), [served.version_id]
+    params = BulkParams(version_id=served.version_id, columns=columns, filename=upload.filename)
+    return jobs.submit(ctx, predict_batch, params, upload=upload, uses=uses, model_name=served.name)
 
 
-@job_kind("records.batch", queue="inference")
-def records_batch_job(work: Work) -> Finish:
+@job_kind("records.batch", BulkParams, queue="inference")
+def predict_batch(work: Work, params: BulkParams) -> Finish:
     from ml.records.bulk import predict_table
 
-    served = serving.load(work.ctx, work.params["version_id"])
-    target, upload = work.outputs / RESULTS_FILE, work.as_upload(work.params["filename"])
-    table = record_family(served.kind).read_inputs(
-        served.model, work.upload, work.params["columns"]
-    )
+    served: Served[RecordModel] = serving.load(work.ctx, params.version_id)
+    target, upload = work.outputs / RESULTS_FILE, work.as_upload(params.filename)
+    table = record_family(served.kind).read_inputs(served.model, work.upload, params.columns)
     summary = predict_table(served.model, table, target, work.progress)
     inputs = {"filename": upload.filename, "sha256": upload.digest}
     draft = _draft_with_file(work, served, inputs, summary)

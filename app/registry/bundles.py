@@ -59,13 +59,13 @@ def export(ctx: Context, name: str, version_or_alias: str) -> tuple[Path, str]:
 
 def start_import(ctx: Context, name: str, upload: Upload) -> Job:
     models.require_own_name(name)
-    return jobs.submit(ctx, model_import_job, {"model": name}, upload=upload)
+    return jobs.submit(ctx, import_version, models.NamedModel(model=name), upload=upload)
 
 
 # In a process of its own, so that a file that crashes a model library harms nothing else.
-@job_kind("model.import", queue="training", max_failures=2)
-def model_import_job(work: Work) -> Finish:
-    name, manifest = work.params["model"], _unpack(work.upload, work.scratch)
+@job_kind("model.import", models.NamedModel, queue="training", max_failures=2)
+def import_version(work: Work, params: models.NamedModel) -> Finish:
+    name, manifest = params.model, _unpack(work.upload, work.scratch)
     model = {file: work.scratch / file for file in manifest.sha256}
     architecture_of(model, [manifest.trained.architecture])
     try:

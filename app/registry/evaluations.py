@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from pydantic import BaseModel
+
 from app.core.context import Context
 from app.core.types import Json
 from app.datasets import service as datasets
@@ -15,6 +17,11 @@ from ml.family import Progress, family
 from ml.progress import part
 
 
+class EvaluationParams(BaseModel):
+    dataset_id: str
+    version_ids: list[str]
+
+
 def start(ctx: Context, wanted: NewEvaluation) -> Job:
     kind = datasets.get(ctx, wanted.dataset_id).kind
     version_ids = []
@@ -22,13 +29,14 @@ def start(ctx: Context, wanted: NewEvaluation) -> Job:
         version = models.get_version(ctx, *parse_reference(reference))
         models.require_kind(reference, version.kind, kind)
         version_ids.append(version.id)
-    params = {"dataset_id": wanted.dataset_id, "version_ids": version_ids}
-    return jobs.submit(ctx, model_evaluate_job, params)
+    params = EvaluationParams(dataset_id=wanted.dataset_id, version_ids=version_ids)
+    return jobs.submit(ctx, evaluate_versions, params, uses=[wanted.dataset_id, *version_ids])
 
 
-@job_kind("model.evaluate", queue="inference")
-def model_evaluate_job(work: Work) -> Json:
-    return evaluate(work.ctx, progress=work.progress, **work.params).model_dump(mode="json")
+@job_kind("model.evaluate", EvaluationParams, queue="inference")
+def evaluate_versions(work: Work, params: EvaluationParams) -> Json:
+    evaluation = evaluate(work.ctx, params.dataset_id, params.version_ids, work.progress)
+    return evaluation.model_dump(mode="json")
 
 
 def evaluate(

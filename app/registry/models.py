@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from pydantic import BaseModel
 from sqlalchemy import Connection, RowMapping, select
 
 from app.core.context import Context
@@ -25,6 +26,12 @@ from emigauge.schemas.names import PRODUCTION, STARTER
 from ml.errors import InputError
 from ml.family import Kind, Trained
 from ml.metrics import margin_shortfall
+
+
+class NamedModel(BaseModel):
+    """The parameter that the jobs on one model have first."""
+
+    model: str
 
 
 def require_own_name(name: str) -> None:

@@ -25,17 +25,24 @@ from ml.progress import part
 _CRITICAL = {"link": "lock losses", "lidar": "severe effects", "table": "critical rows"}
 
 
+class PromotionParams(models.NamedModel):
+    version_id: str
+    actor: str
+    wanted: NewPromotion
+
+
 def start(ctx: Context, name: str, wanted: NewPromotion, actor: str) -> Job:
     candidate = models.get_version(ctx, name, str(wanted.version))
     if wanted.dataset_id:
         datasets.get(ctx, wanted.dataset_id, candidate.kind)
-    params = {"model": name, "version_id": candidate.id, "actor": actor}
-    return jobs.submit(ctx, model_promote_job, params | {"wanted": wanted.model_dump()})
+    params = PromotionParams(model=name, version_id=candidate.id, actor=actor, wanted=wanted)
+    uses = candidate.id, wanted.dataset_id
+    return jobs.submit(ctx, promote_version, params, uses=uses, model_name=name)
 
 
-@job_kind("model.promote", queue="inference")
-def model_promote_job(work: Work) -> Finish:
-    name, wanted = work.params["model"], NewPromotion(**work.params["wanted"])
+@job_kind("model.promote", PromotionParams, queue="inference", outdates_cache=True)
+def promote_version(work: Work, params: PromotionParams) -> Finish:
+    name, wanted = params.model, params.wanted
     with work.ctx.db.read() as connection:
         candidate = models.read(connection, name, str(wanted.version))
         number = models.aliased(connection, name, wanted.alias)
@@ -52,9 +59,7 @@ def model_promote_job(work: Work) -> Finish:
             raise _moved("The alias was moved during the comparison.")
         action = "forced" if wanted.force else "promoted"
         comparisons = [evaluation.model_dump(mode="json") for evaluation in compared]
-        entry = models.point(
-            connection, candidate, wanted.alias, action, work.params["actor"], comparisons
-        )
+        entry = models.point(connection, candidate, wanted.alias, action, params.actor, comparisons)
         return Promotion.model_validate(entry).model_dump(mode="json")
 
     return finish

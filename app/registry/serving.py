@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 from app.core.context import Context
 from app.core.db import rows
@@ -11,49 +11,67 @@ from app.core.ttl_cache import Recent
 from app.registry import compiling, models
 from app.registry.tables import versions
 from emigauge.schemas.common import parse_reference
-from ml.family import Kind, family
+from ml.family import Kind, RecordKind, family
+from ml.link.types import LinkModel
+from ml.records.types import RecordModel
+
+if TYPE_CHECKING:
+    from ml.lidar.model import LidarModel
+
+Model = TypeVar("Model", covariant=True)
 
 _loading = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
-class Served:
+class Served(Generic[Model]):
     version_id: str  # what a job keeps in its params, so that a promotion cannot change its model
     name: str
     version: int
     kind: Kind
-    model: Any
+    model: Model
 
 
-def resolve(ctx: Context, reference: str, kind: Kind | None = None) -> Served:
+@overload
+def resolve(ctx: Context, reference: str, kind: Literal["link"]) -> Served[LinkModel]: ...
+@overload
+def resolve(ctx: Context, reference: str, kind: Literal["lidar"]) -> Served["LidarModel"]: ...
+@overload
+def resolve(ctx: Context, reference: str, kind: RecordKind) -> Served[RecordModel]: ...
+@overload
+def resolve(ctx: Context, reference: str, kind: Kind | None = None) -> Served[object]: ...
+def resolve(ctx: Context, reference: str, kind: Kind | None = None) -> Served[object]:
     """`reference` is `name`, `name@3` or `name@alias`."""
     served = _by_reference(ctx, reference)
     models.require_kind(reference, served.kind, kind)
     return served
 
 
-def resolve_at_once(ctx: Context, reference: str, kind: Kind) -> Served | None:
+def resolve_at_once(
+    ctx: Context, reference: str, kind: Literal["link"]
+) -> Served[LinkModel] | None:
     """What `resolve` returns, where that takes no query and no loading."""
     served = _by_reference.peek(ctx, reference)
     return served if served and served.kind == kind else None
 
 
 @Recent
-def _by_reference(ctx: Context, reference: str) -> Served:
+def _by_reference(ctx: Context, reference: str) -> Served[Any]:
     with ctx.db.read() as connection:
         version_id = models.locate(connection, *parse_reference(reference))["id"]
     return load(ctx, version_id)
 
 
 @lru_cache(maxsize=16)
-def load(ctx: Context, version_id: str) -> Served:
+def load(ctx: Context, version_id: str) -> Served[Any]:
+    """Its kind was checked by whoever resolved the id, who also knows the model's type."""
     # Requests that arrive together for a new version would each load it.
     with _loading:
         return _load(ctx, version_id)
 
 
 @lru_cache(maxsize=1)
-def _load(ctx: Context, version_id: str) -> Served:
+def _load(ctx: Context, version_id: str) -> Served[object]:
     with ctx.db.read() as connection:
         row = rows.fetch(connection, versions, version_id)
     compiling.wait(ctx)

@@ -10,6 +10,10 @@ from emigauge.schemas.models import Training
 from ml.family import Progress, family
 
 
+class TrainingParams(Training, models.NamedModel):
+    pass
+
+
 def check(ctx: Context, name: str, wanted: Training) -> None:
     models.require_own_name(name)
     kind = datasets.get(ctx, wanted.dataset_id).kind
@@ -20,13 +24,13 @@ def check(ctx: Context, name: str, wanted: Training) -> None:
 
 def start(ctx: Context, name: str, wanted: Training) -> Job:
     check(ctx, name, wanted)
-    return jobs.submit(ctx, model_train_job, {"model": name, **wanted.model_dump()})
+    params = TrainingParams(model=name, **wanted.model_dump())
+    return jobs.submit(ctx, train_version, params, uses=[wanted.dataset_id])
 
 
-@job_kind("model.train", queue="training", max_failures=3)
-def model_train_job(work: Work) -> Finish:
-    params = dict(work.params)
-    return train(work, params.pop("model"), Training(**params), work.progress)
+@job_kind("model.train", TrainingParams, queue="training", max_failures=3)
+def train_version(work: Work, params: TrainingParams) -> Finish:
+    return train(work, params.model, params, work.progress)
 
 
 def train(work: Work, name: str, wanted: Training, progress: Progress) -> Finish:

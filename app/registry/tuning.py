@@ -5,7 +5,7 @@ from app.core.types import Json
 from app.datasets import service as datasets
 from app.jobs import service as jobs
 from app.jobs.kinds import Finish, Work, job_kind
-from app.registry import training
+from app.registry import models, training
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.models import Training
 from emigauge.schemas.tuning import Search
@@ -13,10 +13,15 @@ from ml.link.campaign import load_campaign
 from ml.progress import part
 
 
+class SearchParams(Search, models.NamedModel):
+    pass
+
+
 def start(ctx: Context, name: str, wanted: Search) -> Job:
     datasets.get(ctx, wanted.dataset_id, "link")
     training.check(ctx, name, _training(wanted, wanted.settings))
-    return jobs.submit(ctx, model_search_job, {"model": name, **wanted.model_dump()})
+    params = SearchParams(model=name, **wanted.model_dump())
+    return jobs.submit(ctx, search_hyperparameters, params, uses=[wanted.dataset_id])
 
 
 def _training(wanted: Search, settings: Json) -> Training:
@@ -25,13 +30,11 @@ def _training(wanted: Search, settings: Json) -> Training:
     )
 
 
-@job_kind("model.search", queue="training", max_failures=3)
-def model_search_job(work: Work) -> Finish:
+@job_kind("model.search", SearchParams, queue="training", max_failures=3)
+def search_hyperparameters(work: Work, wanted: SearchParams) -> Finish:
     from ml.link.mimt.search import search
     from ml.link.mimt.settings import MimtSettings
 
-    params = dict(work.params)
-    name, wanted = params.pop("model"), Search(**params)
     searching = wanted.trials / (wanted.trials + 1)
     found = search(
         load_campaign(datasets.files_of(work.ctx, wanted.dataset_id)),
@@ -43,6 +46,6 @@ def model_search_job(work: Work) -> Finish:
         part(work.progress, 0, searching),
     )
     add_version = training.train(
-        work, name, _training(wanted, found.settings), part(work.progress, searching, 1)
+        work, wanted.model, _training(wanted, found.settings), part(work.progress, searching, 1)
     )
     return lambda connection: add_version(connection) | vars(found)

@@ -44,7 +44,8 @@ def test_frozen_parts_are_named_and_a_job_is_still_accepted(postgres, tmp_path, 
     prepare(ctx := Context(Settings(data_dir=tmp_path, database_url=postgres.new_database())))
     with socket.create_server(("127.0.0.1", 0)) as silent:
         ctx.broker = Broker(f"redis://127.0.0.1:{silent.getsockname()[1]}/0")
-        accepted = [jobs.submit(ctx, JOB_KINDS["link.assess"], {}) for _ in range(20)]
+        kind = JOB_KINDS["flight.review"]
+        accepted = [jobs.submit(ctx, kind, kind.params()) for _ in range(20)]
         assert {job.state for job in accepted} == {"queued"}
         with frozen_connection(ctx.db):
             parts = health.readiness(ctx).parts

@@ -6,6 +6,7 @@ from itertools import product
 import pytest
 from sqlalchemy import func, select
 
+from app.assessments.batches import assess_batch
 from app.captures.store import NewCapture
 from app.captures.tables import captures
 from app.core.files import store as files
@@ -18,6 +19,7 @@ from app.jobs import service as jobs
 from app.jobs.tables import jobs as job_table
 from app.operations import housekeeping
 from app.registry import serving
+from app.registry.training import train_version
 from emigauge.schemas.jobs import JobFilter
 from emigauge.schemas.predictions import PredictionFilter
 from ml.capture import CaptureOptions
@@ -87,11 +89,14 @@ def test_retention_deletes_only_what_is_old_and_only_when_set(ctx, days, left):
 
 
 def test_retention_covers_the_predictions_that_jobs_hold(ctx):
-    ids = [jobs.submit(ctx()[kind], {}).id for kind in ("link.batch", "model.train")]
+    ids = [
+        jobs.submit(ctx, kind, kind.params.model_construct()).id
+        for kind in (assess_batch, train_version)
+    ]
     with ctx.db.write() as connection:
         connection.execute(job_table.update().values(state="succeeded", finished_at=now(-(10**6))))
         files.attach(connection, {ids[0]: {"results.csv": Stored("digest", 1)}})
-    waiting = jobs.submit(ctx()["link.batch"], {})
+    waiting = jobs.submit(ctx, assess_batch, assess_batch.params.model_construct())
     ctx.settings.retention_days = 5
     housekeeping.apply_retention(ctx)
     assert [job.id for job in jobs.find(ctx, JobFilter()).items] == [waiting.id, ids[1]]

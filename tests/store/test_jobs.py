@@ -7,14 +7,16 @@ import pytest
 from sqlalchemy import func, select
 
 from app.core.db import receipts
-from app.core.errors import TooManyError
+from app.core.errors import ConflictError, TooManyError
 from app.core.ids import new_id, now
 from app.datasets.tables import datasets
 from app.jobs import service as jobs
 from app.jobs.tables import jobs as job_table
 from app.main import JOB_KINDS
 from app.operations import health
+from app.records.service import predict_records, submit_body
 from app.registry import models
+from app.registry.serving import Served
 from ml.errors import InputError
 from ml.family import Trained
 from workers import claims, sweeper
@@ -23,7 +25,7 @@ from workers.runner import Runner
 from workers.sweeper import Sweeper
 
 
-def add_a_dataset(work):
+def add_a_dataset(work, params):
     def finish(connection):
         row = {"id": new_id(), "kind": "link", "name": "", "row_count": 0, "findings": {}}
         connection.execute(datasets.insert(), row)
@@ -33,6 +35,7 @@ def add_a_dataset(work):
 
 
 KIND = replace(JOB_KINDS["dataset.import"], run=add_a_dataset)
+PARAMS = KIND.params(kind="link")
 
 
 def datasets_made(ctx):
@@ -48,7 +51,7 @@ def let_the_lease_expire(ctx):
 
 
 def test_a_worker_that_lost_its_lease_records_nothing(ctx):
-    job = jobs.submit(ctx, KIND, {})
+    job = jobs.submit(ctx, KIND, PARAMS)
     stale = claims.claim(ctx, job.id)
     assert claims.claim(ctx, job.id) is None
     let_the_lease_expire(ctx)
@@ -60,14 +63,14 @@ def test_a_worker_that_lost_its_lease_records_nothing(ctx):
 
 
 def test_a_cancelled_job_records_nothing(ctx):
-    held = claims.claim(ctx, jobs.submit(ctx, KIND, {}).id)
+    held = claims.claim(ctx, jobs.submit(ctx, KIND, PARAMS).id)
     jobs.cancel(ctx, held.id)
     execute(ctx, KIND, held)
     assert (jobs.get(ctx, held.id).state, datasets_made(ctx)) == ("cancelled", 0)
 
 
 def test_a_job_that_keeps_killing_its_worker_fails_visibly(ctx):
-    job = jobs.submit(ctx, KIND, {})
+    job = jobs.submit(ctx, KIND, PARAMS)
     while claims.claim(ctx, job.id):
         let_the_lease_expire(ctx)
     job = jobs.get(ctx, job.id)
@@ -75,23 +78,34 @@ def test_a_job_that_keeps_killing_its_worker_fails_visibly(ctx):
 
 
 def test_a_crash_after_some_writes_keeps_none(ctx):
-    def crash(work):
-        return lambda connection: add_a_dataset(work)(connection)["missing"]
+    def crash(work, params):
+        return lambda connection: add_a_dataset(work, params)(connection)["missing"]
 
-    held = claims.claim(ctx, jobs.submit(ctx, KIND, {}).id)
+    held = claims.claim(ctx, jobs.submit(ctx, KIND, PARAMS).id)
     execute(ctx, replace(KIND, run=crash), held)
     assert (jobs.get(ctx, held.id).error_code, datasets_made(ctx)) == ("internal", 0)
 
 
+def test_what_a_job_uses_cannot_be_deleted_until_it_ends(ctx):
+    job = jobs.submit(ctx, KIND, KIND.params(kind="link", name="named"), uses=["used", None])
+    with ctx.db.read() as connection:
+        jobs.require_unused(connection, "named")
+        with pytest.raises(ConflictError, match=job.id):
+            jobs.require_unused(connection, "used")
+    jobs.cancel(ctx, job.id)
+    with ctx.db.read() as connection:
+        jobs.require_unused(connection, "used")
+
+
 def test_a_full_queue_refuses_more(ctx):
     ctx.settings.max_waiting_jobs = 1
-    jobs.submit(ctx, KIND, {})
+    jobs.submit(ctx, KIND, PARAMS)
     with pytest.raises(TooManyError):
-        jobs.submit(ctx, KIND, {})
+        jobs.submit(ctx, KIND, PARAMS)
 
 
 def test_a_live_worker_may_renew_a_lease_that_expired_in_an_outage(ctx):
-    held, patient = claims.claim(ctx, jobs.submit(ctx, KIND, {}).id), Sweeper(grace_s=600)
+    held, patient = claims.claim(ctx, jobs.submit(ctx, KIND, PARAMS).id), Sweeper(grace_s=600)
     with ctx.db.write() as connection:
         claims.update(connection, held, due_at=now(-60))
     patient.sweep(ctx)
@@ -99,7 +113,7 @@ def test_a_live_worker_may_renew_a_lease_that_expired_in_an_outage(ctx):
 
 
 def test_a_job_of_a_newer_release_neither_stays_nor_stops_the_sweep(ctx):
-    job = jobs.submit(ctx, replace(KIND, name="from.the.future"), {})
+    job = jobs.submit(ctx, replace(KIND, name="from.the.future"), PARAMS)
     claims.claim(ctx, job.id)
     for _ in range(4):
         let_the_lease_expire(ctx)
@@ -110,17 +124,17 @@ def test_a_job_of_a_newer_release_neither_stays_nor_stops_the_sweep(ctx):
 
 def test_a_job_that_waits_for_long_does_not_fill_the_broker(ctx, monkeypatch):
     monkeypatch.setattr(sweeper, "MAX_BACKLOG", 3)
-    jobs.submit(ctx, replace(KIND, queue=(queue := new_id())), {})
+    jobs.submit(ctx, replace(KIND, queue=(queue := new_id())), PARAMS)
     for _ in range(5):
         let_the_lease_expire(ctx)
     assert ctx.broker.backlog(queue) == 3
 
 
 def test_an_error_is_recorded_whatever_it_quotes(ctx):
-    def refuse(work):
+    def refuse(work, params):
         raise InputError("a\0b\udc80")
 
-    held = claims.claim(ctx, jobs.submit(ctx, KIND, {}).id)
+    held = claims.claim(ctx, jobs.submit(ctx, KIND, PARAMS).id)
     execute(ctx, replace(KIND, run=refuse), held)
     assert jobs.get(ctx, held.id).error == "a?b?"
 
@@ -134,7 +148,8 @@ def test_a_retry_gets_its_job_though_the_alias_has_moved(ctx):
                 connection, name, "link", trained, {}, dataset_id=None, seed=0
             )
         version_id = models.get_version(ctx, name, str(made["version"])).id
-        return jobs.submit(ctx, KIND, {"version_id": version_id}).id
+        served = Served(version_id, name, made["version"], "link", model=None)
+        return submit_body(ctx, predict_records, served, b"records").id
 
     run = contextvars.copy_context().run
     assert run(submit, "one") == run(submit, "one")
