@@ -20,7 +20,7 @@ from ml.lidar.effects import EFFECTS, PAPER_EDGES_M, effect_of, features_of
 from ml.lidar.settings import LidarSettings
 from ml.lidar.smooth import descent
 from ml.lidar.smooth.training import fit_smooth
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.simulate.lidar import Device, simulate_records
 
 ROWS, STEPS, SEEDS = 20_000, 1400, range(3)
@@ -55,7 +55,9 @@ torch.set_num_threads(1)
 records, between = simulate_records(ROWS), simulate_records(ROWS, 1, between=True)[:, 1:5]
 error_m, true_m = np.abs(records[:, 5]), Device().error_m(between)
 labels, exposure = effect_of(error_m, PAPER_EDGES_M), records[:, 0].astype(int)
-examples = Examples(features_of(records[:, 1:5]), labels, EFFECTS, error_m, exposure, PAPER_EDGES_M)
+examples = LabelledRows(
+    features_of(records[:, 1:5]), labels, EFFECTS, error_m, exposure, PAPER_EDGES_M
+)
 results = {name: [] for name in TRIALS}
 for seed in SEEDS:
     for name, (descent.Soap, steps) in TRIALS.items():

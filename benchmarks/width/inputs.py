@@ -49,7 +49,7 @@ class Inputs:
         rows = lidar.simulate_records(count, self.seed, between=True)[:, 1:5].tolist()
         return [dict(zip(lidar.HEADER[1:5], row, strict=True)) for row in rows]
 
-    def flight(self, duration_s: int) -> flight.Flight:
+    def flight(self, duration_s: int) -> flight.SimulatedFlight:
         return flight.simulate_flight("quiet", seed=self.seed, duration_s=duration_s, rate_hz=1)
 
     def tlog(self, duration_s: int, chatter: int) -> Path:

@@ -8,7 +8,8 @@ from ml.capture import Samples
 
 REACH = 255
 _LAGS = np.arange(-REACH, REACH + 1)
-_TAPS = np.kaiser(len(_LAGS), 8.0) * np.divide(
+_KAISER_BETA = 8.0
+_TAPS = np.kaiser(len(_LAGS), _KAISER_BETA) * np.divide(
     2, np.pi * _LAGS, out=np.zeros(len(_LAGS)), where=_LAGS % 2 == 1
 )
 _FRAME = 8192

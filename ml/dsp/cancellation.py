@@ -16,6 +16,8 @@ LEAST_SYMBOLS = 48
 LINE_OVER_FLOOR = 9.0
 LEAST_COHERENCE = 0.17
 ASSUMED_ROLLOFF = 0.35
+_CHANCE_SIGMAS = 3.5  # the coherence of n random phases is about 1 / sqrt(n)
+_BANDS_PER_SYMBOL_RATE = 24
 _FLOOR_BINS = 32
 _CARRIER_BLOCKS = 64
 
@@ -37,46 +39,49 @@ def cancel_link(spectrum: Samples, envelope: Samples, taper: Reals) -> tuple[int
     matched, symbols = _matched_filter(spectrum, rate_bins), new_row()[:count]
     ifft(matched)
     for i in range(count):
-        before, late = _between(first + i * period, len(taper))
-        symbols[i] = matched[before] + (matched[before + 1] - matched[before]) * late
+        before, fraction = _split_time(first + i * period, len(taper))
+        symbols[i] = matched[before] + (matched[before + 1] - matched[before]) * fraction
     order, coherence, carrier, turn = _carrier(symbols)
-    if not coherence >= max(LEAST_COHERENCE, 3.5 / sqrt(count)):
+    if not coherence >= max(LEAST_COHERENCE, _CHANCE_SIGMAS / sqrt(count)):
         return 0, 0.0, 0.0
 
     model = matched
     for i in range(SIZE):
         model[i] = 0
     for i in range(count):
-        before, late = _between(first + i * period, len(taper))
-        upright = symbols[i] * carrier.conjugate()
-        decided = complex(np.sign(upright.real), np.sign(upright.imag) * (order == 4))
+        before, fraction = _split_time(first + i * period, len(taper))
+        derotated = symbols[i] * carrier.conjugate()
+        decided = complex(np.sign(derotated.real), np.sign(derotated.imag) * (order == 4))
         sent = decided * carrier * taper[before]
-        model[before] += sent * (1 - late)
-        model[before + 1] += sent * late
+        model[before] += sent * (1 - fraction)
+        model[before + 1] += sent * fraction
         carrier *= turn
     fft(model)
-    _subtract_fitted(spectrum, model, 1 << max(int(log2(rate_bins / 24)), 2))
+    _subtract_fitted(spectrum, model, 1 << max(int(log2(rate_bins / _BANDS_PER_SYMBOL_RATE)), 2))
     return order, rate_bins / SIZE, coherence
 
 
 @inner
-def _between(time: float, length: int) -> tuple[int, float]:
+def _split_time(time: float, length: int) -> tuple[int, float]:
     before = min(int(time), length - 2)
     return before, time - before
 
 
 @inner
 def _subtract_fitted(spectrum: Samples, model: Samples, band: int) -> None:
-    """Least squares in each narrow band learns the pulse shape, the timing error and any echo."""
+    """X -= M (M^H X) / (M^H M) in each `band` of bins, for the spectrum X and the model M.
+
+    This least-squares gain learns the pulse shape, the timing error and any echo.
+    """
     for start in range(0, SIZE, band):
-        heard, expected = spectrum[start:], model[start:]
+        received, expected = spectrum[start:], model[start:]
         overlap, energy = np.complex64(0), np.float32(1e-12)
         for i in range(band):
-            overlap += expected[i].conjugate() * heard[i]
+            overlap += expected[i].conjugate() * received[i]
             energy += power(expected[i])
         gain = np.complex64(overlap * (1 / energy))
         for i in range(band):
-            heard[i] -= expected[i] * gain
+            received[i] -= expected[i] * gain
 
 
 @inner
@@ -138,9 +143,9 @@ def _carrier(symbols: Samples) -> tuple[int, float, complex, complex]:
     step = 2 * pi * cycles / block
     # QPSK's points lie on the diagonals, whose fourth power is -1.
     start = atan2(tone.imag, tone.real) - step * (block - 1) / 2 + pi * (order == 4)
-    return order, abs(tone) / count, _unit(start / order), _unit(step / order)
+    return order, abs(tone) / count, _phasor(start / order), _phasor(step / order)
 
 
 @inner
-def _unit(angle: float) -> complex:
+def _phasor(angle: float) -> complex:
     return complex(cos(angle), sin(angle))

@@ -47,4 +47,4 @@ def compiled(function: _Function) -> _Function:
 
 def inner(function: _Function) -> _Function:
     """For compiled functions to call."""
-    return cast(_Function, register_jitable(**_OPTIONS)(function))
+    return register_jitable(**_OPTIONS)(function)

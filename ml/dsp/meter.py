@@ -11,9 +11,10 @@ from ml.dsp.compiled import compiled
 from ml.dsp.fourier import SIZE, energy, ifft, strongest_square_tone
 
 _BLOCKS = 32
+_LEAST_RATIO = 1e-3  # so a reading stops at 30 dB
 
 
-class Reading(NamedTuple):
+class LinkRatios(NamedTuple):
     sinr_db: float  # after the matched filter
     jsr_db: float  # before it
 
@@ -25,15 +26,15 @@ class Meter:
         self._response = np.cos(np.pi / 2 * into_slope.clip(0, 1)).astype(np.complex64)
         _line_and_energy(np.zeros(SIZE, np.complex64))  # compiles, so that no reading waits
 
-    def by_square(self, spectrum: Samples) -> Reading:
+    def by_square(self, spectrum: Samples) -> LinkRatios:
         """For BPSK, whose square is a line with all of its power. Other signals add none to it."""
-        return _reading(*_line_and_energy(spectrum * self._response))
+        return _ratios(*_line_and_energy(spectrum * self._response))
 
-    def by_rest(self, spectrum: Samples, rest: Samples) -> Reading:
+    def by_rest(self, spectrum: Samples, rest: Samples) -> LinkRatios:
         """For a link that was cancelled. It reads high once decisions fail."""
         matched, left = spectrum * self._response, rest * self._response
         total = float(np.vdot(matched, matched).real)
-        return _reading(total - float(np.vdot(left, left).real), total)
+        return _ratios(total - float(np.vdot(left, left).real), total)
 
 
 @compiled
@@ -43,8 +44,12 @@ def _line_and_energy(spectrum: Samples) -> tuple[float, float]:
     return abs(strongest_square_tone(spectrum, SIZE // _BLOCKS)[1]), energy(spectrum)
 
 
-def _reading(link: float, total: float) -> Reading:
+def _ratios(link: float, total: float) -> LinkRatios:
+    """SINR = S / (T - S) for the link's energy S and the total T, both after the matched filter.
+
+    That filter passes 1 - rolloff / 4 of the link, and the energy before it is SIZE.
+    """
     link += 1e-9
     unfiltered = link / (1 - ASSUMED_ROLLOFF / 4)
     noise, others = total / link - 1, SIZE / unfiltered - 1
-    return Reading(-10 * log10(max(noise, 1e-3)), 10 * log10(max(others, 1e-3)))
+    return LinkRatios(-10 * log10(max(noise, _LEAST_RATIO)), 10 * log10(max(others, _LEAST_RATIO)))

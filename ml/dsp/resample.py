@@ -5,6 +5,7 @@ import numpy as np
 from ml.capture import Samples
 
 _BANDS = 64
+_FLOOR_QUANTILE = 0.2  # of the bands' powers
 
 
 def resample(samples: Samples, count: int) -> tuple[Samples, float]:
@@ -22,7 +23,8 @@ def resample(samples: Samples, count: int) -> tuple[Samples, float]:
         kept = spectrum[edge : edge + count]
         inside = np.abs(kept) ** 2
         outside = np.abs(np.delete(spectrum, slice(edge, edge + count))) ** 2
-        floor = np.quantile([band.mean() for band in np.array_split(inside, _BANDS)], 0.2)
+        powers = [band.mean() for band in np.array_split(inside, _BANDS)]
+        floor = np.quantile(powers, _FLOOR_QUANTILE)
         excess = outside.sum() - 2 * floor * len(outside)
         lost = float(max(excess, 0) / max(inside.sum(), np.finfo(float).tiny))
     return np.fft.ifft(np.fft.ifftshift(kept), norm="forward").astype(np.complex64), lost

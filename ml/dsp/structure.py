@@ -20,7 +20,7 @@ WINDOW_SAMPLES = SIZE
 LEAST_WINDOW_SAMPLES = 512
 FRAME = 64  # samples in a frame of the spectrogram, and frames in a window
 
-# The rows of `Structure.spectra`. The "rest" is what remains when the link is taken out. A
+# The rows of `Structure.spectra`. The "rest" is the residual when the link is taken out. A
 # two-sided spectrum fills two rows: positive frequencies, then negative ones.
 SPECTRUM, REST_SPECTRUM = 0, 8
 SQUARE, REST_SQUARE = 2, 6  # lines at twice the carrier: BPSK, MSK, a tone
@@ -45,6 +45,9 @@ SCALARS = (
 _HALF = SIZE // 2
 _POOL = _HALF // BINS
 _FLOOR, _FRAME_FLOOR = 1e-5, 0.01
+_LOG_FLOOR, _PEAK_FLOOR = 1e-3, 0.1  # added to the scalars before their logarithm
+_TAPER_SHARE = 0.06  # of the window, at each end
+_SYMBOL_OVER_LAG = (1.05, 1.27)  # a prefix takes a sixteenth to a quarter of the lag
 _PREFIX_BLOCK, _PREFIX_BINS = 8, 1024
 _FRAME_TAPER = (np.hanning(FRAME + 2)[1:-1] * 2 / FRAME).astype(np.complex64) ** 0.5
 
@@ -86,7 +89,8 @@ def _taper(length: int) -> tuple[Reals, Reals]:
     It keeps most of the data, and a strong tone still leaks little.
     """
     from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
-    taper = np.sin(np.pi / 2 * np.minimum(from_edge / (0.06 * length), 1), dtype=np.float32) ** 2
+    rise = np.minimum(from_edge / (_TAPER_SHARE * length), 1)
+    taper = np.sin(np.pi / 2 * rise, dtype=np.float32) ** 2
     steady = np.pad(taper**2, (0, SIZE - length))
     return taper, steady / steady.mean()
 
@@ -127,17 +131,17 @@ def _measure(
     _spectrogram(samples, spectrogram)
     repetition, lag, prefix = _cyclic_prefix(samples, autocorrelation)
     return (
-        log(dc + 1e-3),
-        log(share + 1e-3),
-        log(kurtosis + 1e-3),
-        log(rest_kurtosis + 1e-3),
+        log(dc + _LOG_FLOOR),
+        log(share + _LOG_FLOOR),
+        log(kurtosis + _LOG_FLOOR),
+        log(rest_kurtosis + _LOG_FLOOR),
         coherence * (order == 2),
         coherence * (order == 4),
         rate,
         len(taper) / _HALF,
-        log(repetition + 0.1),
+        log(repetition + _PEAK_FLOOR),
         log(lag),
-        log(prefix + 0.1),
+        log(prefix + _PEAK_FLOOR),
     )
 
 
@@ -171,7 +175,7 @@ def _normalise(window: Samples, taper: Reals) -> float:
 def _square_and_envelope(
     samples: Samples, steady: Reals, square: Samples, envelope: Samples
 ) -> float:
-    """Write the FFTs of the square, and of the power less `steady`. Returns the kurtosis."""
+    """Write the FFTs of x^2 and of |x|^2 - steady. Returns the kurtosis, the mean of |x|^4."""
     for i in range(SIZE):
         square[i] = samples[i] * samples[i]
         envelope[i] = power(samples[i]) - steady[i]
@@ -240,9 +244,8 @@ def _cyclic_prefix(samples: Samples, autocorrelation: Samples) -> tuple[float, f
     fft(pulsing)
     lines = pulsing[:: SIZE // _PREFIX_BINS]
 
-    # A prefix takes a quarter to a sixteenth of the lag.
     at_lag = _PREFIX_BINS * _PREFIX_BLOCK / lag
-    low, high = round(at_lag / 1.27), round(at_lag / 1.05)
+    low, high = round(at_lag / _SYMBOL_OVER_LAG[1]), round(at_lag / _SYMBOL_OVER_LAG[0])
     used, strongest, everywhere = max(2 * high + 1, 80), 0.0, 1e-9 / SIZE
     for i in range(low, high + 1):
         strongest = max(strongest, float(power(lines[i]) + power(lines[2 * i])))

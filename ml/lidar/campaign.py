@@ -7,32 +7,34 @@ import numpy as np
 
 from ml.family import Files, Json
 from ml.lidar.effects import EFFECTS, INPUTS, effect_of, features_of
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.types import Floats, Ints, Mask
 
 RECORDS_FILE = "records.npz"
 
 
 @dataclass(frozen=True)
-class Campaign:
+class LidarCampaign:
     inputs: Floats  # (n, 4) INPUTS
     error_m: Floats
     exposure: Ints  # from 0
 
-    def __getitem__(self, rows: Mask) -> "Campaign":
-        return Campaign(self.inputs[rows], self.error_m[rows], self.exposure[rows])
+    def __getitem__(self, rows: Mask) -> "LidarCampaign":
+        return LidarCampaign(self.inputs[rows], self.error_m[rows], self.exposure[rows])
 
-    def examples(self, edges_m: tuple[float, ...]) -> Examples:
+    def examples(self, edges_m: tuple[float, ...]) -> LabelledRows:
         labels = effect_of(self.error_m, edges_m)
         error_m = np.abs(self.error_m)
-        return Examples(features_of(self.inputs), labels, EFFECTS, error_m, self.exposure, edges_m)
+        return LabelledRows(
+            features_of(self.inputs), labels, EFFECTS, error_m, self.exposure, edges_m
+        )
 
     def save(self, into: Path) -> None:
         columns: Json = dict(zip(INPUTS, self.inputs.T, strict=True))
         np.savez(into / RECORDS_FILE, error_m=self.error_m, exposure=self.exposure, **columns)
 
 
-def load_campaign(dataset: Files) -> Campaign:
+def load_campaign(dataset: Files) -> LidarCampaign:
     with np.load(dataset[RECORDS_FILE]) as stored:
         inputs = np.column_stack([stored[name] for name in INPUTS])
-        return Campaign(inputs, stored["error_m"], stored["exposure"])
+        return LidarCampaign(inputs, stored["error_m"], stored["exposure"])

@@ -10,11 +10,13 @@ from ml.records.types import Floats, Mask
 
 FIELD_STEPS = 36
 LISTED_FREQUENCIES = 400
-FIELD_WAVER = 0.1  # relative, of a measured field around its setting
+FIELD_TOLERANCE = 0.1  # relative, of a measured field around its setting
 _ROUNDING = 1e-6
 _UNUSUAL_STEP_RATIO = 1.1
 _FREQUENCY_GAP_RATIO = 1.5
 _LEVEL_GAP_RATIO = 5
+_UNUSUAL_STEP_SHARE, _UNUSUAL_STEP_MEDIANS = 0.1, 5
+_DISTANCE_SLACK = 0.01  # of the span of distances
 
 Spans = list[list[float]]  # each its lowest and its highest value
 
@@ -51,8 +53,8 @@ def frequency_bands(frequencies: Floats) -> Spans:
     ratios = frequencies[1:] / frequencies[:-1]
     is_unusual = np.ones(len(ratios), bool)
     for steps in (np.diff(frequencies), np.log(ratios)) if len(ratios) else ():
-        matters = (steps > 0.1 * steps.sum()) | (ratios > _UNUSUAL_STEP_RATIO)
-        is_unusual &= matters & (steps > 5 * np.median(steps))
+        matters = (steps > _UNUSUAL_STEP_SHARE * steps.sum()) | (ratios > _UNUSUAL_STEP_RATIO)
+        is_unusual &= matters & (steps > _UNUSUAL_STEP_MEDIANS * np.median(steps))
     return split_at(frequencies, is_unusual | (ratios > _FREQUENCY_GAP_RATIO))
 
 
@@ -80,7 +82,11 @@ class Coverage:
         """For a card measured with its strays in. It has no row counts, but shows lone settings."""
         frequencies, top = np.array(self.frequencies_ghz), np.array(self.top_field_v_per_m)
         levels, bands = np.array(self.fields_v_per_m), self.frequency_bands_ghz
-        if len(levels) > 2 and len(top) > 2 and (top > levels[-2] * (1 + FIELD_WAVER)).sum() == 1:
+        if (
+            len(levels) > 2
+            and len(top) > 2
+            and (top > levels[-2] * (1 + FIELD_TOLERANCE)).sum() == 1
+        ):
             levels = levels[:-1]
         if len(frequencies) < LISTED_FREQUENCIES:
             bands = frequency_bands(frequencies)
@@ -109,7 +115,7 @@ class Coverage:
 
     def tests_distance(self, distance_m: Floats) -> Mask:
         # Distances and angles are met, not set, so their extremes fall a little short.
-        return _within(distance_m, self.distances_m, 0.01 * np.ptp(self.distance_m))
+        return _within(distance_m, self.distances_m, _DISTANCE_SLACK * np.ptp(self.distance_m))
 
     def outside(self, inputs: Floats) -> Mask:
         """(n, 4): which inputs of each record lie outside what was tested."""

@@ -3,20 +3,20 @@
 import numpy as np
 
 from ml.family import Json
-from ml.lidar.campaign import Campaign
+from ml.lidar.campaign import LidarCampaign
 from ml.lidar.effects import MODERATE, SEVERE
 from ml.lidar.model import LidarModel
 from ml.metrics import share
 from ml.records.evaluation import score_classes
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.types import Answers
 
 
-def evaluate(model: LidarModel, campaign: Campaign) -> Json:
+def evaluate(model: LidarModel, campaign: LidarCampaign) -> Json:
     return score(model.predict(campaign.inputs), campaign.examples(model.edges_m))
 
 
-def score(answers: Answers, examples: Examples) -> Json:
+def score(answers: Answers, examples: LabelledRows) -> Json:
     assert answers.error_m is not None and examples.error_m is not None
     severe, flagged = examples.labels == SEVERE, answers.labels >= MODERATE
     metrics = score_classes(answers.labels, examples) | {

@@ -30,7 +30,7 @@ class SusceptibilityMap:
     distances_m: Floats
     angle_arcs_deg: Spans
     effects: Ints  # index into VERDICTS
-    reach: Floats  # (..., 4): the highest probability of each class or a worse one; NaN if untested
+    exceedance: Floats  # (..., 4): the highest P(each class or a worse one); NaN if untested
     error_m: Floats  # the highest median; NaN where there is none
 
     def cells(self) -> list[Json]:
@@ -49,8 +49,8 @@ class SusceptibilityMap:
     def safe_fields(self, below: str, confidence: float) -> list[Json]:
         """Per frequency, the highest field up to which the effect stays under the class `below`."""
         limit = EFFECTS.index(below)
-        is_tested = ~np.isnan(self.reach[..., limit])
-        is_safe = (self.reach[..., limit] <= 1 - confidence) & (self.effects < limit)
+        is_tested = ~np.isnan(self.exceedance[..., limit])
+        is_safe = (self.exceedance[..., limit] <= 1 - confidence) & (self.effects < limit)
         points = []
         for frequency, tested, safe in zip(self.frequencies_ghz, is_tested, is_safe, strict=True):
             first = tested.argmax()
@@ -136,14 +136,14 @@ def susceptibility(model: LidarModel, distance_m: float | None = None) -> Suscep
     cells = np.array([*product([distance_m], [None], frequencies, fields)], float)
 
     effects, error_m = np.empty(len(cells), int), np.empty(len(cells))
-    reach = np.empty((len(cells), len(EFFECTS)))
+    exceedance = np.empty((len(cells), len(EFFECTS)))
     for rows, _, answers in _sweep(model, cells):
         assert answers.error_m is not None
         labels = answers.labels.reshape(len(rows), -1)
         effects[rows] = labels[np.arange(len(rows)), HARM[labels].argmax(1)]
         error_m[rows] = answers.error_m[:, 0].reshape(len(rows), -1).max(1)
         or_worse = np.triu(np.ones((len(EFFECTS), len(EFFECTS)))) @ answers.probabilities.T
-        reach[rows] = or_worse.reshape(len(EFFECTS), len(rows), -1).max(2).T
+        exceedance[rows] = or_worse.reshape(len(EFFECTS), len(rows), -1).max(2).T
     shape = len(frequencies), len(fields)
     return SusceptibilityMap(
         frequencies,
@@ -151,7 +151,7 @@ def susceptibility(model: LidarModel, distance_m: float | None = None) -> Suscep
         distances,
         coverage.angle_arcs_deg,
         effects.reshape(shape),
-        reach.reshape(*shape, -1),
+        exceedance.reshape(*shape, -1),
         error_m.reshape(shape),
     )
 

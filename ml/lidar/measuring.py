@@ -1,12 +1,12 @@
-"""Measures a campaign's coverage from the rows that others bear out, and finds the strays."""
+"""Measures a campaign's coverage from its inliers, and finds the strays: outliers beyond it."""
 
 import numpy as np
 from scipy.ndimage import grey_closing
 
-from ml.lidar.campaign import Campaign
+from ml.lidar.campaign import LidarCampaign
 from ml.lidar.coverage import (
     FIELD_STEPS,
-    FIELD_WAVER,
+    FIELD_TOLERANCE,
     LISTED_FREQUENCIES,
     Coverage,
     Spans,
@@ -17,8 +17,8 @@ from ml.lidar.coverage import (
 from ml.lidar.effects import ANGLE, DISTANCE, FIELD, FREQUENCY
 from ml.records.types import Floats, Ints, Mask
 
-_ANGLE_GAP_DEG = 45.0
-_ROWS_PER_WITNESS = 10_000  # a longer table may hold the same slip more often
+_ANGLE_GAP_DEG = (45.0, 91.0)  # the least and the most that a step must exceed to be a gap
+_ROWS_PER_NEIGHBOUR = 10_000  # a longer table may hold the same slip more often
 _SAME_VALUE = 0.01  # relative
 _SAME_ANGLE_DEG = 2.0
 _THIN_EXPOSURE = 0.125  # of the usual rows
@@ -28,38 +28,38 @@ _BAND_SLACK = 0.1  # of the span of distances
 _BAND_SLACK_DEG = 10.0
 
 
-def _has_company(values: Floats, witnesses: int, near: Floats | float) -> Mask:
+def _has_neighbours(values: Floats, neighbours: int, near: Floats | float) -> Mask:
     """Whether enough other rows have each value, or one about as close as is usual."""
     order = values.argsort()
-    padded = np.pad(values[order], witnesses, constant_values=(-np.inf, np.inf))
-    widths = padded[witnesses:] - padded[:-witnesses]
-    reach = np.empty(len(values))
-    reach[order] = np.lib.stride_tricks.sliding_window_view(widths, witnesses + 1).min(1)
-    return reach <= np.maximum(near, 5 * np.quantile(reach, 0.9, method="lower"))
+    padded = np.pad(values[order], neighbours, constant_values=(-np.inf, np.inf))
+    widths = padded[neighbours:] - padded[:-neighbours]
+    width = np.empty(len(values))
+    width[order] = np.lib.stride_tricks.sliding_window_view(widths, neighbours + 1).min(1)
+    return width <= np.maximum(near, 5 * np.quantile(width, 0.9, method="lower"))
 
 
-def _borne_out(campaign: Campaign) -> Mask:
-    witnesses = 2 + len(campaign.inputs) // _ROWS_PER_WITNESS
+def _inliers(campaign: LidarCampaign) -> Mask:
+    neighbours = 2 + len(campaign.inputs) // _ROWS_PER_NEIGHBOUR
     sizes = np.bincount(campaign.exposure)[campaign.exposure]
-    sound: Mask = sizes > min(witnesses, _THIN_EXPOSURE * np.median(sizes))
+    is_inlier: Mask = sizes > min(neighbours, _THIN_EXPOSURE * np.median(sizes))
     for values in campaign.inputs[:, [DISTANCE, FREQUENCY, FIELD]].T:
-        sound &= _has_company(values, witnesses, _SAME_VALUE * values)
-    sound &= _has_company(campaign.inputs[:, ANGLE] % 360, witnesses, _SAME_ANGLE_DEG)
-    return sound if sound.any() else ~sound
+        is_inlier &= _has_neighbours(values, neighbours, _SAME_VALUE * values)
+    is_inlier &= _has_neighbours(campaign.inputs[:, ANGLE] % 360, neighbours, _SAME_ANGLE_DEG)
+    return is_inlier if is_inlier.any() else ~is_inlier
 
 
 def _angle_arcs(angle_deg: Floats) -> Spans:
     angles = np.unique(angle_deg % 360)
     steps = np.diff(angles, append=angles[0] + 360)
     # A turntable's regular steps are no gaps, up to a quarter turn.
-    is_gap = steps > np.clip(4 * np.median(steps), _ANGLE_GAP_DEG, 91)
+    is_gap = steps > np.clip(4 * np.median(steps), *_ANGLE_GAP_DEG)
     if not is_gap.any():
         return [[0.0, 360.0]]
     first = int(is_gap.argmax()) + 1
     return split_at(np.r_[angles[first:], angles[:first] + 360], np.roll(is_gap, -first)[:-1])
 
 
-def _spread(count: int, most: int) -> Ints:
+def _even_indices(count: int, most: int) -> Ints:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
@@ -75,7 +75,7 @@ def _field_limits(band: Floats, exposure: Ints, most: int) -> Floats:
         # Scattered settings, not a grid: each frequency shares the fields of those around it.
         bottom[:], top = bottom.min(), grey_closing(top, len(top) // 8 | 1)
         top[top >= _NEARLY_TOP * top.max()] = top.max()
-    listed = _spread(len(frequencies), most)
+    listed = _even_indices(len(frequencies), most)
     limits = np.maximum.reduceat(bottom, listed), np.minimum.reduceat(top, listed)
     return np.array([frequencies[listed], *limits])
 
@@ -95,12 +95,12 @@ def _measure(inputs: Floats, exposure: Ints) -> Coverage:
         band_arcs.append([[start - _BAND_SLACK_DEG, end + _BAND_SLACK_DEG] for start, end in arcs])
     frequencies, bottom, top = np.hstack(limits)
     # A quiet record, at 0 V/m, holds for every frequency.
-    bottom = np.maximum(bottom * (1 - FIELD_WAVER), levels[0]) * (levels[0] > 0)
+    bottom = np.maximum(bottom * (1 - FIELD_TOLERANCE), levels[0]) * (levels[0] > 0)
     return Coverage(
         distance_m=distances[[0, -1]].tolist(),
         angle_arcs_deg=_angle_arcs(inputs[:, ANGLE]),
         frequency_bands_ghz=bands,
-        fields_v_per_m=levels[_spread(len(levels), FIELD_STEPS)].tolist(),
+        fields_v_per_m=levels[_even_indices(len(levels), FIELD_STEPS)].tolist(),
         frequencies_ghz=frequencies.tolist(),
         top_field_v_per_m=top.tolist(),
         bottom_field_v_per_m=bottom.tolist(),
@@ -110,8 +110,8 @@ def _measure(inputs: Floats, exposure: Ints) -> Coverage:
     )
 
 
-def measure_coverage(campaign: Campaign) -> tuple[Coverage, Mask]:
-    """The coverage, and (n, 4) the strays: the inputs outside it, of rows that none bear out."""
-    sound = _borne_out(campaign)
-    coverage = _measure(campaign.inputs[sound], campaign.exposure[sound])
-    return coverage, coverage.outside(campaign.inputs) & ~sound[:, None]
+def measure_coverage(campaign: LidarCampaign) -> tuple[Coverage, Mask]:
+    """The coverage, and (n, 4) the strays: the inputs outside it, of rows that are no inliers."""
+    is_inlier = _inliers(campaign)
+    coverage = _measure(campaign.inputs[is_inlier], campaign.exposure[is_inlier])
+    return coverage, coverage.outside(campaign.inputs) & ~is_inlier[:, None]

@@ -66,14 +66,16 @@ class LidarModel:
 
         weaker = self._levels.searchsorted(field)  # how many tested levels are
         is_level = self._levels[weaker] == field
-        counts = np.where(is_level, weaker * (likeliest < SEVERE), weaker + 1) * is_placed
+        halfway = (self._levels[np.maximum(weaker - 1, 0)] + self._levels[weaker]) / 2
+        # Between two levels, whether the stronger one can change the answer.
+        needs_over = (likeliest > 0 if self.is_smooth else field >= halfway) | ~is_tested
+        counts = np.where(is_level, weaker * (likeliest < SEVERE), weaker + needs_over) * is_placed
         worst, rows = self._worst_up_to(inputs, counts), np.arange(len(inputs))
         under = worst[rows, weaker]
         over = np.where(is_level, np.maximum(under, likeliest), worst[rows, weaker + 1])
         if self.is_smooth:
             labels = likeliest.clip(under, over)
         else:  # the stack's votes waver between two levels, so the nearer one answers
-            halfway = (self._levels[np.maximum(weaker - 1, 0)] + self._levels[weaker]) / 2
             labels = np.where(field >= halfway, over, under)
 
         was_severe = np.where(inputs[:, FIELD] > top, over, under) == SEVERE

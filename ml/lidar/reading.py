@@ -7,8 +7,8 @@ import numpy as np
 
 from ml.errors import InputError
 from ml.family import Findings, ReadOptions
-from ml.lidar.campaign import Campaign
-from ml.lidar.coverage import FIELD_WAVER, Coverage, in_words
+from ml.lidar.campaign import LidarCampaign
+from ml.lidar.coverage import FIELD_TOLERANCE, Coverage, in_words
 from ml.lidar.effects import EFFECTS, FIELD, FREQUENCY, INPUTS, PAPER_EDGES_M, effect_of
 from ml.lidar.measuring import measure_coverage
 from ml.readers.table import Column, Records, read_table
@@ -55,7 +55,7 @@ def _exposures(inputs: Floats, records: Records) -> Ints:
         names = records["exposure"]
         index = numbered(names)
         opening = settings[np.unique(index, return_index=True)[1]][index]
-        close = np.isclose(settings, opening, rtol=[0.002, FIELD_WAVER]).all(1) & (names != "")
+        close = np.isclose(settings, opening, rtol=[0.002, FIELD_TOLERANCE]).all(1) & (names != "")
         steady = np.bincount(index, ~close) == 0  # and not the name of a whole sweep
         settings = np.where(steady[index, None], opening, settings)
     return np.unique(settings[:, 0] + 1j * settings[:, 1], return_inverse=True)[1]
@@ -93,7 +93,7 @@ def read_campaign(upload: Path, options: ReadOptions, into: Path) -> Findings:
             code="unknown_unit",
         )
     exposure = _exposures(inputs, records)
-    campaign = Campaign(inputs, error_m, exposure)
+    campaign = LidarCampaign(inputs, error_m, exposure)
     campaign.save(into)
     counts = np.bincount(effect_of(error_m, PAPER_EDGES_M), minlength=len(EFFECTS))
     repeated = repeated_rows(records[name] for name in (*INPUTS, "error_m"))

@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 
 from ml.errors import InputError
 from ml.family import Files, Json, Progress, Trained
-from ml.lidar.campaign import Campaign, load_campaign
+from ml.lidar.campaign import LidarCampaign, load_campaign
 from ml.lidar.card import LidarCard
 from ml.lidar.coverage import Coverage
 from ml.lidar.effects import EFFECTS, FEATURES, PAPER_EDGES_M
@@ -20,7 +20,7 @@ from ml.lidar.smooth.training import fit_smooth
 from ml.progress import part
 from ml.records.comparison import compare_learners
 from ml.records.evaluation import score_classes
-from ml.records.examples import Examples, hold_out, hold_out_exposures, require_rows
+from ml.records.examples import LabelledRows, hold_out, hold_out_exposures, require_rows
 from ml.records.stack.training import fit_stack
 from ml.records.training import (
     FITTING_SHARE,
@@ -46,7 +46,7 @@ def _kmeans_edges(error_m: Floats, seed: int) -> tuple[float, ...]:
     return tuple(((centres[1:] + centres[:-1]) / 2).tolist())
 
 
-def _load_tested(dataset: Files) -> tuple[Campaign, Coverage]:
+def _load_tested(dataset: Files) -> tuple[LidarCampaign, Coverage]:
     """Without its strays, which would bend the scaling and the fit."""
     campaign = load_campaign(dataset)
     coverage, strays = measure_coverage(campaign)
@@ -54,8 +54,8 @@ def _load_tested(dataset: Files) -> tuple[Campaign, Coverage]:
 
 
 def label_campaign(
-    campaign: Campaign, settings: LidarSettings, seed: int, split: str = "random"
-) -> tuple[Examples, Mask]:
+    campaign: LidarCampaign, settings: LidarSettings, seed: int, split: str = "random"
+) -> tuple[LabelledRows, Mask]:
     """The records with their classes, and which of them are for the test."""
     require_rows(len(campaign.error_m))
     rng = np.random.default_rng(seed)
@@ -72,7 +72,11 @@ def label_campaign(
 
 
 def _fit(
-    architecture: str, examples: Examples, settings: LidarSettings, seed: int, progress: Progress
+    architecture: str,
+    examples: LabelledRows,
+    settings: LidarSettings,
+    seed: int,
+    progress: Progress,
 ) -> tuple[Learner, Json]:
     """The fitted learner, and what was done to its rows."""
     if architecture == "smooth":
@@ -83,7 +87,7 @@ def _fit(
 
 def _validate(
     architectures: tuple[str, ...],
-    examples: Examples,
+    examples: LabelledRows,
     settings: LidarSettings,
     seed: int,
     progress: Progress,

@@ -10,14 +10,18 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from ml.family import Json
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.scaling import Scaler, fit_scaler, z_scores
 from ml.records.settings import StackSettings
 from ml.records.types import Floats, Ints, Mask
 
 _CLUSTERED_ROWS = 5000
 _MOST_CLUSTERS = 10
-_WITNESSES = 8
+_NEIGHBOURS = 8
+_LEAST_CLUSTER_SHARE = 0.02
+_TUKEY_FENCE = 1.5  # interquartile ranges above the third quartile
+_ROWS_PER_OUTLIER = 20
+_SMOTE_NEIGHBOURS = 5
 _SHRINK = 2.0**-30
 _OTHER_EXPOSURE = 1e6  # a distance that no two rows of one exposure reach
 
@@ -37,24 +41,24 @@ def _far_from_centres(points: Floats, seed: int) -> tuple[Mask, Json]:
     inertias = np.array([fit.inertia_ for fit in fits], float)
     chosen = fits[elbow(inertias) - 1]
     # Gross outliers draw a centre of their own, which would make them look typical.
-    is_typical = np.bincount(chosen.labels_, minlength=chosen.n_clusters) >= 0.02 * len(sample)
-    distances = chosen.transform(points)[:, is_typical].min(1)
+    sizes = np.bincount(chosen.labels_, minlength=chosen.n_clusters)
+    distances = chosen.transform(points)[:, sizes >= _LEAST_CLUSTER_SHARE * len(sample)].min(1)
     low, high = np.percentile(distances, [25, 75])
     search = {"cluster_count": chosen.n_clusters, "inertias": inertias.tolist()}
-    return distances > high + 1.5 * (high - low), search
+    return distances > high + _TUKEY_FENCE * (high - low), search
 
 
-def _confirmed(examples: Examples, points: Floats, rows: Ints) -> Mask:
-    """Whether the neighbours of each row bear its class out, or are too few to contradict it."""
+def _neighbours_agree(examples: LabelledRows, points: Floats, rows: Ints) -> Mask:
+    """Whether a neighbour of each row shares its class, or they are too few to contradict it."""
     if examples.exposure is not None:
         points = np.column_stack([points, examples.exposure * 2 * _OTHER_EXPOSURE])
-    ranks = range(1, min(_WITNESSES + 2, len(points) + 1))
+    ranks = range(1, min(_NEIGHBOURS + 2, len(points) + 1))
     distances, nearest = KDTree(points, balanced_tree=False).query(points[rows], ranks)
     agrees = (examples.labels[nearest] == examples.labels[rows, None]) & (nearest != rows[:, None])
     return (agrees | (distances > _OTHER_EXPOSURE)).any(1)
 
 
-def find_outliers(examples: Examples, seed: int) -> tuple[Mask, Json]:
+def find_outliers(examples: LabelledRows, seed: int) -> tuple[Mask, Json]:
     """Rows far from every K-means centre, unless they are rare but real.
 
     Severe effects are far from the centres too. A far row therefore stays when a neighbour in its
@@ -67,9 +71,10 @@ def find_outliers(examples: Examples, seed: int) -> tuple[Mask, Json]:
         measured = np.column_stack([points, z_scores(examples.error_m[:, None])])
     far, search = _far_from_centres(measured, seed)
     outliers = far.copy()
-    outliers[far] = ~_confirmed(examples, points, np.flatnonzero(far))
+    outliers[far] = ~_neighbours_agree(examples, points, np.flatnonzero(far))
     if examples.exposure is None:
-        outliers &= (examples[outliers].counts() < examples.counts() / 20)[examples.labels]
+        are_few = examples[outliers].counts() < examples.counts() / _ROWS_PER_OUTLIER
+        outliers &= are_few[examples.labels]
     return outliers, {
         **search,
         "removed": examples.named(examples[outliers].counts()),
@@ -77,7 +82,7 @@ def find_outliers(examples: Examples, seed: int) -> tuple[Mask, Json]:
     }
 
 
-def oversample(examples: Examples, seed: int) -> Examples:
+def oversample(examples: LabelledRows, seed: int) -> LabelledRows:
     """SMOTE each class up to the largest, or as far as makes five times the rows in all."""
     counts = examples.counts()
     target = min(counts.max(), 4 * len(examples) // np.count_nonzero(counts))
@@ -86,12 +91,12 @@ def oversample(examples: Examples, seed: int) -> Examples:
         return examples
     smote = SMOTE(
         sampling_strategy=dict.fromkeys(short.tolist(), int(target)),
-        k_neighbors=min(5, int(counts[short].min()) - 1),
+        k_neighbors=min(_SMOTE_NEIGHBOURS, int(counts[short].min()) - 1),
         random_state=seed,
     )
     if examples.error_m is None:
         features, labels = smote.fit_resample(examples.features, examples.labels)
-        return Examples(features, labels, examples.classes)
+        return LabelledRows(features, labels, examples.classes)
     # A new row's error lies between its parents' too. Shrunk, it has no say in who they are.
     carried = np.column_stack([examples.features, examples.error_m * _SHRINK]).astype(np.float32)
     rows, labels = smote.fit_resample(carried, examples.labels)
@@ -101,12 +106,14 @@ def oversample(examples: Examples, seed: int) -> Examples:
 
 @dataclass(frozen=True)
 class Prepared:
-    examples: Examples  # scaled, cleaned and balanced
+    examples: LabelledRows  # scaled, cleaned and balanced
     scaler: Scaler
     report: Json
 
 
-def prepare(examples: Examples, weights: Floats, settings: StackSettings, seed: int) -> Prepared:
+def prepare(
+    examples: LabelledRows, weights: Floats, settings: StackSettings, seed: int
+) -> Prepared:
     """`weights` stretch the z-scores, so that SMOTE and KNN find the neighbours that matter."""
     report: Json = {"class_counts": examples.named(examples.counts()), "outliers": None}
     if settings.remove_outliers:

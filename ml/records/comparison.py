@@ -11,7 +11,7 @@ from ml.plots.style import to_png
 from ml.progress import part
 from ml.records.cleaning import prepare
 from ml.records.evaluation import score_classes
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.settings import StackSettings
 from ml.records.stack.learners import (
     BOOSTERS,
@@ -33,8 +33,8 @@ _COSTS = ("fit_cpu_s", "predict_cpu_s", "note")
 
 @one_thread()
 def compare_learners(
-    train: Examples,
-    test: Examples,
+    train: LabelledRows,
+    test: LabelledRows,
     settings: StackSettings,
     seed: int,
     into: Path,

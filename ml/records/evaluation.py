@@ -4,11 +4,11 @@ import numpy as np
 
 from ml.family import Json
 from ml.metrics import classification_report, wilson_interval
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.types import Ints
 
 
-def score_classes(predicted: Ints, examples: Examples) -> Json:
+def score_classes(predicted: Ints, examples: LabelledRows) -> Json:
     names = np.array([*examples.classes, "unknown"])
     truth = names[examples.labels]
     return classification_report(truth, names[predicted], [*examples.classes], examples.exposure)

@@ -12,7 +12,7 @@ _FEWEST_ROWS = 30
 
 
 @dataclass(frozen=True)
-class Examples:
+class LabelledRows:
     features: Floats
     labels: Ints  # index into `classes`
     classes: tuple[str, ...]
@@ -23,7 +23,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Mask | Ints) -> "Examples":
+    def __getitem__(self, rows: Mask | Ints) -> "LabelledRows":
         return replace(
             self,
             features=self.features[rows],
@@ -32,7 +32,7 @@ class Examples:
             exposure=None if self.exposure is None else self.exposure[rows],
         )
 
-    def sample(self, count: int, seed: int) -> "Examples":
+    def sample(self, count: int, seed: int) -> "LabelledRows":
         """At most `count` of the rows, in random order."""
         return self[np.random.default_rng(seed).permutation(len(self))[:count]]
 
@@ -69,7 +69,9 @@ def hold_out_exposures(exposure: Ints, rng: np.random.Generator) -> Mask:
     return np.isin(exposure, rng.choice(names, int(len(names) * _HELD_SHARE), replace=False))
 
 
-def deal_folds(examples: Examples, count: int, by_exposure: bool, rng: np.random.Generator) -> Ints:
+def assign_folds(
+    examples: LabelledRows, count: int, by_exposure: bool, rng: np.random.Generator
+) -> Ints:
     """Each row's fold. Always shuffled: in recorded order, a fold would be a band of frequency."""
     if by_exposure and examples.exposure is not None:
         names, index = np.unique(examples.exposure, return_inverse=True)

@@ -6,6 +6,8 @@ import numpy as np
 
 from ml.records.types import Floats
 
+_LIMIT = 1e9  # absurd input stays a finite float32, whose square is finite too
+
 
 @dataclass(frozen=True)
 class Scaler:
@@ -13,9 +15,9 @@ class Scaler:
     gain: Floats
 
     def apply(self, features: Floats) -> Floats:
-        # Clipped so that absurd input stays a finite float32, whose square is finite too.
+        """(x - mean) * gain, for (n, features)."""
         with np.errstate(over="ignore"):
-            return np.clip((features - self.mean) * self.gain, -1e9, 1e9).astype(np.float32)
+            return np.clip((features - self.mean) * self.gain, -_LIMIT, _LIMIT).astype(np.float32)
 
 
 def fit_scaler(features: Floats, weights: Floats | float = 1.0) -> Scaler:

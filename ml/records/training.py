@@ -13,7 +13,7 @@ from ml.family import Files, Json, Trained, files_in
 from ml.plots.effects import report_figures
 from ml.plots.style import to_png
 from ml.records.evaluation import beats_constant
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.settings import StackSettings
 from ml.records.types import Answers, Floats
 
@@ -40,7 +40,7 @@ def store(learner: Learner, card: Card, into: Path) -> Files:
     return files_in(into)
 
 
-def check_export(learner: Learner, test: Examples, served: Answers) -> None:
+def check_export(learner: Learner, test: LabelledRows, served: Answers) -> None:
     """A converter that misreads a new release of a learner must fail here, not in service."""
     gap = np.nanmean(np.abs(learner.predict_proba(test.features) - served.probabilities).max(1))
     if gap > _EXPORT_TOLERANCE:
@@ -48,14 +48,18 @@ def check_export(learner: Learner, test: Examples, served: Answers) -> None:
 
 
 def draw_report(
-    test: Examples, answers: Answers, metrics: Json, preprocessing: Json, into: Path
+    test: LabelledRows, answers: Answers, metrics: Json, preprocessing: Json, into: Path
 ) -> None:
     for name, figure in report_figures(test.labels, answers.labels, metrics, preprocessing):
         (into / f"{name}.png").write_bytes(to_png(figure))
 
 
 def describe(
-    architecture: str, settings: StackSettings, train: Examples, preprocessing: Json, metrics: Json
+    architecture: str,
+    settings: StackSettings,
+    train: LabelledRows,
+    preprocessing: Json,
+    metrics: Json,
 ) -> Trained:
     return Trained(
         architecture=architecture,

@@ -34,7 +34,7 @@ _Series = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Flight:
+class SimulatedFlight:
     samples: list[Sample]
     statuses: list[RadioStatus]  # the same samples as SiK sends them; empty for other radios
     loss_s: float | None
@@ -49,7 +49,7 @@ def simulate_flight(
     duration_s: float = 3600,
     onset_s: float | None = None,
     rate_hz: int | None = None,
-) -> Flight:
+) -> SimulatedFlight:
     """Trouble starts at `onset_s`, and the flight ends soon after the loss. Rates divide 10 Hz."""
     rng = np.random.default_rng(seed)
     floors_dbm, threshold_db, usual_rate_hz = _RADIOS[radio]
@@ -58,7 +58,7 @@ def simulate_flight(
     since_s = t - (rng.uniform(120, 400) if onset_s is None else onset_s)
 
     floor = rng.uniform(*floors_dbm) + np.array([[0], [rng.uniform(-2, 4)]])
-    floor = floor + np.array([_wander(rng, len(t), 0.7, 120) for _ in range(2)])
+    floor = floor + np.array([_gauss_markov(rng, len(t), 0.7, 120) for _ in range(2)])
     signal = floor.mean(axis=1).max() + threshold_db + _path_margin_db(rng, t)
     slope_db_per_s = np.exp(rng.uniform(np.log(0.05), np.log(1)))
     if scenario == "fade":
@@ -72,7 +72,7 @@ def simulate_flight(
             jammer = at_onset + 0.1 * since_s
         shielding_db = np.array([[rng.uniform(10, 25)], [0]])[:: rng.choice([1, 1, -1])]
         jammer = np.where(since_s >= 0, jammer.clip(max=0), -200) - shielding_db
-        noise = _power_sum(floor, jammer + _wander(rng, len(t), 1.0, 5))
+        noise = _power_sum_db(floor, jammer + _gauss_markov(rng, len(t), 1.0, 5))
 
     passing = 1 / (1 + np.exp(-((signal - noise - threshold_db) / 0.8).clip(-50, 50)))
     arrived = rng.binomial(10, passing) / 10
@@ -91,10 +91,12 @@ def simulate_flight(
     else:
         samples = _elrs(rng, truth) if radio == "elrs" else _modem(rng, truth)
     cause: Cause = "fade" if scenario == "fade" else "interference"
-    return Flight(samples, statuses, loss_s, None if scenario == "quiet" else cause)
+    return SimulatedFlight(samples, statuses, loss_s, None if scenario == "quiet" else cause)
 
 
-def write_tlog(path: Path, flight: Flight, start_s: float = 1.7e9, chatter: int = 0) -> None:
+def write_tlog(
+    path: Path, flight: SimulatedFlight, start_s: float = 1.7e9, chatter: int = 0
+) -> None:
     """A SiK flight as a ground station logs it, with `chatter` other frames per sample."""
     from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
@@ -128,7 +130,7 @@ def _path_margin_db(rng: np.random.Generator, t: _Series) -> _Series:
     """Sorties whose farthest point leaves 20 to 35 dB on average."""
     out = np.sin(np.pi * t / rng.uniform(600, 1200)) ** 2
     margin = rng.uniform(20, 35) - 20 * np.log10(0.05 + 0.95 * out)
-    margin += _wander(rng, len(t), rng.uniform(1.5, 3), 6)
+    margin += _gauss_markov(rng, len(t), rng.uniform(1.5, 3), 6)
     for turn_s in rng.uniform(0, t[-1], rng.poisson(t[-1] / 120)):
         margin -= rng.uniform(3, 10) * np.exp(
             -np.minimum(((t - turn_s) / rng.uniform(0.5, 2)) ** 2, 50)
@@ -136,13 +138,16 @@ def _path_margin_db(rng: np.random.Generator, t: _Series) -> _Series:
     return margin
 
 
-def _wander(rng: np.random.Generator, count: int, spread_db: float, memory_s: float) -> _Series:
+def _gauss_markov(
+    rng: np.random.Generator, count: int, spread_db: float, time_constant_s: float
+) -> _Series:
+    """x[n] = a x[n - 1] + w[n] in dB, with a = exp(-step / time constant)."""
     from scipy.signal import lfilter
 
-    keep = np.exp(-_STEP_S / memory_s)
-    steps = rng.normal(0, spread_db * np.sqrt(1 - keep**2), count)
+    pole = np.exp(-_STEP_S / time_constant_s)
+    steps = rng.normal(0, spread_db * np.sqrt(1 - pole**2), count)
     steps[0] = rng.normal(0, spread_db)
-    return lfilter([1], [1, -keep], steps)
+    return lfilter([1], [1, -pole], steps)
 
 
 def _trailing_mean(values: _Series, span_s: float, before: float) -> _Series:
@@ -150,13 +155,13 @@ def _trailing_mean(values: _Series, span_s: float, before: float) -> _Series:
     return np.convolve(np.r_[[before] * (count - 1), values], np.ones(count) / count, "valid")
 
 
-def _power_sum(a_db: _Series, b_db: _Series) -> _Series:
+def _power_sum_db(a_db: _Series, b_db: _Series) -> _Series:
     return 10 * np.log10(10 ** (a_db / 10) + 10 ** (b_db / 10))
 
 
 def _rssi_dbm(rng: np.random.Generator, truth: _Truth) -> _Series:
     """A receiver measures all the power in its channel."""
-    power = _power_sum(truth.signal_dbm, truth.noise_dbm)
+    power = _power_sum_db(truth.signal_dbm, truth.noise_dbm)
     return power + rng.normal(0, 1.2, power.shape)
 
 

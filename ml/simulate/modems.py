@@ -18,6 +18,8 @@ from ml.simulate import waveforms as wave
 
 TRACKING_SYMBOLS = 256
 EDGE_SYMBOLS = 64
+_OFDM_BINS, _OFDM_PREFIX, _OFDM_USED = 64, 16, np.r_[-26:0, 1:27]  # as in 802.11a
+_OFDM_FRAME = _OFDM_BINS + _OFDM_PREFIX
 
 
 def _gray_psk(order: int) -> Samples:
@@ -35,7 +37,7 @@ CONSTELLATIONS: dict[str, Samples] = {
 MODULATIONS = (*CONSTELLATIONS, "fsk", "ofdm")
 
 
-class Reading(NamedTuple):
+class LinkQuality(NamedTuple):
     snr_db: float
     ber: float
 
@@ -43,7 +45,7 @@ class Reading(NamedTuple):
 @dataclass(frozen=True)
 class Transmission:
     samples: Samples  # of unit power
-    demodulate: Callable[[Samples], Reading]
+    demodulate: Callable[[Samples], LinkQuality]
 
 
 def transmit(
@@ -60,7 +62,7 @@ def transmit(
     shape = wave.root_raised_cosine(frequency, len(sent) / count, rolloff)
     pulse = shape * wave.phasor(frequency * (rng.random() / rate))
 
-    def demodulate(received: Samples) -> Reading:
+    def demodulate(received: Samples) -> LinkQuality:
         return _decide(wave.decimate(received, pulse.conj(), len(sent)), sent, points)
 
     return Transmission(wave.unit_power(wave.interpolate(points[sent], pulse)), demodulate)
@@ -68,16 +70,17 @@ def transmit(
 
 def _ofdm(count: int, rate: float, rng: Generator) -> Transmission:
     """QPSK on 52 of 64 subcarriers, with a prefix of a quarter symbol."""
-    used, points = np.r_[-26:0, 1:27], CONSTELLATIONS["qpsk"]
-    sent = rng.integers(4, size=(max(round(count * rate / 65), 2), len(used)))
-    grid = np.zeros((len(sent), 64), np.complex64)
+    used, points = _OFDM_USED, CONSTELLATIONS["qpsk"]
+    frame_symbols = len(used) * _OFDM_FRAME / _OFDM_BINS
+    sent = rng.integers(4, size=(max(round(count * rate / frame_symbols), 2), len(used)))
+    grid = np.zeros((len(sent), _OFDM_BINS), np.complex64)
     grid[:, used] = points[sent]
-    stream = wave.ofdm_frames(grid, 16)
+    stream = wave.ofdm_frames(grid, _OFDM_PREFIX)
     band = (np.abs(wave.frequencies(count)) < (len(stream) - 1) / count / 2).astype(np.float32)
 
-    def demodulate(received: Samples) -> Reading:
-        frames = wave.decimate(received, band, len(stream)).reshape(-1, 80)
-        return _decide(fft.fft(frames[:, 16:])[:, used].ravel(), sent.ravel(), points)
+    def demodulate(received: Samples) -> LinkQuality:
+        frames = wave.decimate(received, band, len(stream)).reshape(-1, _OFDM_FRAME)
+        return _decide(fft.fft(frames[:, _OFDM_PREFIX:])[:, used].ravel(), sent.ravel(), points)
 
     return Transmission(wave.unit_power(wave.interpolate(stream, band)), demodulate)
 
@@ -85,16 +88,16 @@ def _ofdm(count: int, rate: float, rng: Generator) -> Transmission:
 def _fsk(count: int, rate: float, rng: Generator) -> Transmission:
     """GFSK of index 0.5 into a channel filter and a frequency discriminator."""
     bits = rng.integers(2, size=max(round(count * rate), 4))
-    samples = wave.frequency_keyed(2.0 * bits - 1, count, 0.5, 0.5)
+    samples = wave.frequency_keyed(2.0 * bits - 1, count, index=0.5, gaussian_bt=0.5)
     gain = wave.butterworth(wave.frequencies(count), 1.1 * rate, 4)
     channel = gain * wave.phasor(-0.5 * wave.frequencies(count))  # to the symbols' edges
     expected = wave.decimate(samples, channel, len(bits))
 
-    def demodulate(received: Samples) -> Reading:
+    def demodulate(received: Samples) -> LinkQuality:
         edges, inner = wave.decimate(received, channel, len(bits)), _inner(len(bits))
         rising = (np.roll(edges, -1) * edges.conj()).imag > 0
         snr_db = _track(edges[inner], expected[inner])[1]
-        return Reading(snr_db, float(np.mean((rising != bits)[inner])))
+        return LinkQuality(snr_db, float(np.mean((rising != bits)[inner])))
 
     return Transmission(samples, demodulate)
 
@@ -116,10 +119,12 @@ def _track(received: Samples, expected: Samples) -> tuple[Samples, float]:
     return received / gain, float(10 * np.log10(snr))
 
 
-def _decide(received: Samples, sent: NDArray[np.int64], points: Samples) -> Reading:
+def _decide(received: Samples, sent: NDArray[np.int64], points: Samples) -> LinkQuality:
     received, sent = received[_inner(len(sent))], sent[_inner(len(sent))]
     symbols, snr_db = _track(received, points[sent])
     if len(points) == 2:
-        return Reading(snr_db, float(np.mean((symbols.real < 0) != sent)))
+        return LinkQuality(snr_db, float(np.mean((symbols.real < 0) != sent)))
     decided = np.abs(symbols - points[:, None]).argmin(axis=0)
-    return Reading(snr_db, float(np.bitwise_count(decided ^ sent).mean() / np.log2(len(points))))
+    return LinkQuality(
+        snr_db, float(np.bitwise_count(decided ^ sent).mean() / np.log2(len(points)))
+    )

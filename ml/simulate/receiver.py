@@ -8,10 +8,12 @@ from numpy.random import Generator
 from ml.capture import Samples
 from ml.errors import InputError
 from ml.simulate import waveforms as wave
-from ml.simulate.modems import MODULATIONS, Reading, transmit
+from ml.simulate.modems import MODULATIONS, LinkQuality, transmit
 
 SEARCH_JSR_DB = (-30.0, 60.0)
 SEARCH_STEPS = 11
+_AGC_VOLTS_AT_UNIT_POWER = 1.2
+_FADING_SYMBOLS = 2000  # the channel's coherence time
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,13 @@ class Reception:
         carrier = wave.tone(count, link.carrier_offset_hz / link.sample_rate_hz, rng)
         self._derotate = carrier.conj()
         front_end = wave.butterworth(wave.frequencies(count), link.passband, link.filter_order)
-        hiss = wave.noise(count, rng) * (wave.amplitude(-link.snr_db) / link.rate**0.5)
+        noise = wave.noise(count, rng) * (wave.amplitude(-link.snr_db) / link.rate**0.5)
         wanted = _channel(self._sent.samples, link, rng) * carrier
-        self._wanted, self._hiss = wave.filtered(np.array([wanted, hiss]), front_end)
+        self._wanted, self._noise = wave.filtered(np.array([wanted, noise]), front_end)
         self._jammer = None if jammer is None else wave.filtered(jammer, front_end)
 
     def samples(self, jsr_db: float = -np.inf) -> Samples:
-        """What leaves the front end, whose amplifier follows Rapp's model with p = 2.
+        """What leaves the front end, by Rapp's model: x / (1 + |x / saturation|^4)^(1/4).
 
         Noise enters after the amplifier, so a strong signal beside the channel desensitises it.
         """
@@ -76,12 +78,13 @@ class Reception:
         if self._jammer is not None:
             total = total + wave.amplitude(jsr_db) * self._jammer
         drive = (np.abs(total) * wave.amplitude(-self.link.compression_db)) ** 2
-        return total * (1 / np.sqrt(np.sqrt(1 + drive * drive))) + self._hiss
+        return total * (1 / np.sqrt(np.sqrt(1 + drive * drive))) + self._noise
 
     def agc_volts(self, samples: Samples) -> float:
-        return 1.2 + self.link.agc_volts_per_db * float(10 * np.log10(wave.power(samples)))
+        power_db = float(10 * np.log10(wave.power(samples)))
+        return _AGC_VOLTS_AT_UNIT_POWER + self.link.agc_volts_per_db * power_db
 
-    def demodulate(self, samples: Samples) -> Reading:
+    def demodulate(self, samples: Samples) -> LinkQuality:
         return self._sent.demodulate(wave.unit_power(samples) * self._derotate)
 
     def lock_loss_jsr_db(self, steps: int = SEARCH_STEPS) -> float | None:
@@ -101,6 +104,6 @@ def _channel(samples: Samples, link: Link, rng: Generator) -> Samples:
         echo = np.roll(samples, rng.integers(1, 2 + int(1 / link.rate)))
         samples = samples + echo * wave.amplitude(link.echo_db) * wave.tone(1, 0, rng)
     if np.isfinite(link.rician_k_db):
-        scatter = wave.slow_noise(len(samples), link.rate / 2000, rng)
+        scatter = wave.slow_noise(len(samples), link.rate / _FADING_SYMBOLS, rng)
         samples = samples * (1 + wave.amplitude(-link.rician_k_db) * scatter)
     return wave.unit_power(samples)

@@ -11,7 +11,7 @@ from ml.simulate import waveforms as wave
 
 @dataclass(frozen=True)
 class Recorder:
-    """Levels in dB are relative to the RMS of what it hears."""
+    """Levels in dB are relative to the RMS of its input."""
 
     dc_db: float = -np.inf
     image_db: float = -np.inf  # from I/Q imbalance
@@ -22,23 +22,23 @@ class Recorder:
 
     def record(self, samples: Samples, rng: Generator) -> Samples:
         """Auto-ranged and rounded to whole converter steps."""
-        heard, count = wave.unit_power(samples), len(samples)
+        signal, count = wave.unit_power(samples), len(samples)
         if self.phase_noise_rad:
-            wander = wave.slow_noise(count, 1 / 500, rng).real
-            heard = heard * wave.phasor(wander * (self.phase_noise_rad / 2 / np.pi))
+            phase = wave.slow_noise(count, 1 / 500, rng).real
+            signal = signal * wave.phasor(phase * (self.phase_noise_rad / 2 / np.pi))
         if np.isfinite(self.image_db):
-            heard = heard + heard.conj() * (wave.amplitude(self.image_db) * wave.tone(1, 0, rng))
+            signal = signal + signal.conj() * (wave.amplitude(self.image_db) * wave.tone(1, 0, rng))
         if np.isfinite(self.dc_db):
             drift = wave.log_uniform(1e-3, 0.05, rng) * wave.slow_noise(count, 1 / 2000, rng)
-            heard = heard + wave.amplitude(self.dc_db) * (wave.tone(1, 0, rng) + drift)
+            signal = signal + wave.amplitude(self.dc_db) * (wave.tone(1, 0, rng) + drift)
         if np.isfinite(self.shaped_noise_db):
             frequency = wave.frequencies(count)
             shape = (np.abs(2 * frequency) ** rng.uniform(1.5, 6)).astype(np.float32)
             shape *= wave.butterworth(frequency, rng.uniform(0.85, 1.1), 30)
             shaped = wave.unit_power(wave.filtered(wave.noise(count, rng), shape))
-            heard = heard + wave.amplitude(self.shaped_noise_db) * shaped
+            signal = signal + wave.amplitude(self.shaped_noise_db) * shaped
         top = 2 ** (self.bits - 1) - 1
-        steps = np.rint(heard.view(np.float32) * (top * wave.amplitude(-self.full_scale_db)))
+        steps = np.rint(signal.view(np.float32) * (top * wave.amplitude(-self.full_scale_db)))
         return np.clip(steps, -top, top).view(np.complex64)
 
 

@@ -1,6 +1,6 @@
-"""Windows of every sort that a receiver might hear, each with the truth about it.
+"""Windows of every sort that a receiver might capture, each with the truth about it.
 
-They teach the encoder, so every setting is drawn widely. Frequencies are in cycles per sample.
+The encoder trains on them, so settings are drawn widely. Frequencies are in cycles per sample.
 """
 
 from dataclasses import dataclass, replace

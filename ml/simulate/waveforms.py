@@ -57,7 +57,7 @@ def filtered(samples: Samples, response: Reals | Samples) -> Samples:
 
 
 def butterworth(frequency: Reals, bandwidth: float, order: float) -> Reals:
-    """Gain of a filter that is `bandwidth` wide between its 3 dB points."""
+    """1 / sqrt(1 + (2 f / bandwidth)^(2 order)), which is `bandwidth` wide at -3 dB."""
     ratio = np.clip(np.abs(frequency) * float(2 / bandwidth), 1e-3, 1e3)
     return 1 / np.sqrt(1 + np.exp(np.clip(float(2 * order) * np.log(ratio), -30, 30)))
 

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from ml.family import Files
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 
 _ROWS_FILE = "rows.npz"
 _NAMES_FILE = "names.json"
 
 
 @dataclass(frozen=True)
-class Dataset:
+class TableDataset:
     columns: list[str]
-    examples: Examples
+    examples: LabelledRows
 
     def save(self, into: Path) -> None:
         np.savez(into / _ROWS_FILE, features=self.examples.features, labels=self.examples.labels)
@@ -24,11 +24,11 @@ class Dataset:
         (into / _NAMES_FILE).write_text(json.dumps(names))
 
 
-def load_dataset(dataset: Files) -> Dataset:
+def load_dataset(dataset: Files) -> TableDataset:
     names = json.loads(dataset[_NAMES_FILE].read_bytes())
     with np.load(dataset[_ROWS_FILE]) as stored:
-        examples = Examples(stored["features"], stored["labels"], tuple(names["classes"]))
-    return Dataset(names["columns"], examples)
+        examples = LabelledRows(stored["features"], stored["labels"], tuple(names["classes"]))
+    return TableDataset(names["columns"], examples)
 
 
 def class_key(name: str) -> str:

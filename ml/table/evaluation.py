@@ -3,13 +3,13 @@
 from ml.errors import InputError
 from ml.family import Json
 from ml.metrics import classification_report
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.types import Answers
-from ml.table.dataset import Dataset, class_key
+from ml.table.dataset import TableDataset, class_key
 from ml.table.model import TableModel
 
 
-def evaluate(model: TableModel, table: Dataset) -> Json:
+def evaluate(model: TableModel, table: TableDataset) -> Json:
     """The dataset may order its columns otherwise than the one that the model learned from."""
     if missing := [name for name in model.columns if name not in table.columns]:
         raise InputError(
@@ -21,7 +21,7 @@ def evaluate(model: TableModel, table: Dataset) -> Json:
     return score(model.predict(inputs), table.examples)
 
 
-def score(answers: Answers, examples: Examples) -> Json:
+def score(answers: Answers, examples: LabelledRows) -> Json:
     """No class of a table is known to be the dangerous one, so none counts as critical."""
     known = {class_key(name): name for name in answers.classes}
     names = [known.get(class_key(name), name) for name in examples.classes]

@@ -14,9 +14,9 @@ from ml.readers.table import Column, Records, read_table
 from ml.readers.table.columns import split_unit
 from ml.readers.table.units import find_unit, key, words
 from ml.records.distinct import numbered, repeated_rows
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.types import Floats, Ints
-from ml.table.dataset import Dataset, class_key
+from ml.table.dataset import TableDataset, class_key
 
 MAX_CLASSES = 64
 MAX_FEATURES = 500
@@ -118,7 +118,7 @@ def _why_left_out(header: str, values: NDArray[Any], role: str | None) -> str | 
     return "as asked" if role == "ignore" else _why_no_feature(header, values)
 
 
-def _forgive(records: Records, headers: Sequence[str]) -> None:
+def _drop_cell_errors(records: Records, headers: Sequence[str]) -> None:
     """An unreadable cell in a column that is left out makes no bad row."""
     starts = tuple(f"{header}: " for header in headers)
     for index, causes in list(records.causes.items()):
@@ -164,7 +164,7 @@ def read_dataset(upload: Path, options: ReadOptions, into: Path) -> Findings:
         header: _why_left_out(header, values, roles.get(header))
         for header, values in records.others.items()
     }
-    _forgive(records, [header for header, why in reasons.items() if why])
+    _drop_cell_errors(records, [header for header, why in reasons.items() if why])
     is_long = np.array([len(name) > MAX_LABEL_LENGTH for name in records["label"]])
     records.reject(is_long, f"the label has over {MAX_LABEL_LENGTH} characters: shorten it")
     if records.causes:
@@ -182,7 +182,7 @@ def read_dataset(upload: Path, options: ReadOptions, into: Path) -> Findings:
                 f"{skill:.1%} of a constant guess's mistakes. If it was derived from the label, "
                 f"or is unknown when you predict, map it: {header}=ignore."
             )
-    Dataset(columns, Examples(features, labels, tuple(classes))).save(into)
+    TableDataset(columns, LabelledRows(features, labels, tuple(classes))).save(into)
     return Findings(
         row_count=len(records),
         columns=records.columns,

@@ -7,7 +7,7 @@ import numpy as np
 from ml.family import Files, Json, Progress, Trained
 from ml.progress import part
 from ml.records.comparison import compare_learners
-from ml.records.examples import Examples, hold_out, require_rows
+from ml.records.examples import LabelledRows, hold_out, require_rows
 from ml.records.settings import StackSettings
 from ml.records.stack.training import fit_stack
 from ml.records.training import (
@@ -23,7 +23,7 @@ from ml.table.evaluation import score
 from ml.table.model import TableCard, TableModel
 
 
-def _split(examples: Examples, seed: int) -> tuple[Examples, Examples]:
+def _split(examples: LabelledRows, seed: int) -> tuple[LabelledRows, LabelledRows]:
     require_rows(len(examples))
     held = hold_out(examples.labels, np.random.default_rng(seed))
     return examples[~held], examples[held]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ml.family import no_progress
-from ml.lidar.campaign import Campaign
+from ml.lidar.campaign import LidarCampaign
 from ml.lidar.coverage import Coverage
 from ml.lidar.effects import HARM, INPUTS
 from ml.lidar.family import LIDAR
@@ -20,7 +20,7 @@ from ml.simulate.lidar import HEADER, simulate_records
 def measured(inputs):
     inputs = np.array(inputs, float)
     exposure = np.unique(inputs[:, 2:], axis=0, return_inverse=True)[1]
-    return measure_coverage(Campaign(inputs, np.zeros(len(inputs)), exposure))
+    return measure_coverage(LidarCampaign(inputs, np.zeros(len(inputs)), exposure))
 
 
 def outside(coverage, *records):

@@ -1,19 +1,19 @@
 import numpy as np
 import pytest
 
-from ml.lidar.campaign import Campaign
+from ml.lidar.campaign import LidarCampaign
 from ml.lidar.effects import PAPER_EDGES_M, effect_of, features_of
 from ml.lidar.settings import LidarSettings
 from ml.records.cleaning import elbow, find_outliers, oversample
-from ml.records.examples import Examples, deal_folds, hold_out, hold_out_exposures
+from ml.records.examples import LabelledRows, assign_folds, hold_out, hold_out_exposures
 from ml.records.stack import training as stack_training
 from ml.records.stack.learners import Metric
-from ml.records.stack.neighbours import CellNeighbours
+from ml.records.stack.neighbours import QuantisedKnn
 from ml.simulate.lidar import Device, simulate_records
 
 
 def examples_of(records):
-    campaign = Campaign(records[:, 1:5], records[:, 5], records[:, 0].astype(int))
+    campaign = LidarCampaign(records[:, 1:5], records[:, 5], records[:, 0].astype(int))
     return campaign.examples(PAPER_EDGES_M)
 
 
@@ -89,17 +89,17 @@ def test_splits_keep_rare_classes_in_training_and_exposures_whole():
     held = hold_out_exposures(examples.exposure, rng)
     assert len(set(examples.exposure[held])) == 43
     assert not set(examples.exposure[held]) & set(examples.exposure[~held])
-    folds = deal_folds(examples, 3, True, rng)
+    folds = assign_folds(examples, 3, True, rng)
     assert len(set(zip(examples.exposure, folds, strict=True))) == 216
 
 
 def test_folds_of_rows_in_recorded_order_each_span_the_whole_range():
-    examples = Examples(np.arange(300.0)[:, None], np.zeros(300, int), ("a",))
-    folds = deal_folds(examples, 3, False, np.random.default_rng(0))
+    examples = LabelledRows(np.arange(300.0)[:, None], np.zeros(300, int), ("a",))
+    folds = assign_folds(examples, 3, False, np.random.default_rng(0))
     assert all(np.ptp(np.flatnonzero(folds == fold)) > 270 for fold in range(3))
 
 
 def test_the_meta_learner_counts_exactly_k_rows():
     cells, counts = np.array([[0], [4], [16]]), np.array([[0, 2], [1, 0], [900, 0]])
-    votes = CellNeighbours(cells, counts, k=5).predict_proba(np.array([[0.0], [1.0]]))
+    votes = QuantisedKnn(cells, counts, k=5).predict_proba(np.array([[0.0], [1.0]]))
     assert votes == pytest.approx(np.array([[0.6, 0.4], [1, 0]]))

@@ -2,7 +2,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.stack.learners import default_parameters, fit_learner
 from ml.records.stack.trees import trees_to_onnx
 
@@ -22,7 +22,7 @@ def test_exported_trees_answer_as_the_fitted_ones(rows, features, seen, learns_e
         "constant": 0 * x,
     }[features].astype(np.float32)
     error_m = 0.015 + 0.03 * labels if learns_error else None
-    examples = Examples(x, labels, tuple("abcd"), error_m, edges_m=(0.03, 0.06, 0.09))
+    examples = LabelledRows(x, labels, tuple("abcd"), error_m, edges_m=(0.03, 0.06, 0.09))
     learners = [
         fit_learner(name, default_parameters(name), examples, None, seed=0, error_rounds=10)
         for name in ("decision_tree", "xgboost", "gbdt")

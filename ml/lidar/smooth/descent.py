@@ -66,7 +66,7 @@ def backward_pass(
     layers: Sequence[Floats], signals: Sequence[Floats], upstream: Floats, decay: Floats | float
 ) -> list[Floats]:
     """Each layer's gradient of loss + decay |weights|^2 / 2. `upstream` is d loss / d output."""
-    gradients = []
+    gradients: list[Floats] = []
     for layer, signal in zip(layers[::-1], signals[::-1], strict=True):
         gradients.append(upstream @ signal.mT)
         gradients[-1][..., :-1] += decay * layer[..., :-1]

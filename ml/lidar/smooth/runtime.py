@@ -17,6 +17,7 @@ from ml.records.scaling import Scaler
 from ml.records.types import Floats
 
 ARRAYS_FILE = "smooth.npz"
+_ERROR_QUANTILES = (0.5, 0.05, 0.95)
 _CHUNK_ROWS = 2048  # keeps the activations in cache
 
 Network = list[tuple[Floats, Floats]]  # weights and biases by layer; tanh between layers
@@ -39,8 +40,9 @@ def forward(network: Network, scaled: Floats) -> Floats:
 def centre_and_spread(
     networks: Sequence[Network], noise: Network, scaled: Floats
 ) -> tuple[Floats, Floats]:
-    guesses = np.array([forward(network, scaled) for network in networks])
-    return guesses.mean(0), np.hypot(np.exp(forward(noise, scaled)), guesses.std(0))
+    """The mean of the networks' y, and sqrt(noise^2 + their variance), each (n,)."""
+    outputs = np.array([forward(network, scaled) for network in networks])
+    return outputs.mean(0), np.hypot(np.exp(forward(noise, scaled)), outputs.std(0))
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,12 @@ class Smooth:
     def estimate(self, features: Floats) -> tuple[Floats, Floats]:
         """Class probabilities, and (n, 3) absolute errors: the median and its 90% interval."""
         centre, spread = centre_and_spread(self.networks, self.noise, self.scaler.apply(features))
-        centre, spread = centre[:, None], spread[:, None]
-        edges = (np.log(self.edges_m + self.floor_m) - centre) / spread
+        # Records lie along the last axis, where NumPy's loops are long.
+        edges = (np.log(self.edges_m + self.floor_m)[:, None] - centre) / spread
         below = np.interp(edges, self.residuals, self.levels)
-        quantiles = centre + spread * np.interp([0.5, 0.05, 0.95], self.levels, self.residuals)
-        error_m = np.maximum(np.exp(quantiles) - self.floor_m, 0)
-        return np.diff(below, prepend=0, append=1), error_m
+        residuals = np.interp(_ERROR_QUANTILES, self.levels, self.residuals)[:, None]
+        error_m = np.maximum(np.exp(centre + spread * residuals) - self.floor_m, 0)
+        return np.diff(below, axis=0, prepend=0, append=1).T, error_m.T
 
     def predict_proba(self, features: Floats) -> Floats:
         return self.estimate(features)[0]

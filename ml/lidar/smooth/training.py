@@ -9,7 +9,7 @@ from ml.lidar.smooth.descent import Loss, train_networks
 from ml.lidar.smooth.runtime import Network, Smooth, centre_and_spread, forward
 from ml.progress import part
 from ml.records.cleaning import find_outliers
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.scaling import fit_scaler
 from ml.records.types import Floats, Ints, Mask
 
@@ -99,7 +99,7 @@ def _fit_noise(
 
 
 def fit_smooth(
-    examples: Examples, settings: LidarSettings, seed: int, progress: Progress
+    examples: LabelledRows, settings: LidarSettings, seed: int, progress: Progress
 ) -> tuple[Smooth, Json]:
     assert examples.error_m is not None
     edges_m = np.array(examples.edges_m)

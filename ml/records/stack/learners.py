@@ -20,9 +20,9 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
 from ml.family import Json
-from ml.records.examples import Examples
+from ml.records.examples import LabelledRows
 from ml.records.scaling import z_scores
-from ml.records.stack.neighbours import Neighbours, weigh_votes
+from ml.records.stack.neighbours import KnnClassifier, weigh_votes
 from ml.records.types import Floats, Ints
 
 BOOSTERS = ("xgboost", "gbdt")
@@ -42,7 +42,10 @@ GRIDS: dict[str, dict[str, list[Any]]] = {
 _ROUNDS = 50
 ERROR_ROUNDS = 200  # as many trees, since a round grows one and not one for each class
 
+_SCALE_ROWS, _LEAST_SCALE = 10_000, 0.01  # of the noise in log error
+
 _KNN_COLUMNS = 12  # a k-d tree is no faster than a scan beyond this
+_METRIC_NEIGHBOURS = 9
 _METRIC_TRIALS = 40
 _METRIC_ROWS = 150_000
 _METRIC_QUERIES = 3000
@@ -77,7 +80,7 @@ def _estimator(name: str, parameters: Json, seed: int) -> Any:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Classifier:
     """An estimator that saw only the classes `seen`, answering for all `class_count`."""
 
     estimator: Any
@@ -93,17 +96,18 @@ class Fitted:
         return probabilities
 
 
-def fit_estimator(estimator: Any, examples: Examples) -> Fitted:
+def fit_estimator(estimator: Any, examples: LabelledRows) -> Classifier:
     seen, labels = np.unique(examples.labels, return_inverse=True)
     if len(seen) == 1:  # a fold can lack the only other class
         estimator = DummyClassifier()
-    return Fitted(estimator.fit(examples.features, labels), seen, len(examples.classes))
+    return Classifier(estimator.fit(examples.features, labels), seen, len(examples.classes))
 
 
 @dataclass(frozen=True)
-class Graded:
+class ErrorRegressor:
     """A booster of the log error, whose logistic noise of `scale` gives class probabilities.
 
+    P(error < edge) = sigmoid((log edge - prediction) / scale), with errors and edges in metres.
     A class says only on which side of an edge a record fell. Its error says how far, so the same
     records place the edge more exactly.
     """
@@ -117,7 +121,9 @@ class Graded:
         return np.diff(below, prepend=0, append=1).astype(np.float32)
 
 
-def _fit_graded(name: str, parameters: Json, examples: Examples, rounds: int, seed: int) -> Graded:
+def _fit_regressor(
+    name: str, parameters: Json, examples: LabelledRows, rounds: int, seed: int
+) -> ErrorRegressor:
     assert examples.error_m is not None
     edges_m = np.array(examples.edges_m)
     # Well past the outer edges the size of an error no longer bears on its class.
@@ -128,9 +134,9 @@ def _fit_graded(name: str, parameters: Json, examples: Examples, rounds: int, se
     }[name].set_params(**parameters, random_state=seed)
     estimator.set_params(learning_rate=parameters["learning_rate"] / 2)
     estimator = _exportable(name, estimator).fit(examples.features, target)
-    some = slice(None, None, len(target) // 10_000 + 1)
-    miss = np.abs(estimator.predict(examples.features[some]) - target[some]).mean()
-    return Graded(estimator, np.log(edges_m), max(float(miss), 0.01))
+    some = slice(None, None, len(target) // _SCALE_ROWS + 1)
+    mean_residual = np.abs(estimator.predict(examples.features[some]) - target[some]).mean()
+    return ErrorRegressor(estimator, np.log(edges_m), max(float(mean_residual), _LEAST_SCALE))
 
 
 @dataclass(frozen=True)
@@ -142,27 +148,28 @@ class Metric:
 def fit_learner(
     name: str,
     parameters: Json,
-    examples: Examples,
+    examples: LabelledRows,
     metric: Metric,
     seed: int,
     error_rounds: int = ERROR_ROUNDS,
-) -> Fitted | Graded | Neighbours:
+) -> Classifier | ErrorRegressor | KnnClassifier:
     if name in BOOSTERS and examples.error_m is not None:
-        return _fit_graded(name, parameters, examples, error_rounds, seed)
+        return _fit_regressor(name, parameters, examples, error_rounds, seed)
     if name != "knn":
         return fit_estimator(_estimator(name, parameters, seed), examples)
     points = examples.features[:, metric.columns]
-    return Neighbours(
+    return KnnClassifier(
         points, examples.labels, metric.columns, parameters["k"], len(examples.classes)
     )
 
 
 def brier_score(probabilities: Floats, labels: Ints) -> float:
+    """The mean of |p - one_hot(label)|^2 over the rows of (n, classes): from 0, best, to 2."""
     right = probabilities[np.arange(len(labels)), labels]
     return float(((probabilities**2).sum(1) - 2 * right + 1).mean())
 
 
-def learn_metric(examples: Examples, seed: int) -> Metric:
+def learn_metric(examples: LabelledRows, seed: int) -> Metric:
     """Weigh each feature by how much it helps KNN, on leave-one-out votes of the training rows.
 
     Under a plain z-score a metre of distance counts as much as a step past a resonance, and KNN
@@ -174,7 +181,7 @@ def learn_metric(examples: Examples, seed: int) -> Metric:
     importances = tree.fit(points, labels).feature_importances_
     weights = np.sqrt(importances + 1e-4)
     columns = np.argsort(-importances, kind="stable")[:_KNN_COLUMNS]
-    ranks = range(2, min(11, len(points) + 1))
+    ranks = range(2, min(_METRIC_NEIGHBOURS + 1, len(points)) + 1)
 
     def loss(trial: Floats) -> float:
         stretched = points[:, columns] * trial[columns]

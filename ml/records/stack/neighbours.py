@@ -17,7 +17,7 @@ def weigh_votes(distances: Floats, labels: Ints, class_count: int) -> Floats:
     return votes.reshape(-1, class_count) / weights.sum(1, keepdims=True)
 
 
-class Neighbours:
+class KnnClassifier:
     """The KNN base learner. It measures distance in the given `columns` of the features."""
 
     def __init__(self, points: Floats, labels: Ints, columns: Ints, k: int, class_count: int):
@@ -30,12 +30,12 @@ class Neighbours:
         return weigh_votes(distances, self.labels[rows], self.class_count)
 
 
-def by_nearness(points: Floats) -> Ints:
+def spatial_order(points: Floats) -> Ints:
     """An order of the rows in which each lies near the one before."""
     return KDTree(points, balanced_tree=False).indices
 
 
-def cells_of(probabilities: Floats) -> tuple[Ints, Ints]:
+def quantise(probabilities: Floats) -> tuple[Ints, Ints]:
     """The distinct rows after rounding, and which of them each row became."""
     steps = np.ascontiguousarray(np.rint(probabilities * _STEPS), np.uint8)
     keys = steps.view(f"V{steps.shape[1]}").ravel()
@@ -43,7 +43,7 @@ def cells_of(probabilities: Floats) -> tuple[Ints, Ints]:
     return steps[first], index
 
 
-class CellNeighbours:
+class QuantisedKnn:
     """The KNN meta-learner.
 
     The base learners are sure and agree on most rows, which a k-d tree would search one by one.
@@ -58,7 +58,7 @@ class CellNeighbours:
         self._tree = KDTree(cells, balanced_tree=False)
 
     def predict_proba(self, probabilities: Floats) -> Floats:
-        asked, index = cells_of(probabilities)
+        asked, index = quantise(probabilities)
         _, nearest = self._tree.query(asked, range(1, min(self.k, len(self.cells)) + 1))
         sizes = self._sizes[nearest]
         # The cell that takes the count past k gives only the rows that are still needed.

@@ -29,12 +29,12 @@ class Stack:
     """Decision tree, XGBoost, GBDT and KNN, whose probabilities feed the meta-learner."""
 
     def __init__(self, model: Files) -> None:
-        from ml.records.stack.neighbours import CellNeighbours, Neighbours
+        from ml.records.stack.neighbours import KnnClassifier, QuantisedKnn
 
         with np.load(model[ARRAYS_FILE]) as stored:
             self._scaler = Scaler(stored["mean"], stored["gain"])
             self._class_count = int(stored["class_count"])
-            self._knn = Neighbours(
+            self._knn = KnnClassifier(
                 stored["points"],
                 stored["labels"],
                 stored["columns"],
@@ -44,18 +44,18 @@ class Stack:
             self._meta = (
                 _open_trees(model, META_TREE_FILE)
                 if META_TREE_FILE in model
-                else CellNeighbours(
+                else QuantisedKnn(
                     stored["cells"], stored["counts"], int(stored["meta_k"])
                 ).predict_proba
             )
         self._trees = _open_trees(model, TREES_FILE)
 
     def predict_proba(self, features: Floats) -> Floats:
-        from ml.records.stack.neighbours import by_nearness
+        from ml.records.stack.neighbours import spatial_order
 
         scaled = self._scaler.apply(features)
         # Consecutive rows that take the same branches nearly halve the time in the trees.
-        order = by_nearness(scaled) if len(scaled) > _FEW_ROWS else np.arange(len(scaled))
+        order = spatial_order(scaled) if len(scaled) > _FEW_ROWS else np.arange(len(scaled))
         probabilities = np.empty((len(scaled), self._class_count))
         size = _CHUNK_VALUES // self._class_count
         for start in range(0, len(order), size):

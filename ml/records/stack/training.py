@@ -13,14 +13,14 @@ from ml.errors import InputError
 from ml.family import Json, Progress
 from ml.progress import part
 from ml.records.cleaning import Prepared, prepare
-from ml.records.examples import Examples, deal_folds
+from ml.records.examples import LabelledRows, assign_folds
 from ml.records.scaling import Scaler
 from ml.records.settings import StackSettings
 from ml.records.stack.learners import (
     BASE_LEARNERS,
     ERROR_ROUNDS,
     GRIDS,
-    Fitted,
+    Classifier,
     Metric,
     brier_score,
     default_parameters,
@@ -28,17 +28,20 @@ from ml.records.stack.learners import (
     fit_learner,
     learn_metric,
 )
-from ml.records.stack.neighbours import CellNeighbours, cells_of
+from ml.records.stack.neighbours import QuantisedKnn, quantise
 from ml.records.stack.runtime import ARRAYS_FILE, META_TREE_FILE, TREES_FILE
 from ml.records.stack.trees import trees_to_onnx
 from ml.records.types import Floats
+
+_ROWS_PER_FOLD_ROUND = 320
+_META_K_RANGE = (3, 60)
 
 
 @dataclass(frozen=True)
 class TrainedStack:
     scaler: Scaler
     learners: dict[str, Any]
-    meta: Fitted | CellNeighbours
+    meta: Classifier | QuantisedKnn
     report: Json
 
     def votes(self, features: Floats) -> dict[str, Floats]:
@@ -53,7 +56,7 @@ class TrainedStack:
         *trees, knn = self.learners.values()
         (into / TREES_FILE).write_bytes(trees_to_onnx(trees))
         meta: dict[str, Any] = {}
-        if isinstance(self.meta, Fitted):
+        if isinstance(self.meta, Classifier):
             (into / META_TREE_FILE).write_bytes(trees_to_onnx([self.meta]))
         else:
             meta = {"cells": self.meta.cells, "counts": self.meta.counts, "meta_k": self.meta.k}
@@ -72,7 +75,7 @@ class TrainedStack:
 
 def cross_validate(
     names: Sequence[str],
-    examples: Examples,
+    examples: LabelledRows,
     metric: Metric,
     settings: StackSettings,
     seed: int,
@@ -80,7 +83,7 @@ def cross_validate(
 ) -> tuple[dict[str, Json], dict[str, Floats]]:
     """Each learner's best parameters, and its out-of-fold probabilities with them."""
     rng = np.random.default_rng(seed)
-    folds = deal_folds(examples, settings.folds, settings.folds_by_exposure, rng)
+    folds = assign_folds(examples, settings.folds, settings.folds_by_exposure, rng)
     trials = [
         (name, parameters, np.zeros((len(examples), len(examples.classes)), np.float32))
         for name in names
@@ -90,7 +93,7 @@ def cross_validate(
     ]
     # Without a search, a fold only shows the meta-learner whom to trust. On few rows, a quarter of
     # the rounds shows that as well as all of them.
-    enough = int(np.clip(len(examples) // 320, ERROR_ROUNDS // 4, ERROR_ROUNDS))
+    enough = int(np.clip(len(examples) // _ROWS_PER_FOLD_ROUND, ERROR_ROUNDS // 4, ERROR_ROUNDS))
     rounds = ERROR_ROUNDS if settings.grid_search else enough
     for fold in range(settings.folds):
         held = folds == fold
@@ -107,17 +110,17 @@ def cross_validate(
     return {name: chosen for name, chosen, _ in best}, {name: votes for name, _, votes in best}
 
 
-def _fit_meta(votes: Examples, kind: str, seed: int) -> Fitted | CellNeighbours:
+def _fit_meta(votes: LabelledRows, kind: str, seed: int) -> Classifier | QuantisedKnn:
     counts = votes.counts()
     # Enough rows to average over, but not so many that the rarest class could never win a vote.
-    k = int(np.clip(min(np.sqrt(len(votes)) / 3, counts[counts > 0].min()), 3, 60))
+    k = int(np.clip(min(np.sqrt(len(votes)) / 3, counts[counts > 0].min()), *_META_K_RANGE))
     if kind == "decision_tree":
         tree = DecisionTreeClassifier(min_samples_leaf=k, random_state=seed)
         return fit_estimator(tree, votes)
-    cells, index = cells_of(votes.features)
+    cells, index = quantise(votes.features)
     by_cell = np.zeros((len(cells), len(votes.classes)), np.int32)
     np.add.at(by_cell, (index, votes.labels), 1)
-    return CellNeighbours(cells, by_cell, k)
+    return QuantisedKnn(cells, by_cell, k)
 
 
 def _require_two_classes(prepared: Prepared) -> None:
@@ -132,7 +135,7 @@ def _require_two_classes(prepared: Prepared) -> None:
 
 
 def fit_stack(
-    examples: Examples, settings: StackSettings, seed: int, progress: Progress
+    examples: LabelledRows, settings: StackSettings, seed: int, progress: Progress
 ) -> TrainedStack:
     progress(0, "weighing the features")
     metric = learn_metric(examples, seed)
@@ -141,7 +144,7 @@ def fit_stack(
     parameters, votes = cross_validate(
         BASE_LEARNERS, examples, metric, settings, seed, part(progress, 0.1, 0.7)
     )
-    out_of_fold = Examples(np.hstack(list(votes.values())), examples.labels, examples.classes)
+    out_of_fold = LabelledRows(np.hstack(list(votes.values())), examples.labels, examples.classes)
     learners = {}
     for done, name in enumerate(BASE_LEARNERS):
         progress(0.7 + 0.3 * done / len(BASE_LEARNERS), f"all training rows: {name}")

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from xgboost import XGBModel
 
-from ml.records.stack.learners import Fitted, Graded
+from ml.records.stack.learners import Classifier, ErrorRegressor
 
 _OPSETS = {"": 17, "ai.onnx.ml": 3}
 
@@ -31,10 +31,10 @@ def _convert(estimator: Any, name: str) -> Any:
     return compose.add_prefix_graph(model.graph, f"{name}.")
 
 
-def _nodes(learner: Fitted | Graded, name: str) -> list[Any]:
+def _nodes(learner: Classifier | ErrorRegressor, name: str) -> list[Any]:
     """The nodes that take `features` to the learner's class probabilities, called `name`."""
     steps: list[tuple[str, Any]]  # an operator, and the constant that is its second input
-    if isinstance(learner, Fitted):
+    if isinstance(learner, Classifier):
         steps = [("MatMul", np.eye(learner.class_count)[learner.seen])]
     else:
         classes = np.eye(len(learner.log_edges) + 1)
@@ -62,7 +62,7 @@ def _nodes(learner: Fitted | Graded, name: str) -> list[Any]:
     return nodes
 
 
-def trees_to_onnx(learners: Sequence[Fitted | Graded]) -> bytes:
+def trees_to_onnx(learners: Sequence[Classifier | ErrorRegressor]) -> bytes:
     """A graph from float32 `features` to one output of class probabilities for each learner."""
     names = [f"learner{number}" for number in range(len(learners))]
     nodes = [node for pair in zip(learners, names, strict=True) for node in _nodes(*pair)]
