@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from app import openapi as document
+from app import openapi
 from app.assessments.batches import assess_batch
 from app.assessments.routes import router as assessments
 from app.assessments.service import assess_link
@@ -37,7 +37,6 @@ from app.lidar.routes import router as lidar
 from app.live_links.intake import record_silence
 from app.live_links.routes import router as live_links
 from app.live_links.service import apply_link_retention
-from app.openapi import overview
 from app.operations.housekeeping import (
     apply_retention,
     forget_expired,
@@ -118,12 +117,13 @@ def create_app() -> FastAPI:
     app = FastAPIOffline(
         title="emigauge",
         version=version("emigauge"),
-        description=overview.DESCRIPTION,
+        description=openapi.DESCRIPTION,
+        openapi_tags=[{"name": name, "description": line} for name, line in openapi.TAGS.items()],
         redoc_url=None,
         lifespan=_lifespan,
         exception_handlers={HTTPException: problem_for, Exception: problem_for},
         strict_content_type=False,  # the guard refuses cross-site requests by itself
-        swagger_ui_parameters=overview.SWAGGER_UI,
+        swagger_ui_parameters=openapi.SWAGGER_UI,
     )
     app.add_middleware(Observe)
     app.routes[:0] = [route for router in BUSIEST_ROUTERS for route in router.routes]
@@ -133,7 +133,7 @@ def create_app() -> FastAPI:
 
     @cache
     def completed() -> dict[str, Any]:
-        document.complete(made := plain())
+        openapi.complete(made := plain())
         return made
 
     app.openapi = completed  # type: ignore[method-assign]

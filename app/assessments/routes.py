@@ -9,9 +9,9 @@ from pydantic_core import to_json
 from app.assessments import batches
 from app.assessments import service as assessments
 from app.core.http.direct import direct_route
-from app.core.http.routing import OR_JOB, Ctx, PrefersJob, accepted, needs, new_router, prefers_job
+from app.core.http.routing import Ctx, PrefersJob, accepted, job_of, needs, new_router, prefers_job
 from app.core.http.uploads import MaybeUploaded, received
-from emigauge.schemas.assessments import Assessment, AssessmentQuery, BatchQuery
+from emigauge.schemas.assessments import Assessment, AssessmentQuery, BatchQuery, BatchResult
 from emigauge.schemas.jobs import Job
 
 router = new_router("/v1/link", "Link assessments")
@@ -47,7 +47,7 @@ router.add_api_route(
     assess_link,
     methods=["POST"],
     response_model=Assessment,
-    responses=OR_JOB,
+    responses=job_of(Assessment),
     openapi_extra=needs("predict", upload="optional"),
     route_class_override=direct_route(_read_arguments),
 )
@@ -56,7 +56,7 @@ router.add_api_route(
 @router.post(
     "/batches",
     status_code=202,
-    response_model=Job,
+    responses=job_of(BatchResult),
     openapi_extra=needs("predict", upload="optional"),
 )
 def assess_batch(

@@ -8,11 +8,20 @@ from fastapi.responses import StreamingResponse
 
 from app.captures import scans
 from app.captures import service as captures
-from app.core.http.routing import Ctx, accepted, download, media, needs, new_router
+from app.core.http.routing import (
+    ANY_FILE,
+    Ctx,
+    accepted,
+    download,
+    job_of,
+    media,
+    needs,
+    new_router,
+)
 from app.core.http.uploads import Uploaded
-from emigauge.schemas.captures import Capture, ScanQuery
+from emigauge.schemas.captures import Capture, Scan, ScanQuery
 from emigauge.schemas.common import CaptureQuery, Page, Paging
-from emigauge.schemas.jobs import Job, JobSummary
+from emigauge.schemas.jobs import JobSummary
 
 router = new_router("/v1/captures", "Captures")
 
@@ -52,7 +61,7 @@ def get_capture(ctx: Ctx, capture_id: str) -> Capture:
     "/{capture_id}/content",
     openapi_extra=needs("read"),
     response_class=Response,
-    responses=media("*/*"),
+    responses=ANY_FILE,
 )
 def download_capture(ctx: Ctx, capture_id: str) -> Response:
     """Download the file as it was sent."""
@@ -95,7 +104,7 @@ def delete_capture(ctx: Ctx, capture_id: str) -> None:
 
 
 @router.post(
-    "/{capture_id}/scans", status_code=202, response_model=Job, openapi_extra=needs("predict")
+    "/{capture_id}/scans", status_code=202, responses=job_of(Scan), openapi_extra=needs("predict")
 )
 def scan_capture(ctx: Ctx, capture_id: str, query: Annotated[ScanQuery, Query()]) -> Response:
     """Scan a recording of any length for interference.

@@ -2,20 +2,19 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from app.core.http.routing import Ctx, accepted, media, needs, new_router
+from app.core.http.routing import Ctx, accepted, job_of, media, needs, new_router
 from app.core.http.uploads import Uploaded
 from app.datasets import service as datasets
 from app.datasets import susceptibility
 from emigauge.schemas.common import Page
-from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport
-from emigauge.schemas.jobs import Job
+from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport, Imported
 from emigauge.schemas.susceptibility import Susceptibility
 
 router = new_router("/v1/datasets", "Datasets")
 
 
 @router.post(
-    "", status_code=202, response_model=Job, openapi_extra=needs("train", upload="required")
+    "", status_code=202, responses=job_of(Imported), openapi_extra=needs("train", upload="required")
 )
 def import_dataset(
     ctx: Ctx, wanted: Annotated[DatasetImport, Query()], upload: Uploaded

@@ -3,18 +3,20 @@ from typing import Annotated
 from fastapi import Query, Response
 from fastapi.responses import FileResponse
 
-from app.core.http.routing import Ctx, accepted, download, media, needs, new_router
+from app.core.http.routing import Ctx, accepted, download, job_of, media, needs, new_router
 from app.core.http.uploads import Uploaded
 from app.flights import service as flights
 from emigauge.schemas.common import Page, Paging
-from emigauge.schemas.flights import Flight, FlightSummary, FlightUpload, Timeline
-from emigauge.schemas.jobs import Job
+from emigauge.schemas.flights import Flight, FlightSummary, FlightUpload, Reviewed, Timeline
 
 router = new_router("/v1/flights", "Flights")
 
 
 @router.post(
-    "", status_code=202, response_model=Job, openapi_extra=needs("predict", upload="required")
+    "",
+    status_code=202,
+    responses=job_of(Reviewed),
+    openapi_extra=needs("predict", upload="required"),
 )
 def review_flight(ctx: Ctx, wanted: Annotated[FlightUpload, Query()], upload: Uploaded) -> Response:
     """Review the link in a flight log.

@@ -1,10 +1,10 @@
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Path, Query, Response
 from fastapi.responses import StreamingResponse
 
 from app.assessments import pictures
-from app.core.http.routing import Ctx, download, media, needs, new_router
+from app.core.http.routing import ANY_FILE, Ctx, download, media, needs, new_router
 from app.history import predictions
 from app.history import service as history
 from emigauge.schemas.common import Page
@@ -12,6 +12,9 @@ from emigauge.schemas.pictures import PictureQuery, View
 from emigauge.schemas.predictions import Prediction, PredictionFilter, PredictionSummary
 
 router = new_router("/v1/predictions", "Predictions")
+
+FileName = Annotated[str, Path(description="One of its `files`.", examples=["results.csv"])]
+Shown = Annotated[View, Path(description="What to draw.", examples=["spectrogram"])]
 
 Wanted = Annotated[PredictionFilter, Query()]
 
@@ -41,9 +44,9 @@ def get_prediction(ctx: Ctx, prediction_id: str) -> Prediction:
     "/{prediction_id}/files/{name}",
     openapi_extra=needs("read"),
     response_class=Response,
-    responses=media("*/*"),
+    responses=ANY_FILE,
 )
-def download_prediction_file(ctx: Ctx, prediction_id: str, name: str) -> Response:
+def download_prediction_file(ctx: Ctx, prediction_id: str, name: FileName) -> Response:
     """Download the inputs or results of a bulk prediction."""
     return download(ctx.files.path(predictions.get(ctx, prediction_id).id, name), name)
 
@@ -61,7 +64,7 @@ def delete_prediction(ctx: Ctx, prediction_id: str) -> None:
     responses=media("image/png"),
 )
 def draw_prediction(
-    ctx: Ctx, prediction_id: str, view: View, wanted: Annotated[PictureQuery, Query()]
+    ctx: Ctx, prediction_id: str, view: Shown, wanted: Annotated[PictureQuery, Query()]
 ) -> Response:
     """Draw the spectrogram, constellation or spectrum of an assessment's capture.
 

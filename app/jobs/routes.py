@@ -1,13 +1,15 @@
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Path, Query, Response
 
-from app.core.http.routing import Ctx, download, media, needs, new_router
+from app.core.http.routing import ANY_FILE, Ctx, download, needs, new_router
 from app.jobs import service as jobs
 from emigauge.schemas.common import Page
 from emigauge.schemas.jobs import Job, JobFilter, JobSummary
 
 router = new_router("/v1/jobs", "Jobs")
+
+FileName = Annotated[str, Path(description="One of the job's `files`.", examples=["events.csv"])]
 
 
 @router.get("", openapi_extra=needs("read"))
@@ -26,9 +28,9 @@ def get_job(ctx: Ctx, job_id: str) -> Job:
     "/{job_id}/files/{name}",
     openapi_extra=needs("read"),
     response_class=Response,
-    responses=media("*/*"),
+    responses=ANY_FILE,
 )
-def download_job_file(ctx: Ctx, job_id: str, name: str) -> Response:
+def download_job_file(ctx: Ctx, job_id: str, name: FileName) -> Response:
     """Download one of a job's results."""
     return download(ctx.files.path(jobs.get(ctx, job_id).id, name), name)
 

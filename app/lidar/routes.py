@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import File, Query, Response, UploadFile
 
 from app.core.http.heavy import HeavyRoute
-from app.core.http.routing import OR_JOB, Ctx, PrefersJob, media, needs, new_router
+from app.core.http.routing import Ctx, PrefersJob, job_of, media, needs, new_router
 from app.lidar import flight_paths as lidar_routes
 from app.lidar import service as lidar_lab
 from app.records.routes import Asked, answer_or_job
@@ -45,7 +45,10 @@ def get_safe_fields(ctx: Ctx, query: Annotated[SafeFieldQuery, Query()]) -> Resp
 
 
 @router.post(
-    "/routes", response_model=AssessedRoute, responses=OR_JOB, openapi_extra=needs("predict")
+    "/routes",
+    response_model=AssessedRoute,
+    responses=job_of(AssessedRoute),
+    openapi_extra=needs("predict"),
 )
 def assess_route(ctx: Ctx, query: Asked, route: Route, later: PrefersJob) -> Response:
     """Return a GeoJSON route with the predicted effect at each point.

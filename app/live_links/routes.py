@@ -31,6 +31,8 @@ from emigauge.schemas.live_links import (
 
 router = new_router("/v1/links", "Live links")
 
+LinkName = Annotated[str, Path(description="The link's name.", examples=["survey-1"])]
+
 _Batch = Annotated[list[LinkSample], Field(min_length=1, max_length=MAX_BATCH)]
 _OneOrMany = Annotated[
     _Batch,
@@ -53,7 +55,9 @@ def register_link(ctx: Ctx, wanted: NewLink) -> Link:
 
 @router.put("/{name}", openapi_extra=needs("predict"))
 def put_link(
-    ctx: Ctx, name: Annotated[str, Path(pattern=NAME_PATTERN)], settings: LinkSettings
+    ctx: Ctx,
+    name: Annotated[str, Path(pattern=NAME_PATTERN, examples=["survey-1"])],
+    settings: LinkSettings,
 ) -> Link:
     """Register a link, or replace its settings. Its samples and events stay."""
     return links.register(ctx, name, settings, replace=True)
@@ -66,19 +70,19 @@ def list_links(ctx: Ctx, paging: Annotated[Paging, Query()]) -> Page[Link]:
 
 
 @router.get("/{name}", openapi_extra=needs("read"))
-def get_link(ctx: Ctx, name: str) -> Link:
+def get_link(ctx: Ctx, name: LinkName) -> Link:
     """Fetch a link's settings and state."""
     return links.get(ctx, name)
 
 
 @router.get("/{name}/state", openapi_extra=needs("read"))
-def get_link_state(ctx: Ctx, name: str) -> LinkState:
+def get_link_state(ctx: Ctx, name: LinkName) -> LinkState:
     """Fetch a link's threat, cause, margins and trend."""
     return links.get(ctx, name).state
 
 
 @router.delete("/{name}", status_code=204, openapi_extra=needs("admin"))
-def delete_link(ctx: Ctx, name: str) -> None:
+def delete_link(ctx: Ctx, name: LinkName) -> None:
     """Delete a link with its samples and events."""
     links.delete(ctx, name)
 
@@ -89,7 +93,7 @@ async def _read_samples(request: Request) -> tuple[str, list[LinkSample]]:
     return request.path_params["name"], posted
 
 
-async def post_link_samples(request: Request, name: str, posted: _OneOrMany) -> Response:
+async def post_link_samples(request: Request, name: LinkName, posted: _OneOrMany) -> Response:
     """Post one sample, or a list of up to 1,000 in any order.
 
     The answer is sent once they are stored. Posting the same timed sample again has no effect.
@@ -113,7 +117,7 @@ router.add_api_route(
 
 @router.get("/{name}/samples", response_model_exclude_unset=True, openapi_extra=needs("read"))
 def list_link_samples(
-    ctx: Ctx, name: str, wanted: Annotated[SampleFilter, Query()]
+    ctx: Ctx, name: LinkName, wanted: Annotated[SampleFilter, Query()]
 ) -> list[StoredSample]:
     """List stored samples with their verdicts, oldest first."""
     return links.samples(ctx, name, wanted)
@@ -123,7 +127,7 @@ def list_link_samples(
     "/{name}/captures", response_model=Assessment, openapi_extra=needs("predict", upload="required")
 )
 def post_link_capture(
-    ctx: Ctx, name: str, options: Annotated[CaptureQuery, Query()], upload: Uploaded
+    ctx: Ctx, name: LinkName, options: Annotated[CaptureQuery, Query()], upload: Uploaded
 ) -> Any:
     """Assess a capture of this link, and put the answer on its timeline.
 
@@ -135,7 +139,7 @@ def post_link_capture(
 
 @router.get("/{name}/events", openapi_extra=needs("read"))
 def list_link_events(
-    ctx: Ctx, name: str, wanted: Annotated[EventFilter, Query()]
+    ctx: Ctx, name: LinkName, wanted: Annotated[EventFilter, Query()]
 ) -> list[LinkEvent]:
     """List changes of threat and cause, and assessed captures, oldest first."""
     return links.events(ctx, name, wanted)
@@ -159,7 +163,7 @@ def stream_links(ctx: Ctx, request: Request) -> Response:
 def stream_link(
     ctx: Ctx,
     request: Request,
-    name: str,
+    name: LinkName,
     after: Annotated[_EventNumber | None, Query(description="Start after this event.")] = None,
     last_event_id: Annotated[_EventNumber | None, Header(description="Overrides `after`.")] = None,
 ) -> Response:

@@ -4,7 +4,7 @@ from fastapi import Query, Response
 from pydantic_core import to_json
 
 from app.core.http.heavy import HeavyIfLargeRoute
-from app.core.http.routing import OR_JOB, Ctx, PrefersJob, accepted, needs, new_router
+from app.core.http.routing import Ctx, PrefersJob, accepted, job_of, needs, new_router
 from app.core.http.uploads import Uploaded
 from app.core.types import Json
 from app.records import comparisons
@@ -12,7 +12,9 @@ from app.records import service as predicting
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.records import (
     BulkQuery,
+    BulkResult,
     ComparisonRequest,
+    LearnerComparison,
     LidarPredictions,
     LidarRecords,
     ModelQuery,
@@ -37,7 +39,10 @@ def answer_or_job(done: Json | Job) -> Response:
 
 
 @router.post(
-    "/lidar/predictions", response_model=LidarPredictions, responses=OR_JOB, openapi_extra=_PREDICT
+    "/lidar/predictions",
+    response_model=LidarPredictions,
+    responses=job_of(LidarPredictions),
+    openapi_extra=_PREDICT,
 )
 def predict_lidar(ctx: Ctx, query: Asked, body: LidarRecords, later: PrefersJob) -> Response:
     """Predict how badly a field disturbs the LiDAR.
@@ -49,7 +54,10 @@ def predict_lidar(ctx: Ctx, query: Asked, body: LidarRecords, later: PrefersJob)
 
 
 @router.post(
-    "/table/predictions", response_model=TablePredictions, responses=OR_JOB, openapi_extra=_PREDICT
+    "/table/predictions",
+    response_model=TablePredictions,
+    responses=job_of(TablePredictions),
+    openapi_extra=_PREDICT,
 )
 def predict_table(ctx: Ctx, query: Asked, body: TableRecords, later: PrefersJob) -> Response:
     """Predict the label of table rows.
@@ -59,7 +67,9 @@ def predict_table(ctx: Ctx, query: Asked, body: TableRecords, later: PrefersJob)
     return answer_or_job(predicting.predict(ctx, "table", query.model, body.records, later=later))
 
 
-@router.post("/lidar/batches", status_code=202, response_model=Job, openapi_extra=_PREDICT_UPLOAD)
+@router.post(
+    "/lidar/batches", status_code=202, responses=job_of(BulkResult), openapi_extra=_PREDICT_UPLOAD
+)
 def predict_lidar_batch(ctx: Ctx, query: Bulk, upload: Uploaded) -> Response:
     """Predict the effect for every record of a CSV, TSV or XLSX table.
 
@@ -68,7 +78,9 @@ def predict_lidar_batch(ctx: Ctx, query: Bulk, upload: Uploaded) -> Response:
     return accepted(predicting.start_bulk(ctx, "lidar", query, upload))
 
 
-@router.post("/table/batches", status_code=202, response_model=Job, openapi_extra=_PREDICT_UPLOAD)
+@router.post(
+    "/table/batches", status_code=202, responses=job_of(BulkResult), openapi_extra=_PREDICT_UPLOAD
+)
 def predict_table_batch(ctx: Ctx, query: Bulk, upload: Uploaded) -> Response:
     """Predict the label for every row of a CSV, TSV or XLSX table.
 
@@ -78,7 +90,10 @@ def predict_table_batch(ctx: Ctx, query: Bulk, upload: Uploaded) -> Response:
 
 
 @router.post(
-    "/lidar/comparisons", status_code=202, response_model=Job, openapi_extra=needs("train")
+    "/lidar/comparisons",
+    status_code=202,
+    responses=job_of(LearnerComparison),
+    openapi_extra=needs("train"),
 )
 def compare_lidar_learners(ctx: Ctx, wanted: ComparisonRequest) -> Response:
     """Compare seven learners, the stack and the smooth model on one split of LiDAR records.
@@ -89,7 +104,10 @@ def compare_lidar_learners(ctx: Ctx, wanted: ComparisonRequest) -> Response:
 
 
 @router.post(
-    "/table/comparisons", status_code=202, response_model=Job, openapi_extra=needs("train")
+    "/table/comparisons",
+    status_code=202,
+    responses=job_of(LearnerComparison),
+    openapi_extra=needs("train"),
 )
 def compare_table_learners(ctx: Ctx, wanted: ComparisonRequest) -> Response:
     """Compare seven learners and the stack on one split of a table.

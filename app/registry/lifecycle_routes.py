@@ -4,18 +4,29 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Response
 
-from app.core.http.routing import Ctx, WhoCalls, accepted, download, media, needs, new_router
+from app.core.http.routing import (
+    Ctx,
+    WhoCalls,
+    accepted,
+    download,
+    job_of,
+    media,
+    needs,
+    new_router,
+)
 from app.core.http.uploads import Uploaded
 from app.registry import bundles, evaluations, promotions
 from app.registry.routes import Name, Version
 from emigauge.schemas.common import FileQuery, Page, Paging
-from emigauge.schemas.jobs import Job
-from emigauge.schemas.lifecycle import NewEvaluation, NewPromotion, Promotion, Rollback
+from emigauge.schemas.lifecycle import Evaluation, NewEvaluation, NewPromotion, Promotion, Rollback
+from emigauge.schemas.models import NewVersion
 
 router = new_router("/v1", "Model lifecycle")
 
 
-@router.post("/evaluations", status_code=202, response_model=Job, openapi_extra=needs("train"))
+@router.post(
+    "/evaluations", status_code=202, responses=job_of(Evaluation), openapi_extra=needs("train")
+)
 def evaluate_models(ctx: Ctx, wanted: NewEvaluation) -> Response:
     """Evaluate a version on a dataset, or compare several on it.
 
@@ -25,7 +36,10 @@ def evaluate_models(ctx: Ctx, wanted: NewEvaluation) -> Response:
 
 
 @router.post(
-    "/models/{name}/promotions", status_code=202, response_model=Job, openapi_extra=needs("admin")
+    "/models/{name}/promotions",
+    status_code=202,
+    responses=job_of(Promotion),
+    openapi_extra=needs("admin"),
 )
 def promote_version(ctx: Ctx, caller: WhoCalls, name: Name, wanted: NewPromotion) -> Response:
     """Move an alias to a version.
@@ -74,7 +88,7 @@ def export_version(exported: Annotated[tuple[Path, str], Depends(_exported)]) ->
 @router.post(
     "/models/{name}/imports",
     status_code=202,
-    response_model=Job,
+    responses=job_of(NewVersion),
     openapi_extra=needs("train", upload="required"),
 )
 def import_version(

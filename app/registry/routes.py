@@ -2,22 +2,30 @@ from typing import Annotated
 
 from fastapi import Path, Query, Response
 
-from app.core.http.routing import Ctx, accepted, download, media, needs, new_router
+from app.core.http.routing import ANY_FILE, Ctx, accepted, download, job_of, needs, new_router
 from app.registry import models, training, tuning
 from emigauge.schemas.common import NAME_PATTERN, Page
-from emigauge.schemas.jobs import Job
-from emigauge.schemas.models import Model, ModelFilter, ModelVersion, Training, VersionFilter
-from emigauge.schemas.tuning import Search
+from emigauge.schemas.models import (
+    Model,
+    ModelFilter,
+    ModelVersion,
+    NewVersion,
+    Training,
+    VersionFilter,
+)
+from emigauge.schemas.tuning import Search, Tuned
 
 router = new_router("/v1/models", "Models")
 
 Name = Annotated[
     str,
     Path(
-        pattern=NAME_PATTERN, description="Letters, digits, `.`, `_` and `-`.", examples=["starter"]
+        pattern=NAME_PATTERN, description="Letters, digits, `.`, `_` and `-`.", examples=["bench"]
     ),
 ]
 Version = Annotated[str, Path(description="A number or an alias.", examples=["production"])]
+SpareVersion = Annotated[str, Path(description="A number or an alias.", examples=["2"])]
+FileName = Annotated[str, Path(description="One of its `files`.", examples=["model.json"])]
 
 
 @router.get("", openapi_extra=needs("read"))
@@ -38,7 +46,9 @@ def delete_model(ctx: Ctx, name: Name) -> None:
     models.delete(ctx, name)
 
 
-@router.post("/{name}/versions", status_code=202, response_model=Job, openapi_extra=needs("train"))
+@router.post(
+    "/{name}/versions", status_code=202, responses=job_of(NewVersion), openapi_extra=needs("train")
+)
 def train_model(ctx: Ctx, name: Name, wanted: Training) -> Response:
     """Train a new version of a model.
 
@@ -66,20 +76,22 @@ def get_version(ctx: Ctx, name: Name, version: Version) -> ModelVersion:
     "/{name}/versions/{version}/files/{file}",
     openapi_extra=needs("read"),
     response_class=Response,
-    responses=media("*/*"),
+    responses=ANY_FILE,
 )
-def download_version_file(ctx: Ctx, name: Name, version: Version, file: str) -> Response:
+def download_version_file(ctx: Ctx, name: Name, version: Version, file: FileName) -> Response:
     """Download one of a version's files, such as a figure of its report."""
     return download(ctx.files.path(models.get_version(ctx, name, version).id, file), file)
 
 
 @router.delete("/{name}/versions/{version}", status_code=204, openapi_extra=needs("train"))
-def delete_version(ctx: Ctx, name: Name, version: Version) -> None:
+def delete_version(ctx: Ctx, name: Name, version: SpareVersion) -> None:
     """Delete a version that no prediction, job, live link or alias depends on."""
     models.delete_version(ctx, name, version)
 
 
-@router.post("/{name}/searches", status_code=202, response_model=Job, openapi_extra=needs("train"))
+@router.post(
+    "/{name}/searches", status_code=202, responses=job_of(Tuned), openapi_extra=needs("train")
+)
 def search_hyperparameters(ctx: Ctx, name: Name, wanted: Search) -> Response:
     """Tune MIMT-CNN by Bayesian optimisation, and train a new version with the best settings.
 

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from emigauge.schemas.common import CaptureQuery, Id, ModelReference, Schema, TableOptions
+from emigauge.schemas.common import CaptureQuery, Id, ModelReference, Schema, TableOptions, example
 from emigauge.schemas.names import STARTER
 
 Threat = Literal["stable", "minor", "risky", "losing_lock", "unknown"]
@@ -46,6 +46,25 @@ class Interferer(Schema):
 
 
 class Assessment(Schema):
+    model_config = example(
+        id="019b7dd1c5a87c3e9f0a4b6d2e81f357",
+        model="starter",
+        version=1,
+        interference="cw",
+        probabilities={"cw": 0.99, "fsk": 0.01},
+        margin_db=2.7,
+        margin_interval_db=[2.2, 3.3],
+        margin_is_lower_bound=False,
+        threat="minor",
+        interferer={"offset_hz": 1e6, "bandwidth_hz": 9800, "jsr_db": -2.0, "duty_cycle": 1},
+        notes=[],
+        window_count=1,
+        window_start_s=0,
+        sample_rate_hz=20e6,
+        sample_rate_source="file",
+        capture_id="019b7dd1c5a87c3e9f0a4b6d2e81f357",
+    )
+
     id: str
     """The stored prediction."""
     model: str

@@ -13,7 +13,7 @@ class Capture(Schema):
     filename: str | None
     """The upload's name, where it had one."""
     size_bytes: int
-    """Of the file as it was sent."""
+    """Of the file as it was sent. In bytes."""
     sha256: str
     """Of the file as it was sent."""
     format: str = Field(examples=["sigmf"])
@@ -31,9 +31,9 @@ class Capture(Schema):
     """In Hz, where the file states it."""
     level_dbfs: float | None
     """The mean power, in dB over a magnitude of 1: full scale for integers, and 1 V for an
-    `.iq.tar`. Null where every sample is zero."""
+    `.iq.tar`. Null where every sample is zero. In dBFS."""
     peak_dbfs: float | None
-    """The greatest I or Q value, on the same scale."""
+    """The greatest I or Q value, on the same scale. In dBFS."""
     dc_dbc: float | None
     """The power at DC, in dB over all power. Null where there is none."""
     clipped_fraction: float

@@ -17,6 +17,11 @@ ColumnPair = Annotated[str, Field(max_length=255, pattern=r"^[^=\x00]+=[^\x00]*$
 ModelReference = Annotated[Text, Field(description="`name`, `name@3` or `name@alias`.")]
 
 
+def example(**fields: Any) -> ConfigDict:
+    """A schema's `model_config`. /docs sends such a body as it stands, and so do the tests."""
+    return ConfigDict(json_schema_extra={"examples": [fields]})
+
+
 class Schema(BaseModel):
     """What the service sends. A client ignores the fields that a newer service adds."""
 
@@ -75,10 +80,10 @@ class FileQuery(Input):
 
 
 class SamplesQuery(FileQuery):
-    datatype: Text | None = Field(None, examples=["ci16_le"])
-    """The SigMF datatype of raw samples. It overrides the file."""
-    sample_rate_hz: float | None = Field(None, gt=0, le=1e12, examples=[20_000_000])
-    """In samples per second. It overrides the file, and has no default."""
+    datatype: Text | None = None
+    """The SigMF datatype of raw samples, such as `ci16_le`. It overrides the file."""
+    sample_rate_hz: float | None = Field(None, gt=0, le=1e12)
+    """In samples per second, such as `20e6`. It overrides the file, and has no default."""
     swap_iq: bool = False
     """Whether the file holds Q before I."""
     # Unless it is set, it stays out of what identifies a repeated request.

@@ -1,10 +1,12 @@
 from datetime import datetime
 
+from pydantic import Field
+
 from emigauge.schemas.common import Kind, Paging, Schema, TableOptions, Text
 
 
 class DatasetImport(TableOptions):
-    kind: Kind
+    kind: Kind = Field(examples=["link"])
     name: Text | None = None
     """The upload's file name by default."""
     label_column: Text | None = None

@@ -1,14 +1,12 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
-
 from emigauge.schemas.common import FileQuery, Schema
 from emigauge.schemas.live_links import Cause, LinkThreat, Name, StaleAfter
 
 
 class FlightUpload(FileQuery):
-    radio: Name | None = Field(None, examples=["sik"])
+    radio: Name | None = None
     """`sik`, `elrs`, `crossfire`, `mlrs`, `wfb`, `generic` or a profile of your own, where the log
     cannot tell. It overrides the log."""
     stale_after_s: StaleAfter = 5
@@ -86,13 +84,13 @@ class Timeline(Schema):
     threat: list[LinkThreat]
     cause: list[Cause | None]
     fade_margin_db: list[float | None]
-    """At the weaker end."""
+    """At the weaker end. In dB."""
     local_fade_margin_db: list[float | None]
-    """At the end that reports."""
+    """At the end that reports. In dB."""
     remote_fade_margin_db: list[float | None]
-    """At the far end."""
+    """At the far end. In dB."""
     noise_rise_db: list[float | None]
-    """How far the noise stands above its quiet baseline."""
+    """How far the noise stands above its quiet baseline. In dB."""
     quality_pct: list[float | None]
     """In percent."""
     trend_db_per_s: list[float | None]

@@ -1,6 +1,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from emigauge.schemas.common import Paging, Schema, Text
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -10,16 +12,16 @@ class JobSummary(Schema):
     id: str
     kind: str
     """What the job does, such as `model.train`."""
-    state: JobState
-    progress: float
+    state: JobState = Field(examples=["succeeded"])
+    progress: float = Field(examples=[1])
     """From 0 to 1."""
-    stage: str
+    stage: str = Field(examples=[""])
     """What it is doing now."""
-    error: str | None
+    error: str | None = Field(examples=[None])
     """Why it failed, and what to do about it."""
-    error_code: str | None
+    error_code: str | None = Field(examples=[None])
     """Stable, for programs to branch on."""
-    attempt: int
+    attempt: int = Field(examples=[1])
     """How often a worker has started it."""
     created_at: datetime
     started_at: datetime | None
@@ -33,13 +35,13 @@ class JobSummary(Schema):
 
 
 class Job(JobSummary):
-    params: dict[str, Any]
+    params: dict[str, Any] = Field(examples=[{}])
     """What it was asked to do."""
     result: dict[str, Any] | None
     """Set once it has succeeded. The route that starts the job says what it holds."""
-    curves: dict[str, list[float | None]]
+    curves: dict[str, list[float | None]] = Field(examples=[{}])
     """Series that grow as it runs, such as the loss per epoch."""
-    files: list[str]
+    files: list[str] = Field(examples=[[]])
     """Results to download from `/v1/jobs/{id}/files/{name}`."""
 
 

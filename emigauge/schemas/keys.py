@@ -3,15 +3,17 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from emigauge.schemas.common import NAME_PATTERN, Input, Schema
+from emigauge.schemas.common import NAME_PATTERN, Input, Schema, example
 
 Scope = Literal["read", "predict", "train", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 
 class NewApiKey(Input):
-    name: str = Field(pattern=NAME_PATTERN, examples=["ground-station-1"])
-    scopes: list[Scope] = Field(min_length=1, max_length=4, examples=[["read", "predict"]])
+    model_config = example(name="ground-station-1", scopes=["read", "predict"])
+
+    name: str = Field(pattern=NAME_PATTERN)
+    scopes: list[Scope] = Field(min_length=1, max_length=4)
     """`read` fetches, `predict` asks models, `train` makes datasets and models, and
     `admin` does all."""
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from emigauge.schemas.common import Input, Schema
+from emigauge.schemas.common import Input, Schema, example
 from emigauge.schemas.records import Effect, Exposure, LidarRecord, ModelQuery, Stored
 
 MAX_ROUTE_POINTS = 20_000
@@ -14,7 +14,7 @@ Format = Literal["json", "csv", "png"]
 
 class MapQuery(ModelQuery):
     distance_m: float | None = Field(None, ge=0, le=1e5)
-    """To the target. By default, the worst case over the tested distances."""
+    """To the target. By default, the worst case over the tested distances. In metres."""
     format: Format = "json"
 
 
@@ -31,23 +31,25 @@ class MapCell(Schema):
     effect: Effect
     """The worst over angle. Outside the tested range it is `unknown` or `severe`."""
     error_m: float | None
-    """The median absolute range error at the worst angle. Null from `stacking`, or if untested."""
+    """The median absolute range error at the worst angle. Null from `stacking`, or if untested.
+    In metres."""
 
 
 class _Chart(Schema):
     model: str
     version: int
     distances_m: list[float]
-    """The distances that the worst case was taken over."""
+    """The distances that the worst case was taken over. In metres."""
     angle_arcs_deg: list[tuple[float, float]]
-    """The tested angles, which it was taken over too. An arc through 0 ends past 360."""
+    """The tested angles, which it was taken over too. An arc through 0 ends past 360.
+    In degrees."""
 
 
 class SusceptibilityMap(_Chart):
     frequencies_ghz: list[float]
-    """The map's frequencies."""
+    """The map's frequencies. In GHz."""
     fields_v_per_m: list[float]
-    """The map's field strengths."""
+    """The map's field strengths. In V/m."""
     cells: list[MapCell]
     """All the fields of the first frequency, then those of the next."""
 
@@ -55,7 +57,7 @@ class SusceptibilityMap(_Chart):
 class SafeField(Schema):
     frequency_ghz: float
     field_v_per_m: float | None
-    """Every tested field up to this one is safe. Null where none is."""
+    """Every tested field up to this one is safe. Null where none is. In V/m."""
     limited_by: Literal["effect", "tested_range"]
     """`tested_range` where nothing is known of stronger fields."""
 
@@ -85,9 +87,9 @@ class Conditions(Exposure, _GeoJson):
     model_config = ConfigDict(extra="allow")
 
     distance_m: float | None = Field(None, ge=0, le=1e5)
-    """To the target. By default, the worst of the tested distances."""
+    """To the target. By default, the worst of the tested distances. In metres."""
     angle_deg: float | None = Field(None, ge=-1e6, le=1e6)
-    """By default the worst tested angle, as a turning LiDAR passes them all."""
+    """By default the worst tested angle, as a turning LiDAR passes them all. In degrees."""
 
 
 class Waypoint(_GeoJson):
@@ -99,6 +101,17 @@ class Waypoint(_GeoJson):
 
 
 class Route(_GeoJson):
+    model_config = example(
+        type="FeatureCollection",
+        features=[
+            {
+                "type": "Feature",
+                "geometry": {"type": "Point", "coordinates": [8.54, 47.37]},
+                "properties": {"frequency_ghz": 1.8, "field_v_per_m": 120},
+            }
+        ],
+    )
+
     type: Literal["FeatureCollection"]
     features: list[Waypoint] = Field(min_length=1, max_length=MAX_ROUTE_POINTS, fail_fast=True)
     """The points of the route."""
@@ -107,7 +120,7 @@ class Route(_GeoJson):
 class AssessedRoute(Route, Stored):
     """Each point's properties gain its prediction, and the `assessed_at` distance and angle."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", json_schema_extra=None)  # not `Route`'s example
 
     worst_effect: Effect
     """Over all points. Only `severe` is worse than `unknown`."""
@@ -123,7 +136,7 @@ class ScanQuery(Exposure):
 
 class MeasuredRecord(LidarRecord):
     error_m: float
-    """The distance under exposure, less the quiet one."""
+    """The distance under exposure, less the quiet one. In metres."""
 
 
 class ScanRecords(Schema):
@@ -134,5 +147,5 @@ class ScanRecords(Schema):
     unmatched_count: int
     """Returns under exposure at an edge or a gap of the quiet scan, which make no record."""
     turn_deg: float
-    """How far the LiDAR seems to have turned between the scans."""
+    """How far the LiDAR seems to have turned between the scans. In degrees."""
     notes: list[str]

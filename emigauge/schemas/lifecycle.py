@@ -3,15 +3,17 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from emigauge.schemas.common import Id, Input, ModelReference, Schema
-from emigauge.schemas.names import PRODUCTION, STARTER
+from emigauge.schemas.common import Id, Input, ModelReference, Schema, example
+from emigauge.schemas.names import PRODUCTION
 
 ALIAS_PATTERN = r"^[A-Za-z][A-Za-z0-9._-]{0,63}$"
 
 
 class NewEvaluation(Input):
+    model_config = example(dataset_id="DATASET_ID", models=["starter", "bench"])
+
     dataset_id: Id
-    models: list[ModelReference] = Field(min_length=1, max_length=8, examples=[[STARTER]])
+    models: list[ModelReference] = Field(min_length=1, max_length=8)
     """One version to evaluate, or several to compare on the same rows."""
 
 
@@ -45,6 +47,8 @@ class Rollback(_Move):
 
 
 class NewPromotion(_Move):
+    model_config = example(version=2)
+
     version: int = Field(ge=1, lt=10**9)
     dataset_id: Id | None = None
     """What to compare on: best a dataset that neither version learned from. By default the

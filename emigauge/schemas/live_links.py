@@ -3,7 +3,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from emigauge.schemas.common import NAME_PATTERN, Input, ModelReference, Schema
+from emigauge.schemas.common import NAME_PATTERN, Input, ModelReference, Schema, example
 
 LinkThreat = Literal["stable", "minor", "risky", "losing_lock", "lost", "stale", "unknown"]
 Cause = Literal["fade", "interference", "unknown"]
@@ -22,6 +22,8 @@ _Ber = Annotated[float, Field(ge=0, le=1)]
 
 
 class LinkSettings(Input):
+    model_config = example(radio="sik", stale_after_s=10)
+
     radio: Name | None = Field(None, examples=["sik"])
     """A profile from `/v1/radios`. Without one, the first `radio_status` tells, and readings in
     physical units are judged as `generic`."""
@@ -40,7 +42,9 @@ class LinkSettings(Input):
 
 
 class NewLink(LinkSettings):
-    name: Name = Field(examples=["survey-1"])
+    model_config = example(name="survey-1", radio="sik")
+
+    name: Name
     """How the link is addressed from now on."""
 
 
@@ -70,6 +74,8 @@ class RadioStatus(Input):
 
 class LinkSample(Input):
     """Either `radio_status`, or any of the other readings."""
+
+    model_config = example(rssi_dbm=-80, noise_dbm=-105)
 
     time_s: float | None = Field(None, ge=0, le=1e10)
     """When it was measured, in Unix seconds. Under 1e9, it counts from any start.
@@ -136,7 +142,7 @@ class LinkState(Schema):
     trend_db_per_s: float | None = None
     """Its slope over the last 10 s or so, in dB per second."""
     time_to_loss_s: float | None = None
-    """Seconds until a falling margin reaches `losing_lock` at that rate."""
+    """How many seconds until a falling margin reaches `losing_lock` at that rate."""
     interference: str | None = None
     """What the link's model or a fresh capture found."""
     margin_db: float | None = None
@@ -196,7 +202,7 @@ class StoredSample(Schema):
 
 class SampleFilter(Input):
     after_s: float | None = None
-    """The first samples after this `time_s`. Without it, the latest ones."""
+    """The first samples after this `time_s`. Without it, the latest ones. In seconds."""
     current_clock: bool = False
     """Only samples that arrived since the sender's clock last went back."""
     limit: int = Field(600, ge=1, le=10_000)

@@ -3,10 +3,12 @@ from typing import Any
 
 from pydantic import Field
 
-from emigauge.schemas.common import Id, Input, Kind, Paging, Schema, Text
+from emigauge.schemas.common import Id, Input, Kind, Paging, Schema, Text, example
 
 
 class Training(Input):
+    model_config = example(dataset_id="DATASET_ID")
+
     dataset_id: Id
     architecture: Text | None = None
     """`fusion` or `mimt-cnn` for link data, `smooth` or `stacking` for LiDAR data, `stacking` for a

@@ -19,7 +19,7 @@ class PredictionSummary(Schema):
     """The interference, the worst LiDAR effect, or a table's label."""
     threat: Annotated[Threat | None, _BlankIsNull]
     margin_db: float | None
-    """How much stronger the interference may grow before lock is lost."""
+    """How much stronger the interference may grow before lock is lost. In dB."""
     capture_id: str | None
     job_id: str | None
     """Null for a live request."""

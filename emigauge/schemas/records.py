@@ -4,7 +4,15 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from emigauge.schemas.common import ColumnPair, FileQuery, Id, Input, ModelReference, Schema
+from emigauge.schemas.common import (
+    ColumnPair,
+    FileQuery,
+    Id,
+    Input,
+    ModelReference,
+    Schema,
+    example,
+)
 
 MAX_RECORDS = 50_000
 
@@ -17,9 +25,9 @@ class ModelQuery(Input):
 
 class Exposure(Input):
     frequency_ghz: float = Field(ge=1e-6, le=1e3, examples=[1.8])
-    """Of the interfering field."""
+    """Of the interfering field. In GHz."""
     field_v_per_m: float = Field(ge=0, le=1e7, examples=[120])
-    """Its strength at the LiDAR."""
+    """Its strength at the LiDAR. In V/m."""
 
 
 class LidarRecord(Exposure):
@@ -28,17 +36,23 @@ class LidarRecord(Exposure):
     model_config = ConfigDict(extra="ignore")
 
     distance_m: float = Field(ge=0, le=1e5, examples=[40])
-    """To the target."""
+    """To the target. In metres."""
     angle_deg: float = Field(ge=-1e6, le=1e6, examples=[90])
-    """Of the beam. It wraps at 360."""
+    """Of the beam. It wraps at 360. In degrees."""
 
 
 class LidarRecords(Input):
+    model_config = example(
+        records=[{"distance_m": 40, "angle_deg": 90, "frequency_ghz": 1.8, "field_v_per_m": 120}]
+    )
+
     records: list[LidarRecord] = Field(min_length=1, max_length=MAX_RECORDS, fail_fast=True)
     """The measurements to predict for."""
 
 
 class TableRecords(Input):
+    model_config = example(records=[{"current_a": 1.5, "temperature_c": 40}])
+
     records: list[dict[str, Any]] = Field(min_length=1, max_length=MAX_RECORDS, fail_fast=True)
     """A number under the header of each feature. Other keys are passed over."""
 
@@ -51,15 +65,25 @@ class _Classified(Schema):
 
 
 class LidarPrediction(_Classified):
+    model_config = example(
+        effect="slight",
+        probabilities={"negligible": 0.06, "slight": 0.91, "moderate": 0.03, "severe": 0},
+        in_tested_range=True,
+        outside_tested_range=[],
+        error_m=0.07,
+        error_interval_m=[0.04, 0.11],
+    )
+
     effect: Effect
     """Never milder than that of a weaker field. Outside the tested range it is `unknown`, or
     `severe` where a weaker field already was."""
     probabilities: dict[str, float] | None
     """Of each class, at this very field. Null outside the tested range."""
     error_m: float | None
-    """The median absolute range error. Null from `stacking`, and outside the tested range."""
+    """The median absolute range error. Null from `stacking`, and outside the tested range.
+    In metres."""
     error_interval_m: tuple[float, float] | None
-    """Holds the absolute range error 9 times in 10."""
+    """Holds the absolute range error 9 times in 10. In metres."""
 
 
 class TablePrediction(_Classified):
@@ -106,6 +130,8 @@ class BulkResult(Stored):
 
 
 class ComparisonRequest(Input):
+    model_config = example(dataset_id="DATASET_ID")
+
     dataset_id: Id
     split: Literal["random", "exposure"] = "random"
     """Hold out random rows, or whole exposures of a LiDAR campaign."""
@@ -129,9 +155,9 @@ class LearnerScore(Schema):
     recall: dict[str, float | None]
     """Null for a class with no test row."""
     fit_cpu_s: float
-    """The CPU time of training."""
+    """The CPU time of training. In seconds."""
     predict_cpu_s: float
-    """For all test rows."""
+    """For all test rows. In seconds."""
     note: str
     """Says so where the learner was given a subsample."""
 

@@ -9,9 +9,9 @@ class LockLossSweep(Schema):
     interference: str
     """The kind of interferer."""
     offset_hz: float | None
-    """Of the interferer from the link's centre frequency."""
+    """Of the interferer from the link's centre frequency. In Hz."""
     bandwidth_hz: float | None
-    """Of the interferer."""
+    """Of the interferer. In Hz."""
     lock_loss_level: float
     """In dB of JSR, or in dBm, as `quantity` says."""
     is_lower_bound: bool
@@ -24,13 +24,14 @@ class LockLossCurve(Schema):
     interference: str
     """The kind of interferer."""
     frequency_hz: list[float]
-    """The interferer's offset, or its bandwidth."""
+    """The interferer's offset, or its bandwidth. In Hz."""
     lock_loss_level: list[float]
     """In dB of JSR, or in dBm, as `quantity` says."""
     sweep_count: list[int]
     """How many sweeps each point is the median of."""
     offset_range_hz: tuple[float, float] | None
-    """For a curve against bandwidth: the least and greatest absolute offset of its sweeps."""
+    """For a curve against bandwidth: the least and greatest absolute offset of its sweeps.
+    In Hz."""
 
 
 class Susceptibility(Schema):

@@ -2,11 +2,13 @@ from typing import Any
 
 from pydantic import Field
 
-from emigauge.schemas.common import Id, Input, Schema
+from emigauge.schemas.common import Id, Input, Schema, example
 from emigauge.schemas.models import NewVersion
 
 
 class Search(Input):
+    model_config = example(dataset_id="DATASET_ID", trials=20, minutes=30)
+
     dataset_id: Id
     """A link dataset."""
     trials: int = Field(20, ge=1, le=500)

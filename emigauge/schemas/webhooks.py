@@ -3,13 +3,15 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from emigauge.schemas.common import Input, Schema
+from emigauge.schemas.common import Input, Schema, example
 
 EventType = Literal["link.threat_changed", "job.finished"]
 
 
 class NewWebhook(Input):
-    url: str = Field(max_length=2000, pattern=r"^[!-~]+$", examples=["https://ops.example/hook"])
+    model_config = example(url="https://ops.example/hook", events=["link.threat_changed"])
+
+    url: str = Field(max_length=2000, pattern=r"^[!-~]+$")
     """Where to POST. Its host must be in the setting `EMIGAUGE_WEBHOOK_HOSTS`."""
     events: list[EventType] = Field(list(get_args(EventType)), min_length=1, max_length=8)
     """What to be told of."""

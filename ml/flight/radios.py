@@ -62,32 +62,32 @@ class Radio(BaseModel):
     description: str = Field(default="", max_length=200, pattern=r"^[^\x00]*$")
     """Which radios the profile is for."""
     sensitivity_dbm: _Decibels | None = None
-    """The weakest signal that holds the link on a quiet band."""
+    """The weakest signal that holds the link on a quiet band. In dBm."""
     mode_sensitivity_dbm: dict[int, _Decibels] = Field(default={}, max_length=256)
-    """The sensitivity in each `rf_mode` where it differs."""
+    """The sensitivity in each `rf_mode` where it differs. In dBm."""
     lock_loss_snr_db: _Decibels | None = None
-    """The SNR at which the link is lost. Without it, SNR and noise are not used."""
+    """The SNR at which the link is lost. Without it, SNR and noise are not used. In dB."""
     snr_ceiling_db: _Decibels | None = None
-    """The SNR at which the reading clips."""
+    """The SNR at which the reading clips. In dB."""
     snr_dips: bool = False
     """Whether the SNR dips on single channels while packets get through. It then raises only
     `minor` until the link quality falls too."""
     quiet_noise_dbm: _Decibels | None = None
-    """The highest noise floor that counts as quiet, for links that start under interference."""
+    """The highest quiet noise floor in dBm, for links that start under interference."""
     cuts_db: tuple[_Decibels, _Decibels, _Decibels] = (10, 5, 2)
-    """The fade margins below which the threat is minor, risky and losing_lock."""
+    """The fade margins below which the threat is minor, risky and losing_lock. In dB."""
     quality_cuts_pct: tuple[float, float, float] = (75, 55, 30)
-    """The same for link quality."""
+    """The same for link quality. In percent."""
     ber_cuts: tuple[float, float, float] = (1e-3, 1e-2, 5e-2)
     """The bit error rates above which the threat is minor, risky and losing_lock."""
     error_counter: Literal["cumulative", "per_interval"] = "cumulative"
     """How `rx_errors` counts."""
     error_cut_per_s: float | None = Field(default=None, gt=0)
-    """The rate of receive errors from which the threat is at least minor."""
+    """The rate of receive errors from which the threat is at least minor. In counts per second."""
     agc_db_per_unit: _Decibels = 25
     """Received power per unit of AGC, roughly. Negative where the reading is a gain."""
     smoothing_s: float = Field(default=1.4, ge=0, le=60)
-    """Readings are medians over this long, and over 3 to 15 samples."""
+    """Readings are medians over this long, and over 3 to 15 samples. In seconds."""
     status: dict[_Reading, Scaling] = {}
     """How to get each reading from MAVLink's `RADIO_STATUS`."""
     lost_when: list[dict[_StatusField, _Byte]] = Field(default=[], max_length=16)

@@ -6,8 +6,30 @@ from pathlib import Path
 import pytest
 
 from app.main import create_app
-from app.openapi.wording import unit_of
-from tests.support.stock import operations, validate
+from tests.support.stock import body_example, operations, validate
+
+# A longer ending comes before one that it ends in.
+UNITS = {
+    "_db_per_s": "dB per second",
+    "_per_s": "counts per second",
+    "_v_per_m": "V/m",
+    "_rate_hz": "samples per second",
+    "_hz": "Hz",
+    "_ghz": "GHz",
+    "_db": "dB",
+    "_dbm": "dBm",
+    "_dbc": "dB",
+    "_dbfs": "dBFS",
+    "_deg": "degrees",
+    "_pct": "percent",
+    "_bytes": "bytes",
+    "_s": "seconds",
+    "_m": "metres",
+}
+
+
+def unit_of(name: str) -> str | None:
+    return next((unit for ending, unit in UNITS.items() if name.endswith(ending)), None)
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +49,6 @@ def test_every_operation_has_a_summary_a_described_tag_and_typed_responses(docum
     for name, operation in operations(document).items():
         assert re.fullmatch(r"[A-Z][^\n]{7,99}", operation["summary"]), name
         for status, response in operation["responses"].items():
-            if "$ref" in response:
-                response = document["components"]["responses"][response["$ref"].split("/")[-1]]
             assert response["description"] != "Successful Response", name
             if status != "204":
                 assert all(media["schema"] for media in response["content"].values()), name
@@ -58,9 +78,10 @@ def test_only_what_is_required_is_filled_in(document):
     for name, operation in operations(document).items():
         for parameter in operation.get("parameters", ()):
             assert not {"example", "examples"} & set(parameter["schema"]), name
+            assert "anyOf" not in parameter["schema"], name
             assert (parameter.get("example") is not None) == parameter.get("required", False), name
         if body := operation.get("requestBody", {}).get("content", {}).get("application/json"):
-            validate(document, body["schema"], body["example"])
+            validate(document, body["schema"], body_example(document, operation))
 
 
 def test_example_answers_fit_their_schemas(document):

@@ -1,7 +1,7 @@
 """Sends every example of the OpenAPI document, and checks each answer against it."""
 
 from tests.support.processes import free_port
-from tests.support.stock import operations, validate
+from tests.support.stock import body_example, operations, validate
 
 UPLOADS = {
     "assess_link": "capture.sigmf",
@@ -19,12 +19,11 @@ SLOW = ("train_model", "search_hyperparameters", "compare_lidar_learners", "comp
 FIRST = ("register_link", "put_radio", "create_webhook", "promote_version", "roll_back_alias")
 
 
-def send(service, stock, operation):
+def send(service, stock, document, operation):
     name, given = operation["operationId"], {"path": {}, "query": {}}
     for parameter in operation.get("parameters", ()):
         if "example" in parameter:
             given[parameter["in"]][parameter["name"]] = parameter["example"]
-    content = operation.get("requestBody", {}).get("content", {})
     files = {"file": UPLOADS[name]} if name in UPLOADS else {}
     if name == "derive_scan_records":
         files = {"reference": "reference.csv", "exposed": "exposed.csv"}
@@ -32,7 +31,7 @@ def send(service, stock, operation):
         operation["method"],
         operation["path"].format(**given["path"]),
         params=given["query"],
-        json=content.get("application/json", {}).get("example"),
+        json=body_example(document, operation),
         files={part: (file, (stock.folder / file).read_bytes()) for part, file in files.items()},
     )
     response = service.http.send(request, stream=name.startswith("stream_"))
@@ -47,14 +46,14 @@ def test_every_example_works(stocked, stock):
     def example_of(name, parameter):
         return next(p for p in found[name]["parameters"] if p["name"] == parameter)
 
-    webhook = found["create_webhook"]["requestBody"]["content"]["application/json"]["example"]
+    webhook = body_example(document, found["create_webhook"])
     webhook["url"] = f"http://127.0.0.1:{free_port()}/hook"
     deletions = [name for name, operation in found.items() if operation["method"] == "DELETE"]
     for name in [*FIRST, *(name for name in found if name not in (*FIRST, *deletions))]:
         if name == "cancel_job":
-            waiting = send(stocked, stock, found["train_model"]).json()
+            waiting = send(stocked, stock, document, found["train_model"]).json()
             example_of(name, "job_id")["example"] = waiting["id"]
-        response = send(stocked, stock, found[name])
+        response = send(stocked, stock, document, found[name])
         assert response.is_success, f"{name}: {response.text}"
         content = found[name]["responses"][str(response.status_code)]["content"]
         media_type = response.headers["content-type"].partition(";")[0]
@@ -76,5 +75,5 @@ def test_every_example_works(stocked, stock):
     for name in sorted(
         deletions, key=lambda name: name not in ("delete_prediction", "delete_version")
     ):
-        response = send(stocked, stock, found[name])
+        response = send(stocked, stock, document, found[name])
         assert response.status_code == 204, f"{name}: {response.text}"

@@ -61,6 +61,10 @@ class Stock:
             ids = self.ids | {"DATASET_ID": self.datasets[kind]}
             if path.endswith("{prediction_id}/files/{name}"):
                 ids["PREDICTION_ID"] = self.batch_id
+            ids['"MODEL"'] = '"motors"' if kind == "table" else '"unit-a"'
+            for operation in methods.values():
+                if example := body_example(document, operation):
+                    operation["requestBody"]["content"]["application/json"]["example"] = example
             text = json.dumps(methods)
             for placeholder, real in ids.items():
                 text = text.replace(placeholder, real)
@@ -79,6 +83,17 @@ def operations(document):
         for path, methods in document["paths"].items()
         for method, operation in methods.items()
     }
+
+
+def body_example(document, operation):
+    """The JSON body that /docs fills in: the operation's example, or else its schema's."""
+    body = operation.get("requestBody", {}).get("content", {}).get("application/json")
+    if body is None or "example" in body:
+        return body and body["example"]
+    schema = body["schema"].get("anyOf", [body["schema"]])[0]
+    return (document["components"]["schemas"][schema["$ref"].split("/")[-1]] | schema)["examples"][
+        0
+    ]
 
 
 def operation_of(document, method, path):

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.link import jammed
 from tests.support.processes import KEY
+from tests.support.stock import body_example, operations
 
 
 def opened(page, operation_id):
@@ -57,6 +58,9 @@ def test_uploads_and_examples_can_be_tried(visitor, service, campaign_zip, tmp_p
     job = executed(visitor, dataset)
     assert service.client.jobs.wait(job["id"]).result["row_count"] > 0
 
-    radio = opened(visitor, "put_radio")
-    shown = json.loads(radio.locator("textarea").input_value())
-    assert executed(visitor, radio).items() >= shown.items()
+    document = service.http.get("/openapi.json").json()
+    for name in ("post_link_samples", "train_model", "put_radio"):
+        block = opened(visitor, name)
+        shown = json.loads(block.locator("textarea").input_value())
+        assert shown == body_example(document, operations(document)[name])
+    assert executed(visitor, block).items() >= shown.items()

@@ -33,6 +33,19 @@ _HTTP: dict[type, tuple[int, Mapping[str, str]]] = {
 }
 _CURES = {404: "No route has this path.", 405: "This route does not take that method."}
 _MISTAKES_NAMED = 5
+# For the OpenAPI document: what each status means, and one of its codes.
+_MEANINGS = {
+    400: ("The body is malformed.", "cut_short"),
+    401: ("The key is missing or wrong.", "unauthenticated"),
+    403: ("The key lacks the scope.", "forbidden"),
+    404: ("Something that the request names does not exist.", "not_found"),
+    409: ("The request conflicts with what is stored.", "in_use"),
+    413: ("The input is over a limit.", "limit_exceeded"),
+    422: ("The input cannot be used.", "invalid_input"),
+    429: ("Too many jobs are waiting.", "too_many"),
+    503: ("The service is overloaded, or a part of it is down.", "busy"),
+    507: ("The service's disk is nearly full.", "disk_full"),
+}
 
 log = structlog.get_logger()
 
@@ -53,6 +66,14 @@ async def problem_for(request: Request, error: Exception) -> Response:
     if status == 500:
         log.error("request crashed", request_id=request.scope.get("request_id"), exc_info=error)
     return _problem(request, status, fault.detail, fault.code, headers)
+
+
+def problem_response(status: int) -> dict[str, Any]:
+    """An entry of a route's `responses`. With `model`, FastAPI would misstate the media type."""
+    meaning, code = _MEANINGS[status]
+    shown = {"title": HTTPStatus(status).phrase, "status": status, "detail": meaning, "code": code}
+    content = {"schema": {"$ref": "#/components/schemas/Problem"}, "example": shown}
+    return {"description": meaning, "content": {MEDIA_TYPE: content}}
 
 
 def _mistakes(error: RequestValidationError) -> str:

@@ -1,27 +1,69 @@
 """The pieces that every route module is built from."""
 
+import inspect
 import mimetypes
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.responses import FileResponse
+from pydantic import Field, create_model
 
 from app.core.context import Context
 from app.core.http.guard import GuardedRoute
 from app.core.http.guard import needs as needs
+from app.core.http.problems import problem_response
 from app.core.keys.service import Caller
+from emigauge.schemas.common import Schema
 from emigauge.schemas.jobs import Job
 
 Responses = dict[int | str, dict[str, Any]]
 
-# For a route that answers at once where it can, and with a job otherwise.
-OR_JOB: Responses = {202: {"model": Job, "description": "A worker will do it."}}
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+# Generators of clients skip a wildcard, so a type stands beside it.
+_ANY_TYPE = {"application/octet-stream": _BINARY, "*/*": {"schema": {"description": "Any file."}}}
+ANY_FILE: Responses = {200: {"content": _ANY_TYPE}}
+
+_SUCCESSES = {None: "The answer.", 201: "It is stored.", 204: "It is gone."}
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "schema": {"type": "string"},
+    "description": "Any unique text. For a day, sending the request again with it has no effect "
+    "and returns the first result.",
+}
+
+
+class _Router(APIRouter):
+    """Gives each route the summary, the errors and the header that follow from its declaration."""
+
+    def add_api_route(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        docstring = inspect.getdoc(endpoint) or ""
+        summary, _, description = docstring.replace(". ", ".\n", 1).partition("\n")
+        extra, responses = options.get("openapi_extra") or {}, options.get("responses") or {}
+        statuses: set[int] = set()
+        if security := extra.get("security"):
+            description += f"\n\nNeeds the scope `{security[0]['key'][0]}`."
+            statuses |= {401, 403, 404, 409, 422, 503}
+            if {"POST", "PUT"} & set(options["methods"]):
+                statuses |= {400, 413, 507} | ({429} if 202 in responses else set())
+            # A new key's answer cannot be repeated, as only its hash is kept.
+            if "POST" in options["methods"] and endpoint.__name__ != "create_key":
+                options["openapi_extra"] = extra | {"parameters": [_IDEMPOTENCY_KEY]}
+        options |= {
+            "summary": summary.rstrip(".").replace("`", ""),
+            "description": description.strip(),
+            "response_description": _SUCCESSES.get(options.get("status_code"), ""),
+            "responses": {s: problem_response(s) for s in sorted(statuses)} | responses,
+        }
+        super().add_api_route(path, endpoint, **options)
 
 
 def new_router(prefix: str, tag: str) -> APIRouter:
-    """A function's name is its operation id, and its docstring's first line is its summary."""
-    return APIRouter(
+    """A function's name is its operation id, and its docstring's first sentence is its summary."""
+    return _Router(
         prefix=prefix,
         tags=[tag],
         route_class=GuardedRoute,
@@ -53,15 +95,29 @@ PrefersJob = Annotated[bool, Depends(_prefers_job)]
 
 
 def accepted(job: Job) -> Response:
-    """Declare the route with `status_code=202, response_model=Job`, or `responses=OR_JOB`."""
+    """Declare the route with `responses=job_of(Result)`, and `status_code=202` if it always is."""
     headers = {"Location": f"/v1/jobs/{job.id}"}
     return Response(job.model_dump_json(), 202, headers, "application/json")
 
 
+@cache
+def job_of(result: type[Schema]) -> Responses:
+    """The answer 202, with a job whose `result` is typed. Its schema is named like `ScanJob`."""
+    typed: Any = (result | None, Field(description="Set once it has succeeded."))
+    response = {
+        "model": create_model(f"{result.__name__}Job", __base__=Job, result=typed),
+        "description": f"A job. Its `result` will have the schema `{result.__name__}`.",
+        "headers": {"Location": {"description": "Where to poll.", "schema": {"type": "string"}}},
+        "links": {
+            "poll": {"operationId": "get_job", "parameters": {"job_id": "$response.body#/id"}}
+        },
+    }
+    return {202: response}
+
+
 def media(*media_types: str) -> Responses:
     """Declare the route with `response_class=Response, responses=media("image/png")`."""
-    binary = {"schema": {"type": "string", "format": "binary"}}
-    return {200: {"content": dict.fromkeys(media_types, binary)}}
+    return {200: {"content": dict.fromkeys(media_types, _BINARY)}}
 
 
 def download(path: Path, name: str) -> FileResponse:
