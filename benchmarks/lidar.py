@@ -19,12 +19,12 @@ from typing import Any
 import numpy as np
 
 from ml.family import Files, Kind, ReadOptions, family, files_in, no_progress
-from ml.lidar.campaign import RECORDS_FILE, load_campaign
-from ml.lidar.effects import INPUTS
-from ml.lidar.settings import LidarSettings
-from ml.lidar.training import label_campaign
 from ml.records.bulk import predict_table
 from ml.records.family import record_family
+from ml.records.lidar.campaign import RECORDS_FILE, load_campaign
+from ml.records.lidar.effects import INPUTS
+from ml.records.lidar.settings import LidarSettings
+from ml.records.lidar.training import label_campaign
 
 DATA = Path(os.environ["EMIGAUGE_REFERENCE_DATA"])
 SCRATCH = tempfile.TemporaryDirectory()

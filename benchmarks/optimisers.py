@@ -16,11 +16,11 @@ import torch
 from pytorch_optimizer import SOAP
 
 from ml.family import no_progress
-from ml.lidar.effects import EFFECTS, PAPER_EDGES_M, effect_of, features_of
-from ml.lidar.settings import LidarSettings
-from ml.lidar.smooth import descent
-from ml.lidar.smooth.training import fit_smooth
 from ml.records.examples import LabelledRows
+from ml.records.lidar.effects import EFFECTS, PAPER_EDGES_M, effect_of, features_of
+from ml.records.lidar.settings import LidarSettings
+from ml.records.smooth import descent
+from ml.records.smooth.training import fit_smooth
 from ml.simulate.lidar import Device, simulate_records
 
 ROWS, STEPS, SEEDS = 20_000, 1400, range(3)

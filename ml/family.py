@@ -122,4 +122,5 @@ class Family(Protocol[Model, Inputs, Outputs]):
 
 def family(kind: Kind) -> Family[Any, Any, Any]:
     """Imported on first use, so that a process pays only for the families that it serves."""
-    return getattr(import_module(f"ml.{kind}.family"), kind.upper())
+    home = "ml.link" if kind == "link" else f"ml.records.{kind}"
+    return getattr(import_module(f"{home}.family"), kind.upper())

@@ -14,9 +14,9 @@ from app.registry.serving import Served
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.lidar import Route
 from ml.errors import InputError
-from ml.lidar.effects import INPUTS
-from ml.lidar.maps import worst_case_inputs
-from ml.lidar.model import LidarModel
+from ml.records.lidar.effects import INPUTS
+from ml.records.lidar.maps import worst_case_inputs
+from ml.records.lidar.model import LidarModel
 
 _LIVE_POINTS = 200  # a point with no angle or distance takes a hundred predictions
 

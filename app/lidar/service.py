@@ -14,10 +14,10 @@ from app.registry import serving
 from app.registry.serving import Served
 from emigauge.schemas.lidar import Format, MapQuery, SafeFieldQuery, ScanQuery
 from ml.csv_export import csv_bytes
-from ml.lidar.coverage import in_words
-from ml.lidar.effects import INPUTS
-from ml.lidar.maps import SusceptibilityMap, susceptibility
-from ml.lidar.model import LidarModel
+from ml.records.lidar.coverage import in_words
+from ml.records.lidar.effects import INPUTS
+from ml.records.lidar.maps import SusceptibilityGrid, susceptibility
+from ml.records.lidar.model import LidarModel
 
 if TYPE_CHECKING:
     from ml.readers.lidar_scan import Scan
@@ -31,11 +31,11 @@ def _as_text(format: Format, answer: Json, rows: Sequence[Json]) -> bytes:
 
 
 @lru_cache(maxsize=8)
-def _chart(served: Served[LidarModel], distance_m: float | None) -> SusceptibilityMap:
+def _chart(served: Served[LidarModel], distance_m: float | None) -> SusceptibilityGrid:
     return susceptibility(served.model, distance_m)
 
 
-def _about(ctx: Context, query: MapQuery) -> tuple[SusceptibilityMap, Json, str]:
+def _about(ctx: Context, query: MapQuery) -> tuple[SusceptibilityGrid, Json, str]:
     served = serving.resolve(ctx, query.model, "lidar")
     chart = _chart(served, query.distance_m)
     about = {
@@ -88,7 +88,7 @@ def _read_scan(ctx: Context, source: IO[bytes], name: str) -> "Scan":
 def records_from_scans(
     ctx: Context, query: ScanQuery, reference: IO[bytes], exposed: IO[bytes]
 ) -> bytes:
-    from ml.lidar.scans import match_scans
+    from ml.records.lidar.scans import match_scans
 
     scans = _read_scan(ctx, reference, "reference"), _read_scan(ctx, exposed, "exposed")
     matched = match_scans(*scans, align=query.align)

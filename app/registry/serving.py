@@ -16,7 +16,7 @@ from ml.link.types import LinkModel
 from ml.records.types import RecordModel
 
 if TYPE_CHECKING:
-    from ml.lidar.model import LidarModel
+    from ml.records.lidar.model import LidarModel
 
 Model = TypeVar("Model", covariant=True)
 

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ml.family import Json
-from ml.lidar.effects import EFFECTS, VERDICTS
-from ml.lidar.maps import SusceptibilityMap
-from ml.lidar.scans import Matched
 from ml.plots.style import COLOURS, GRID, THREAT_COLOURS, Borders, new_figure
 from ml.readers.lidar_scan import Scan
+from ml.records.lidar.effects import EFFECTS, VERDICTS
+from ml.records.lidar.maps import SusceptibilityGrid
+from ml.records.lidar.scans import Matched
 from ml.records.types import UNKNOWN, Floats
 
 _EFFECT_COLOURS = [THREAT_COLOURS[name] for name in ("stable", "minor", "risky", "losing_lock")]
@@ -25,7 +25,7 @@ def _cell_edges(centres: Floats) -> Floats:
     return np.r_[centres[0], (centres[1:] + centres[:-1]) / 2, centres[-1]]
 
 
-def map_figure(chart: SusceptibilityMap, title: str) -> Figure:
+def map_figure(chart: SusceptibilityGrid, title: str) -> Figure:
     """A cell reaches down from its field, since it says nothing of a stronger one."""
     fields = chart.fields_v_per_m
     figure, (axes,) = new_figure(size_in=(8, 4.6), borders=Borders(right=1.4))

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from ml.family import no_progress
-from ml.lidar.campaign import LidarCampaign
-from ml.lidar.coverage import Coverage
-from ml.lidar.effects import HARM, INPUTS
-from ml.lidar.family import LIDAR
-from ml.lidar.maps import susceptibility, worst_case_inputs
-from ml.lidar.measuring import measure_coverage
 from ml.plots.lidar import map_figure
+from ml.records.lidar.campaign import LidarCampaign
+from ml.records.lidar.coverage import Coverage
+from ml.records.lidar.effects import HARM, INPUTS
+from ml.records.lidar.family import LIDAR
+from ml.records.lidar.maps import susceptibility, worst_case_inputs
+from ml.records.lidar.measuring import measure_coverage
 from ml.records.types import UNKNOWN
 from ml.simulate.lidar import HEADER, simulate_records
 

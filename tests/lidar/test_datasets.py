@@ -5,9 +5,9 @@ import pytest
 
 from ml.errors import InputError
 from ml.family import no_progress
-from ml.lidar.campaign import load_campaign
+from ml.records.lidar.campaign import load_campaign
+from ml.records.table.family import TABLE
 from ml.simulate.lidar import HEADER, simulate_records
-from ml.table.family import TABLE
 
 
 def test_a_labs_spelling_and_units_give_the_same_records(lab):

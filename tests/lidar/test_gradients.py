@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import approx_fprime
 from scipy.special import huber
 
-from ml.lidar.smooth.descent import backward_pass, forward_pass
-from ml.lidar.smooth.training import HuberLoss, poisson_loss
+from ml.records.smooth.descent import backward_pass, forward_pass
+from ml.records.smooth.training import HuberLoss, poisson_loss
 
 ROWS = np.arange(20)
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from ml.lidar.campaign import LidarCampaign
-from ml.lidar.effects import PAPER_EDGES_M, effect_of, features_of
-from ml.lidar.settings import LidarSettings
 from ml.records.cleaning import elbow, find_outliers, oversample
 from ml.records.examples import LabelledRows, assign_folds, hold_out, hold_out_exposures
+from ml.records.lidar.campaign import LidarCampaign
+from ml.records.lidar.effects import PAPER_EDGES_M, effect_of, features_of
+from ml.records.lidar.settings import LidarSettings
 from ml.records.stack import training as stack_training
 from ml.records.stack.learners import Metric
 from ml.records.stack.neighbours import QuantisedKnn

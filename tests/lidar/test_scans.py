@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from ml.errors import InputError
-from ml.lidar.scans import match_scans
 from ml.readers.lidar_scan import Scan, read_scan
+from ml.records.lidar.scans import match_scans
 
 
 def room(start_deg, turn_deg=0.0):

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ml.family import Json
-from ml.lidar.campaign import LidarCampaign
-from ml.lidar.effects import MODERATE, SEVERE
-from ml.lidar.model import LidarModel
 from ml.metrics import share
 from ml.records.evaluation import score_classes
 from ml.records.examples import LabelledRows
+from ml.records.lidar.campaign import LidarCampaign
+from ml.records.lidar.effects import MODERATE, SEVERE
+from ml.records.lidar.model import LidarModel
 from ml.records.types import Answers
 
 

@@ -10,6 +10,9 @@ from ml.records.comparison import compare_learners
 from ml.records.examples import LabelledRows, hold_out, require_rows
 from ml.records.settings import StackSettings
 from ml.records.stack.training import fit_stack
+from ml.records.table.dataset import load_dataset
+from ml.records.table.evaluation import score
+from ml.records.table.model import TableCard, TableModel
 from ml.records.training import (
     FITTING_SHARE,
     check_export,
@@ -18,9 +21,6 @@ from ml.records.training import (
     one_thread,
     store,
 )
-from ml.table.dataset import load_dataset
-from ml.table.evaluation import score
-from ml.table.model import TableCard, TableModel
 
 
 def _split(examples: LabelledRows, seed: int) -> tuple[LabelledRows, LabelledRows]:

@@ -4,13 +4,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ml.family import Json, Progress
-from ml.lidar.settings import LidarSettings
-from ml.lidar.smooth.descent import Loss, train_networks
-from ml.lidar.smooth.runtime import Network, Smooth, centre_and_spread, forward
 from ml.progress import part
 from ml.records.cleaning import find_outliers
 from ml.records.examples import LabelledRows
+from ml.records.lidar.settings import LidarSettings
 from ml.records.scaling import fit_scaler
+from ml.records.smooth.descent import Loss, train_networks
+from ml.records.smooth.runtime import Network, Smooth, centre_and_spread, forward
 from ml.records.types import Floats, Ints, Mask
 
 # Of the z-scored FEATURES. Resonances are sharp in frequency, and distance acts gently.

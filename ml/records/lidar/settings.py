@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from ml.lidar.effects import PAPER_EDGES_M
+from ml.records.lidar.effects import PAPER_EDGES_M
 from ml.records.settings import StackSettings
 
 ARCHITECTURES = ("smooth", "stacking")  # the first wins a tie

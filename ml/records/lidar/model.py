@@ -6,10 +6,19 @@ import numpy as np
 
 from ml.card import read_card
 from ml.family import Files
-from ml.lidar.card import LidarCard
-from ml.lidar.coverage import Coverage
-from ml.lidar.effects import EFFECTS, FIELD, FREQUENCY, HARM, INPUTS, SEVERE, VERDICTS, features_of
-from ml.lidar.smooth.runtime import Smooth, load_smooth
+from ml.records.lidar.card import LidarCard
+from ml.records.lidar.coverage import Coverage
+from ml.records.lidar.effects import (
+    EFFECTS,
+    FIELD,
+    FREQUENCY,
+    HARM,
+    INPUTS,
+    SEVERE,
+    VERDICTS,
+    features_of,
+)
+from ml.records.smooth.runtime import Smooth, load_smooth
 from ml.records.stack.runtime import Stack
 from ml.records.types import UNKNOWN, Answers, Floats, Ints
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from ml.family import Files, Findings, Json, Progress, ReadOptions, Trained
 from ml.records.family import RecordFamily
 from ml.records.settings import StackSettings
+from ml.records.table.dataset import load_dataset
+from ml.records.table.evaluation import evaluate
+from ml.records.table.model import TableModel
 from ml.records.types import Answers, Floats
 from ml.settings import check_architecture
-from ml.table.dataset import load_dataset
-from ml.table.evaluation import evaluate
-from ml.table.model import TableModel
 
 if TYPE_CHECKING:
     from ml.readers.table import Records
@@ -21,7 +21,7 @@ class TableFamily(RecordFamily[TableModel]):
     has_exposures = False
 
     def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
-        from ml.table.reading import read_dataset
+        from ml.records.table.reading import read_dataset
 
         return read_dataset(upload, options, into)
 
@@ -38,7 +38,7 @@ class TableFamily(RecordFamily[TableModel]):
         into: Path,
         progress: Progress,
     ) -> Trained:
-        from ml.table.training import train
+        from ml.records.table.training import train
 
         self.check(architecture, settings)
         return train(dataset, StackSettings.parse(settings), seed, into, progress)
@@ -53,14 +53,14 @@ class TableFamily(RecordFamily[TableModel]):
         return evaluate(model, load_dataset(dataset))
 
     def read_inputs(self, model: TableModel, upload: Path, mapping: Mapping[str, str]) -> "Records":
-        from ml.table.reading import read_inputs
+        from ml.records.table.reading import read_inputs
 
         return read_inputs(upload, model.columns, mapping)
 
     def compare(
         self, dataset: Files, split: str, settings: Json, seed: int, into: Path, progress: Progress
     ) -> Json:
-        from ml.table.training import compare
+        from ml.records.table.training import compare
 
         return compare(dataset, StackSettings.parse(settings), seed, into, progress)
 

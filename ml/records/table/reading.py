@@ -15,8 +15,8 @@ from ml.readers.table.columns import split_unit
 from ml.readers.table.units import find_unit, key, words
 from ml.records.distinct import numbered, repeated_rows
 from ml.records.examples import LabelledRows
+from ml.records.table.dataset import TableDataset, class_key
 from ml.records.types import Floats, Ints
-from ml.table.dataset import TableDataset, class_key
 
 MAX_CLASSES = 64
 MAX_FEATURES = 500

@@ -7,12 +7,12 @@ import numpy as np
 
 from ml.errors import InputError
 from ml.family import Findings, ReadOptions
-from ml.lidar.campaign import LidarCampaign
-from ml.lidar.coverage import FIELD_TOLERANCE, Coverage, in_words
-from ml.lidar.effects import EFFECTS, FIELD, FREQUENCY, INPUTS, PAPER_EDGES_M, effect_of
-from ml.lidar.measuring import measure_coverage
 from ml.readers.table import Column, Records, read_table
 from ml.records.distinct import numbered, repeated_rows
+from ml.records.lidar.campaign import LidarCampaign
+from ml.records.lidar.coverage import FIELD_TOLERANCE, Coverage, in_words
+from ml.records.lidar.effects import EFFECTS, FIELD, FREQUENCY, INPUTS, PAPER_EDGES_M, effect_of
+from ml.records.lidar.measuring import measure_coverage
 from ml.records.types import Floats, Ints, Mask
 
 _STRAYS_SHOWN = 5

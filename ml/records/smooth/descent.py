@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from ml.family import Progress
-from ml.lidar.smooth.runtime import Network
+from ml.records.smooth.runtime import Network
 from ml.records.types import Floats, Ints
 
 # Takes a batch's outputs (networks, 1, rows), its row numbers, and the share of the steps done.

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ml.family import Files, Findings, Json, Progress, ReadOptions, Trained
-from ml.lidar.campaign import load_campaign
-from ml.lidar.evaluation import evaluate
-from ml.lidar.model import LidarModel
-from ml.lidar.settings import ARCHITECTURES, LidarSettings
 from ml.records.family import RecordFamily
+from ml.records.lidar.campaign import load_campaign
+from ml.records.lidar.evaluation import evaluate
+from ml.records.lidar.model import LidarModel
+from ml.records.lidar.settings import ARCHITECTURES, LidarSettings
 from ml.records.types import Answers, Floats
 from ml.settings import check_architecture
 
@@ -21,7 +21,7 @@ class LidarFamily(RecordFamily[LidarModel]):
     has_exposures = True
 
     def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
-        from ml.lidar.reading import read_campaign
+        from ml.records.lidar.reading import read_campaign
 
         return read_campaign(upload, options, into)
 
@@ -38,7 +38,7 @@ class LidarFamily(RecordFamily[LidarModel]):
         into: Path,
         progress: Progress,
     ) -> Trained:
-        from ml.lidar.training import train
+        from ml.records.lidar.training import train
 
         self.check(architecture, settings)
         return train(dataset, architecture, LidarSettings.parse(settings), seed, into, progress)
@@ -53,14 +53,14 @@ class LidarFamily(RecordFamily[LidarModel]):
         return evaluate(model, load_campaign(dataset))
 
     def read_inputs(self, model: LidarModel, upload: Path, mapping: Mapping[str, str]) -> "Records":
-        from ml.lidar.reading import read_inputs
+        from ml.records.lidar.reading import read_inputs
 
         return read_inputs(upload, mapping)
 
     def compare(
         self, dataset: Files, split: str, settings: Json, seed: int, into: Path, progress: Progress
     ) -> Json:
-        from ml.lidar.training import compare
+        from ml.records.lidar.training import compare
 
         return compare(dataset, split, LidarSettings.parse(settings), seed, into, progress)
 

@@ -4,9 +4,9 @@ from ml.errors import InputError
 from ml.family import Json
 from ml.metrics import classification_report
 from ml.records.examples import LabelledRows
+from ml.records.table.dataset import TableDataset, class_key
+from ml.records.table.model import TableModel
 from ml.records.types import Answers
-from ml.table.dataset import TableDataset, class_key
-from ml.table.model import TableModel
 
 
 def evaluate(model: TableModel, table: TableDataset) -> Json:

@@ -9,9 +9,9 @@ import numpy as np
 
 from ml.errors import InputError
 from ml.family import Json
-from ml.lidar.coverage import FIELD_STEPS, Coverage, Spans, in_words
-from ml.lidar.effects import ANGLE, DISTANCE, EFFECTS, HARM, INPUTS, VERDICTS
-from ml.lidar.model import LidarModel
+from ml.records.lidar.coverage import FIELD_STEPS, Coverage, Spans, in_words
+from ml.records.lidar.effects import ANGLE, DISTANCE, EFFECTS, HARM, INPUTS, VERDICTS
+from ml.records.lidar.model import LidarModel
 from ml.records.types import Answers, Floats, Ints
 
 _FREQUENCY_STEPS = 60
@@ -22,7 +22,7 @@ _GAP_INSET = 0.004  # of the axis
 
 
 @dataclass(frozen=True)
-class SusceptibilityMap:
+class SusceptibilityGrid:
     """Cells are (frequency, field), each the worst case over angle and over `distances_m`."""
 
     frequencies_ghz: Floats
@@ -113,7 +113,7 @@ def _sweep(model: LidarModel, partial: Floats) -> Iterator[tuple[Ints, Floats, A
             yield some, trials, model.predict(trials.reshape(-1, len(INPUTS)))
 
 
-def susceptibility(model: LidarModel, distance_m: float | None = None) -> SusceptibilityMap:
+def susceptibility(model: LidarModel, distance_m: float | None = None) -> SusceptibilityGrid:
     """Without `distance_m`, the worst of the nearest, the middle and the farthest tested."""
     coverage = model.coverage
     distances = _levels(coverage.distances_m, _DISTANCE_STEPS)
@@ -145,7 +145,7 @@ def susceptibility(model: LidarModel, distance_m: float | None = None) -> Suscep
         or_worse = np.triu(np.ones((len(EFFECTS), len(EFFECTS)))) @ answers.probabilities.T
         exceedance[rows] = or_worse.reshape(len(EFFECTS), len(rows), -1).max(2).T
     shape = len(frequencies), len(fields)
-    return SusceptibilityMap(
+    return SusceptibilityGrid(
         frequencies,
         fields,
         distances,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml.errors import InputError
-from ml.lidar.effects import PAPER_EDGES_M
 from ml.readers.lidar_scan import Scan
+from ml.records.lidar.effects import PAPER_EDGES_M
 from ml.records.types import Floats, Mask
 
 _SAME_ANGLE_DEG = 0.005

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ml.card import Card
-from ml.lidar.coverage import Coverage
+from ml.records.lidar.coverage import Coverage
 
 
 class LidarCard(Card):

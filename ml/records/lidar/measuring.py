@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.ndimage import grey_closing
 
-from ml.lidar.campaign import LidarCampaign
-from ml.lidar.coverage import (
+from ml.records.lidar.campaign import LidarCampaign
+from ml.records.lidar.coverage import (
     FIELD_STEPS,
     FIELD_TOLERANCE,
     LISTED_FREQUENCIES,
@@ -14,7 +14,7 @@ from ml.lidar.coverage import (
     level_spans,
     split_at,
 )
-from ml.lidar.effects import ANGLE, DISTANCE, FIELD, FREQUENCY
+from ml.records.lidar.effects import ANGLE, DISTANCE, FIELD, FREQUENCY
 from ml.records.types import Floats, Ints, Mask
 
 _ANGLE_GAP_DEG = (45.0, 91.0)  # the least and the most that a step must exceed to be a gap

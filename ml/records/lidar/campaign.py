@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ml.family import Files, Json
-from ml.lidar.effects import EFFECTS, INPUTS, effect_of, features_of
 from ml.records.examples import LabelledRows
+from ml.records.lidar.effects import EFFECTS, INPUTS, effect_of, features_of
 from ml.records.types import Floats, Ints, Mask
 
 RECORDS_FILE = "records.npz"

@@ -8,19 +8,19 @@ from sklearn.cluster import KMeans
 
 from ml.errors import InputError
 from ml.family import Files, Json, Progress, Trained
-from ml.lidar.campaign import LidarCampaign, load_campaign
-from ml.lidar.card import LidarCard
-from ml.lidar.coverage import Coverage
-from ml.lidar.effects import EFFECTS, FEATURES, PAPER_EDGES_M
-from ml.lidar.evaluation import score
-from ml.lidar.measuring import measure_coverage
-from ml.lidar.model import LidarModel
-from ml.lidar.settings import ARCHITECTURES, LidarSettings
-from ml.lidar.smooth.training import fit_smooth
 from ml.progress import part
 from ml.records.comparison import compare_learners
 from ml.records.evaluation import score_classes
 from ml.records.examples import LabelledRows, hold_out, hold_out_exposures, require_rows
+from ml.records.lidar.campaign import LidarCampaign, load_campaign
+from ml.records.lidar.card import LidarCard
+from ml.records.lidar.coverage import Coverage
+from ml.records.lidar.effects import EFFECTS, FEATURES, PAPER_EDGES_M
+from ml.records.lidar.evaluation import score
+from ml.records.lidar.measuring import measure_coverage
+from ml.records.lidar.model import LidarModel
+from ml.records.lidar.settings import ARCHITECTURES, LidarSettings
+from ml.records.smooth.training import fit_smooth
 from ml.records.stack.training import fit_stack
 from ml.records.training import (
     FITTING_SHARE,
