@@ -1,15 +1,12 @@
 """A tour on simulated data, against a service that then keeps running."""
 
-import os
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.service import Port, announce, run_service
+from app.cli.service import Port, announce, run_private_service
 from emigauge.cli.assess import describe
-from emigauge.cli.groups import root
 from emigauge.cli.models import headline
 
 if TYPE_CHECKING:
@@ -19,18 +16,12 @@ if TYPE_CHECKING:
 _RUNS = 60
 
 
-@root.command()
 def demo(
     port: Port = 8000,
     data_dir: Annotated[Path | None, typer.Option(help="Keep the demo's data here.")] = None,
 ) -> None:
     """Start a service, and fill it with simulated data."""
-    # Simulated data must not end up in a real service's database.
-    for name in ("DATABASE_URL", "BROKER_URL", "FILES_URL"):
-        os.environ.pop(f"EMIGAUGE_{name}", None)
-    os.environ.setdefault("EMIGAUGE_LOG_LEVEL", "warning")
-    with tempfile.TemporaryDirectory(prefix="emigauge-demo-", ignore_cleanup_errors=True) as folder:
-        run_service("127.0.0.1", port, data_dir or Path(folder), on_ready=_tour)
+    run_private_service(port, data_dir, on_ready=_tour)
 
 
 def _tour(ctx: "Context", url: str) -> None:

@@ -1,5 +1,8 @@
 import re
+from contextlib import closing
 from pathlib import Path
+from shutil import make_archive
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,18 +10,16 @@ import typer
 from app.cli.service import open_context
 from emigauge.cli import options
 from emigauge.cli.arguments import pairs, settings_from
-from emigauge.cli.groups import group
 from emigauge.cli.output import aligned, print_json
+from emigauge.options import SampleOptions
 from emigauge.progress import Bars
 
 if TYPE_CHECKING:
     from ml.family import Files
 
-commands = group("reproduce", "Run a paper's comparisons on your data, with no service.")
 
-
-@commands.command()
 def link(
+    samples: SampleOptions,
     dataset: Annotated[
         str, typer.Argument(help="A link campaign: a zip, a folder, or the id of a stored dataset.")
     ],
@@ -26,12 +27,8 @@ def link(
     seed: options.Seed = 0,
     settings: options.Settings = None,
     columns: options.Columns = None,
-    datatype: options.Datatype = None,
-    sample_rate_hz: options.SampleRate = None,
-    swap_iq: options.SwapIq = False,
-    trust_datatype: options.TrustDatatype = False,
     data_dir: options.DataDir = None,
-    as_json: options.AsJson = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Compare the link paper's twelve models and fusion.
 
@@ -42,21 +39,16 @@ def link(
     is_stored = not path.exists()
     if is_stored and not re.fullmatch("[0-9a-f]{32}", dataset):
         raise typer.BadParameter(f"{dataset!r} is no file, no folder, and no id of a dataset.")
-    if is_stored and (columns or datatype or sample_rate_hz or swap_iq or trust_datatype):
+    if is_stored and (columns or samples):
         raise typer.BadParameter("A stored dataset is read with the options it was imported with.")
-
-    from contextlib import closing
-    from shutil import make_archive
-    from tempfile import TemporaryDirectory
 
     from ml.family import ReadOptions
     from ml.link.reproduce import plan, read_dataset, reproduce
     from ml.link.reproduce_report import table, write_report
 
     variants = plan(settings_from(settings))
-    reading = ReadOptions(
-        path.name, None, pairs(columns), datatype, sample_rate_hz, swap_iq, trust_datatype
-    )
+    samples["filename"] = path.name
+    reading = ReadOptions(columns=pairs(columns), **samples)
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(ignore_cleanup_errors=True) as name, closing(Bars()) as bars:
         scratch = Path(name)
@@ -74,9 +66,9 @@ def link(
 
 
 def _stored_files(dataset_id: str, data_dir: Path | None) -> "Files":
+    ctx = open_context(data_dir, prepared=False)
     from app.core.db.schema import require_current
     from app.datasets.service import files_of
 
-    ctx = open_context(data_dir, prepared=False)
     require_current(ctx.db)
     return files_of(ctx, dataset_id, "link")

@@ -1,5 +1,6 @@
 """The commands that are the service, rather than its clients."""
 
+import json
 import os
 import signal
 import sys
@@ -8,40 +9,55 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 import typer
 
+from app.core.errors import SetupError
+from app.core.process import leave_a_core_free
 from emigauge.cli import options
-from emigauge.cli.groups import root
+from emigauge.home import KEY_FILE, LOOPBACK
 
 if TYPE_CHECKING:
     from app.core.context import Context
 
+OnReady = Callable[["Context", str], None]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 
 
-@root.command()
 def serve(host: Host = "127.0.0.1", port: Port = 8000, data_dir: options.DataDir = None) -> None:
     """Run the API and the dashboard.
 
     Without EMIGAUGE_BROKER_URL it runs the jobs too.
     """
     # A log that others can read must hold no way into a service that others can reach.
-    sign_in = host in ("127.0.0.1", "localhost", "::1") or sys.stdout.isatty()
+    sign_in = host in LOOPBACK or sys.stdout.isatty()
     run_service(host, port, data_dir, on_ready=partial(announce, sign_in=sign_in))
 
 
-@root.command()
+def serve_privately(data_dir: options.DataDir = None) -> None:
+    """Serve `Client.local()` until standard input closes."""
+
+    def hand_over(ctx: "Context", url: str) -> None:
+        from app.core.keys.service import admin_key
+
+        print(json.dumps([url, admin_key(ctx)]), flush=True)
+        os.read(sys.stdin.fileno(), 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    os.environ |= {"EMIGAUGE_API_KEY": "", "EMIGAUGE_API_PROCESSES": "1", "EMIGAUGE_DRAIN_S": "0"}
+    run_private_service(0, data_dir, hand_over)
+
+
 def worker(
     queues: Annotated[str, typer.Option(help="Which to take jobs from.")] = "training,inference",
     data_dir: options.DataDir = None,
 ) -> None:
     """Run jobs until stopped."""
-    from app.core.process import leave_a_core_free
-
     leave_a_core_free()
+    ctx = open_context(data_dir, prepared=True)
     from app.core.broker import Queue
     from workers.worker import working
 
@@ -51,11 +67,17 @@ def worker(
     stopped = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopped.set())
-    with working(open_context(data_dir, prepared=True), cast(list[Queue], names)):
+    with working(ctx, cast(list[Queue], names)):
         stopped.wait()
 
 
 def open_context(data_dir: Path | None, *, prepared: bool) -> "Context":
+    """Call it before importing more of the service, which needs POSIX."""
+    if sys.platform == "win32":
+        raise SetupError(
+            "The service does not run on Windows, so run it in WSL, in Docker or on another "
+            "machine, and reach it from here with EMIGAUGE_URL."
+        )
     from app.core.context import Context
     from app.core.logs import configure_logs
     from app.core.settings import Settings
@@ -73,7 +95,6 @@ def open_context(data_dir: Path | None, *, prepared: bool) -> "Context":
 
 def announce(ctx: "Context", url: str, *, sign_in: bool = True) -> None:
     from app.core.keys import service as access
-    from emigauge.home import KEY_FILE
 
     dashboard = f"{url}/"
     if sign_in:
@@ -89,18 +110,23 @@ def announce(ctx: "Context", url: str, *, sign_in: bool = True) -> None:
     print("\n".join(lines), flush=True)
 
 
-def run_service(
-    host: str, port: int, data_dir: Path | None, on_ready: Callable[["Context", str], None]
-) -> None:
-    """This process supervises the API processes and, without a shared broker, is the worker."""
-    from app.core.process import leave_a_core_free
+def run_private_service(port: int, data_dir: Path | None, on_ready: OnReady) -> None:
+    """Whatever the environment says, its data must not end up in a real service's database."""
+    for name in ("DATABASE_URL", "BROKER_URL", "FILES_URL"):
+        os.environ.pop(f"EMIGAUGE_{name}", None)
+    os.environ.setdefault("EMIGAUGE_LOG_LEVEL", "warning")
+    with TemporaryDirectory(prefix="emigauge-", ignore_cleanup_errors=True) as folder:
+        run_service("127.0.0.1", port, data_dir or Path(folder), on_ready)
 
+
+def run_service(host: str, port: int, data_dir: Path | None, on_ready: OnReady) -> None:
+    """This process supervises the API processes and, without a shared broker, is the worker."""
     leave_a_core_free()
+    ctx = open_context(data_dir, prepared=True)
     from app.cli.supervisor import Supervisor
     from app.core.broker import Queue
     from app.registry import compiling
 
-    ctx = open_context(data_dir, prepared=True)
     supervisor = Supervisor(ctx, host, port)
     compiling.start(ctx)
     failures: list[Exception] = []

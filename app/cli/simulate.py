@@ -1,23 +1,20 @@
-"""Commands that run the link simulator. They need no service."""
+"""Commands that run the simulators. They need no service."""
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
 from emigauge.cli import options
-from emigauge.cli.arguments import new_file
-from emigauge.cli.groups import root, simulate
 from emigauge.progress import Bars
 
 
-def _share(help: str) -> typer.models.OptionInfo:
+def _share(help: str) -> Any:
     return typer.Option(min=0, max=1, help=help)
 
 
-@simulate.command("link")
-def simulate_link(
+def link(
     target: Annotated[Path, typer.Argument(dir_okay=False, help="The zip to write.")],
     runs: Annotated[int, typer.Option(min=1, help="Sweeps with interference.")] = 330,
     clean_runs: Annotated[int | None, typer.Option(min=0, help="By default 1 in 12.")] = None,
@@ -76,11 +73,40 @@ def simulate_link(
         seed=seed,
     )
     with closing(Bars()) as bars:
-        count = write_campaign(new_file(target), plan, bars.update)
+        count = write_campaign(_new_file(target), plan, bars.update)
     print(f"Wrote {count} simulated captures to {target}")
 
 
-@root.command("build-starter")
+def flight(
+    target: Annotated[Path, typer.Argument(dir_okay=False, help="The tlog to write.")],
+    scenario: Annotated[
+        Literal["quiet", "fade", "ramp", "sudden"], typer.Option(help="The last two are jammers.")
+    ] = "fade",
+    seed: options.Seed = 0,
+) -> None:
+    """Write the tlog of a simulated flight with a SiK radio."""
+    from ml.simulate import flight as simulator
+
+    flown = simulator.simulate_flight(scenario, seed=seed, onset_s=30)
+    simulator.write_tlog(_new_file(target), flown)
+    print(f"Wrote {len(flown.samples)} simulated samples to {target}")
+
+
+def lidar(
+    out: Annotated[Path, typer.Argument(dir_okay=False, help="The CSV file to write.")],
+    records: Annotated[int, typer.Option(min=1, max=5_000_000, help="How many to write.")] = 20_000,
+    seed: options.Seed = 0,
+    between: Annotated[
+        bool, typer.Option("--between", help="At random settings between the tested ones.")
+    ] = False,
+) -> None:
+    """Write a LiDAR campaign of 27 frequencies by 8 field strengths."""
+    from ml.simulate.lidar import write_campaign
+
+    write_campaign(_new_file(out), records, seed, between=between)
+    print(f"Wrote {records:,} simulated records to {out}")
+
+
 def build_starter(
     target: Annotated[Path, typer.Argument(file_okay=False, help="The folder to write.")],
     scenes: Annotated[int, typer.Option(min=500, help="Each takes 23 kB of memory.")] = 1_500_000,
@@ -96,3 +122,11 @@ def build_starter(
     with closing(Bars()) as bars:
         scores = pretrain.build_starter(target, scenes, steps, seed, bars.update)
     print(f"Wrote {target}. It names {scores['accuracy']:.1%} of fresh simulated scenes rightly.")
+
+
+def _new_file(target: Path) -> Path:
+    """Simulated data must not take the place of measurements."""
+    if target.exists():
+        raise FileExistsError(f"{target} exists. Choose another name, or delete it first.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target

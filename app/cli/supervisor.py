@@ -33,6 +33,7 @@ class Supervisor(Multiprocess):
             timeout_worker_healthcheck=60,
         )
         super().__init__(config, sockets=[_listen(host, port)])
+        port = self.sockets[0].getsockname()[1]  # 0 asks for any free one
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://[{reachable}]:{port}" if ":" in host else f"http://{reachable}:{port}"
         access.admin_key(ctx)

@@ -3,10 +3,11 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 from emigauge.bridge.alarm import Alarm
-from emigauge.bridge.sources import Replay, Report, Source
+from emigauge.bridge.sources import RadioReport
 from emigauge.client import ApiError, Client
 from emigauge.schemas.live_links import MAX_BATCH, LinkSettings, LinkState
 
@@ -19,10 +20,10 @@ _RETRY_S = 1.0
 class Relay:
     """Give it a client with a short timeout and no retries: it has its own."""
 
-    def __init__(self, client: Client, link: str, source: Source, radio: str | None = None) -> None:
-        self._client, self._link, self._source, self._radio = client, link, source, radio
+    def __init__(self, client: Client, link: str, radio: str | None = None) -> None:
+        self._client, self._link, self._radio = client, link, radio
         self._alarm = Alarm()
-        self._backlog: deque[Report] = deque(maxlen=MAX_BACKLOG)
+        self._backlog: deque[RadioReport] = deque(maxlen=MAX_BACKLOG)
         self._batch: list[dict[str, Any]] = []
         self._arrived = threading.Event()
         self._has_ended = False
@@ -30,12 +31,12 @@ class Relay:
         self._is_registered = False
         self._settings: dict[str, Any] = {}
 
-    def run(self) -> None:
+    def run(self, reports: Iterator[RadioReport], *, is_replay: bool) -> None:
         """Returns when the source has ended and the service has all that it gave.
 
         A refusal ends it only at the start, or in a replay. Later a pilot may be relying on it.
         """
-        threading.Thread(target=self._listen, name="source", daemon=True).start()
+        threading.Thread(target=self._listen, args=[reports], name="source", daemon=True).start()
         may_end = True
         while not self._has_ended or self._backlog or self._batch:
             self._arrived.clear()
@@ -55,13 +56,13 @@ class Relay:
                     self._alarm.show(state)
                 if not (self._backlog or self._has_ended):
                     self._arrived.wait(_IDLE_S)
-            may_end = isinstance(self._source, Replay)
+            may_end = is_replay
         if self._fault:
             raise self._fault
 
-    def _listen(self) -> None:
+    def _listen(self, reports: Iterator[RadioReport]) -> None:
         try:
-            for report in self._source.reports():
+            for report in reports:
                 self._backlog.append(report)
                 self._arrived.set()
         except Exception as error:
@@ -85,7 +86,7 @@ class Relay:
     def _register(self) -> None:
         """A link keeps its settings, even if it is deleted meanwhile, except for a named radio."""
         links, name = self._client.links, self._link
-        radio = {"radio": self._radio} if self._radio else {}
+        radio: dict[str, Any] = {"radio": self._radio} if self._radio else {}
         try:
             link = links.get(name)
             self._settings = link.settings.model_dump()

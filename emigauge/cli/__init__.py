@@ -1,41 +1,21 @@
 """The `emigauge` command. Commands import what they need when they run, so that help is instant."""
 
 import sys
-from importlib import import_module
-from importlib.metadata import entry_points
 
-_COMMANDS = (
-    "assess",
-    "bridge",
-    "captures",
-    "datasets",
-    "flights",
-    "jobs",
-    "keys",
-    "lidar",
-    "lifecycle",
-    "live_links",
-    "models",
-    "predictions",
-    "radios",
-    "records",
-    "reports",
-    "status",
-    "webhooks",
-)
+from emigauge import full_package
+from emigauge.cli.commands import COMMANDS
+from emigauge.cli.exits import explained
+from emigauge.cli.parser import SECTIONS, Commands, parser_of
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # httpx does without its own `httpx` command, which takes as long to import as all the rest.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    from emigauge.cli.exits import explained
-
     arguments = sys.argv[1:] if arguments is None else arguments
+    name = arguments[0] if arguments else ""
     with explained():
-        from emigauge.cli.groups import narrowed, root
-
-        for module in _COMMANDS:
-            import_module(f"{__name__}.{module}")
-        for entry_point in entry_points(group="emigauge.commands"):
-            entry_point.load()
-        narrowed(root, arguments)(arguments, prog_name="emigauge")
+        if name in COMMANDS:  # building every command would take longer than running most
+            commands: Commands = {name: COMMANDS[name]}
+        elif full_package.is_installed() or name in " ".join(SECTIONS.values()).split():
+            commands = {**COMMANDS, **full_package.load(f"`emigauge {name}`").COMMANDS}
+        else:
+            commands = COMMANDS
+        parser_of(commands)(arguments, prog_name="emigauge")

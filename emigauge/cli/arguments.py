@@ -1,7 +1,7 @@
 """Reads and checks what was typed, where an option's type cannot."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -52,16 +52,3 @@ def results_file(out: Path | None, source: Path | None) -> Path:
     if not out and target.exists():
         raise typer.BadParameter(f"{target} exists. Name it, or another file, with --out.")
     return target
-
-
-def new_file(target: Path) -> Path:
-    """Simulated data must not take the place of measurements."""
-    if target.exists():
-        raise FileExistsError(f"{target} exists. Choose another name, or delete it first.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return target
-
-
-def given(arguments: dict[str, Any], *, but: Sequence[str]) -> dict[str, Any]:
-    """A command's `locals()` as a query, where its options are named as the API names them."""
-    return {name: value for name, value in arguments.items() if name not in ("session", *but)}

@@ -1,49 +1,31 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from emigauge.cli import options
-from emigauge.cli.arguments import given, pairs, results_file
-from emigauge.cli.groups import root
+from emigauge.cli.arguments import pairs, results_file
 from emigauge.cli.output import printable, warn
-from emigauge.cli.session import Session, remote
-from emigauge.schemas.names import STARTER
+from emigauge.cli.session import Session
+from emigauge.options import AssessmentOptions, BatchOptions
 
 if TYPE_CHECKING:
     from emigauge.schemas.assessments import Assessment
 
 
-@root.command()
-@remote
 def assess(
     session: Session,
+    query: AssessmentOptions,
     captures: Annotated[
         list[Path] | None,
         typer.Argument(exists=True, show_default=False, help="None, for telemetry alone."),
     ] = None,
-    model: options.Model = STARTER,
-    capture_id: Annotated[str | None, typer.Option(help="Assess a stored capture.")] = None,
-    datatype: options.Datatype = None,
-    sample_rate_hz: options.SampleRate = None,
-    swap_iq: options.SwapIq = False,
-    trust_datatype: options.TrustDatatype = False,
-    variable: options.Variable = None,
-    channel: options.Channel = None,
-    agc: options.Agc = None,
-    snr_db: options.Snr = None,
-    ber: options.Ber = None,
-    baseline_agc: options.Baseline = None,
-    baseline_snr_db: options.Baseline = None,
-    baseline_ber: options.Baseline = None,
-    lock_loss_snr_db: options.LockLossSnr = None,
     only_id: options.OnlyId = False,
 ) -> None:
     """Name a capture's interference, and its margin to lock loss.
 
     Several captures get a line each, and all are assessed with the same telemetry.
     """
-    query = given(locals(), but=("captures", "only_id"))
     if any(capture.is_dir() for capture in captures or ()):
         raise typer.BadParameter("That is a folder. Assess it with `emigauge batch`.")
     if captures and len(captures) > 1:
@@ -54,7 +36,7 @@ def assess(
 
 
 def _assess_each(
-    session: Session, captures: list[Path], query: dict[str, Any], only_id: bool
+    session: Session, captures: list[Path], query: AssessmentOptions, only_id: bool
 ) -> None:
     from emigauge.client import ApiError
 
@@ -87,38 +69,22 @@ def describe(answer: "Assessment") -> str:
         low_db, high_db = answer.margin_interval_db
         least = "at least " if answer.margin_is_lower_bound else ""
         parts.append(f"margin {least}{answer.margin_db:.1f} dB ({low_db:.1f} to {high_db:.1f})")
-    if seen := answer.interferer:
-        parts.append(f"at {seen.offset_hz / 1e6:+.4g} MHz, {seen.bandwidth_hz / 1e6:.3g} MHz wide")
+    if interferer := answer.interferer:
+        offset_mhz, width_mhz = interferer.offset_hz / 1e6, interferer.bandwidth_hz / 1e6
+        parts.append(f"at {offset_mhz:+.4g} MHz, {width_mhz:.3g} MHz wide")
     return ", ".join(parts)
 
 
-@root.command()
-@remote
 def batch(
     session: Session,
+    query: BatchOptions,
     source: Annotated[Path | None, typer.Argument(exists=True, show_default=False)] = None,
     out: options.Results = None,
-    model: options.Model = STARTER,
-    dataset_id: Annotated[str | None, typer.Option(help="Assess a stored dataset.")] = None,
     columns: options.Columns = None,
-    datatype: options.Datatype = None,
-    sample_rate_hz: options.SampleRate = None,
-    swap_iq: options.SwapIq = False,
-    trust_datatype: options.TrustDatatype = False,
 ) -> None:
     """Assess a folder or zip of captures, or a telemetry table."""
     out = results_file(out, source)
-    result = session.client.link.assess_batch(
-        source,
-        save_to=out,
-        model=model,
-        dataset_id=dataset_id,
-        columns=pairs(columns),
-        datatype=datatype,
-        sample_rate_hz=sample_rate_hz,
-        swap_iq=swap_iq,
-        trust_datatype=trust_datatype,
-    )
+    result = session.client.link.assess_batch(source, save_to=out, columns=pairs(columns), **query)
     threats = ", ".join(f"{count} {threat}" for threat, count in result.threat_counts.items())
     session.show(
         result, f"{result.row_count} rows: {threats}, {result.error_count} errors. See {out}"

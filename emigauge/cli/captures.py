@@ -4,10 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from emigauge.cli import options
-from emigauge.cli.arguments import given
-from emigauge.cli.groups import delete, listing, root, show
-from emigauge.cli.session import Session, remote
-from emigauge.schemas.names import STARTER
+from emigauge.cli.session import Session
+from emigauge.options import RecordingOptions, ScanOptions
 
 if TYPE_CHECKING:
     from emigauge.schemas.captures import Capture, ScanEvent
@@ -15,28 +13,21 @@ if TYPE_CHECKING:
 EVENTS_SHOWN = 50
 
 
-@root.command()
-@remote
 def store(
     session: Session,
     capture: options.ExistingFile,
-    datatype: options.Datatype = None,
-    sample_rate_hz: options.SampleRate = None,
-    swap_iq: options.SwapIq = False,
-    trust_datatype: options.TrustDatatype = False,
-    variable: options.Variable = None,
-    channel: options.Channel = None,
+    reading: RecordingOptions,
     only_id: options.OnlyId = False,
 ) -> None:
     """Store a capture, and measure its level, clipping and DC."""
-    stored = session.client.captures.create(capture, **given(locals(), but=("capture", "only_id")))
+    stored = session.client.captures.create(capture, **reading)
     session.show(stored, stored.id if only_id else _describe(stored))
 
 
-@root.command()
-@remote
 def scan(
     session: Session,
+    query: ScanOptions,
+    reading: RecordingOptions,
     recording: Annotated[Path | None, typer.Argument(exists=True, dir_okay=False)] = None,
     capture_id: Annotated[str | None, typer.Option(help="Scan a stored capture.")] = None,
     out: Annotated[
@@ -45,36 +36,17 @@ def scan(
     with_samples: Annotated[
         bool, typer.Option("--with-samples", help="Also save the SigMF data for the annotations.")
     ] = False,
-    model: options.Model = STARTER,
-    lock_loss_snr_db: options.LockLossSnr = None,
-    baseline_snr_db: options.Baseline = None,
-    merge_gap_s: Annotated[
-        float | None, typer.Option(help="Join bursts this close. 0.001 by default.")
-    ] = None,
-    datatype: options.Datatype = None,
-    sample_rate_hz: options.SampleRate = None,
-    swap_iq: options.SwapIq = False,
-    trust_datatype: options.TrustDatatype = False,
-    variable: options.Variable = None,
-    channel: options.Channel = None,
 ) -> None:
     """List the interference events in a long recording."""
-    reading = {"datatype": datatype, "sample_rate_hz": sample_rate_hz, "swap_iq": swap_iq or None}
-    reading |= {"variable": variable, "channel": channel, "trust_datatype": trust_datatype or None}
     if (recording is None) == (capture_id is None):
         raise typer.BadParameter("Give a recording, or else --capture-id.")
-    if capture_id and any(value is not None for value in reading.values()):
+    if capture_id and reading:
         raise typer.BadParameter("A stored capture is read with the options it was stored with.")
     if with_samples and out is None:
         raise typer.BadParameter("--with-samples needs --out.")
     captures = session.client.captures
-    found = captures.scan(
-        captures.create(recording, **reading).id if recording else str(capture_id),
-        model=model,
-        lock_loss_snr_db=lock_loss_snr_db,
-        baseline_snr_db=baseline_snr_db,
-        merge_gap_s=merge_gap_s,
-    )
+    capture_id = captures.create(recording, **reading).id if recording else str(capture_id)
+    found = captures.scan(capture_id, **query)
     lines = [*map(_describe_event, found.events[:EVENTS_SHOWN]), *found.notes]
     shown = f", the first {EVENTS_SHOWN} shown" if len(found.events) > EVENTS_SHOWN else ""
     lines.append(f"Events in {found.duration_s:.6g} s: {len(found.events)}{shown}")
@@ -114,23 +86,17 @@ def _describe(capture: "Capture") -> str:
     )
 
 
-@listing.command("captures")
-@remote
 def list_captures(session: Session, limit: options.Limit = 50) -> None:
     """List stored captures."""
     columns = ("id", "created_at", "format", "duration_s", "sample_rate_hz", "filename")
     session.table(session.client.captures.list(), columns, limit)
 
 
-@listing.command("scans")
-@remote
 def list_scans(session: Session, capture_id: str, limit: options.Limit = 50) -> None:
     """List the jobs that scanned a capture."""
     session.table(session.client.captures.scans(capture_id), ("id", "created_at", "state"), limit)
 
 
-@show.command("capture")
-@remote
 def show_capture(
     session: Session,
     capture_id: str,
@@ -144,10 +110,3 @@ def show_capture(
     if out:
         session.client.captures.download(capture_id, out, as_sigmf=out.suffix == ".sigmf-meta")
     session.show(capture, _describe(capture))
-
-
-@delete.command("capture")
-@remote
-def delete_capture(session: Session, capture_id: str) -> None:
-    """Delete a capture."""
-    session.client.captures.delete(capture_id)

@@ -5,43 +5,26 @@ import typer
 
 from emigauge.cli import options
 from emigauge.cli.arguments import pairs
-from emigauge.cli.groups import delete, listing, root, show
-from emigauge.cli.session import Session, remote
+from emigauge.cli.session import Session
+from emigauge.options import ImportOptions, KindFilters
 
 if TYPE_CHECKING:
     from emigauge.schemas.datasets import Findings
 
 
-@root.command("import")
-@remote
 def import_dataset(
     session: Session,
     source: options.ExistingPath,
+    reading: ImportOptions,
     kind: Annotated[Literal["link", "lidar", "table"], typer.Option(help="Of data.")] = "link",
-    name: Annotated[str | None, typer.Option(help="By default, the source's name.")] = None,
-    label_column: Annotated[str | None, typer.Option(help="Of a table: what to predict.")] = None,
     columns: options.Columns = None,
-    datatype: options.Datatype = None,
-    sample_rate_hz: options.SampleRate = None,
-    swap_iq: options.SwapIq = False,
-    trust_datatype: options.TrustDatatype = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and store nothing.")] = False,
     only_id: options.OnlyId = False,
 ) -> None:
     """Import a dataset from a folder, a zip or a table."""
-    imported = session.client.datasets.create(
-        source,
-        kind,
-        name=name,
-        label_column=label_column,
-        columns=pairs(columns),
-        datatype=datatype,
-        sample_rate_hz=sample_rate_hz,
-        swap_iq=swap_iq,
-        trust_datatype=trust_datatype,
-        dry_run=dry_run,
+    imported = session.client.datasets.create(source, kind, columns=pairs(columns), **reading)
+    verdict = (
+        f"Dataset {imported.dataset_id}" if imported.dataset_id else "Dry run: nothing was stored."
     )
-    verdict = "Dry run: nothing was stored." if dry_run else f"Dataset {imported.dataset_id}"
     text = f"{_describe(imported.findings)}\n{verdict}"
     session.show(imported, imported.dataset_id if only_id and imported.dataset_id else text)
     if imported.findings.bad_rows:
@@ -69,8 +52,6 @@ def _describe(findings: "Findings") -> str:
     )
 
 
-@root.command("susceptibility")
-@remote
 def show_susceptibility(
     session: Session,
     dataset_id: str,
@@ -97,24 +78,18 @@ def show_susceptibility(
     session.show(found, "\n".join(lines))
 
 
-@listing.command("datasets")
-@remote
-def list_datasets(session: Session, kind: options.Kind = None, limit: options.Limit = 50) -> None:
+def list_datasets(session: Session, filters: KindFilters, limit: options.Limit = 50) -> None:
     """List datasets."""
-    found = session.client.datasets.list(kind=kind)
+    found = session.client.datasets.list(**filters)
     session.table(found, ("id", "created_at", "kind", "row_count", "name"), limit)
 
 
-@show.command("dataset")
-@remote
 def show_dataset(session: Session, dataset_id: str) -> None:
     """Show how a dataset was read."""
     dataset = session.client.datasets.get(dataset_id)
     session.show(dataset, f"{dataset.name} ({dataset.kind})\n{_describe(dataset.findings)}")
 
 
-@delete.command("dataset")
-@remote
-def delete_dataset(session: Session, dataset_id: str) -> None:
-    """Delete a dataset."""
-    session.client.datasets.delete(dataset_id)
+def report_dataset(session: Session, dataset_id: str, out: options.OutFile) -> None:
+    """Report a campaign's findings, classes and susceptibility."""
+    session.saved(session.client.reports.dataset(dataset_id, out))

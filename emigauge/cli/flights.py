@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from emigauge.cli import options
-from emigauge.cli.arguments import new_file, require_apart
-from emigauge.cli.groups import delete, listing, root, show, simulate
-from emigauge.cli.session import Session, remote
+from emigauge.cli.arguments import require_apart
+from emigauge.cli.session import Session
 from emigauge.files import save
+from emigauge.options import RadioOptions
 
 if TYPE_CHECKING:
     from emigauge.schemas.flights import Flight
@@ -36,13 +36,10 @@ Outs = Annotated[
 ]
 
 
-@root.command("flight")
-@remote
 def review_flight(
     session: Session,
     log: options.ExistingFile,
-    radio: options.Radio = None,
-    stale_after_s: options.StaleAfter = 5,
+    settings: RadioOptions,
     outs: Outs = None,
     only_id: options.OnlyId = False,
 ) -> None:
@@ -51,13 +48,11 @@ def review_flight(
     It takes a tlog, a ULog, a DataFlash log, an EdgeTX CSV or a table of telemetry.
     """
     require_apart(outs, log)
-    flight = session.client.flights.review(log, radio=radio, stale_after_s=stale_after_s)
+    flight = session.client.flights.review(log, **settings)
     session.show(flight, flight.id if only_id else _describe(flight))
     _save(session, flight.id, outs or [])
 
 
-@show.command("flight")
-@remote
 def show_flight(session: Session, flight_id: str, outs: Outs = None) -> None:
     """Show a flight's events and losses."""
     flight = session.client.flights.get(flight_id)
@@ -90,32 +85,12 @@ def _describe(flight: "Flight") -> str:
     return "\n".join(lines)
 
 
-@listing.command("flights")
-@remote
 def list_flights(session: Session, limit: options.Limit = 50) -> None:
     """List reviewed flights."""
     columns = ("id", "created_at", "radio", "duration_s", "worst_threat", "loss_count", "name")
     session.table(session.client.flights.list(), columns, limit)
 
 
-@delete.command("flight")
-@remote
-def delete_flight(session: Session, flight_id: str) -> None:
-    """Delete a flight's review."""
-    session.client.flights.delete(flight_id)
-
-
-@simulate.command("flight")
-def simulate_flight(
-    target: Annotated[Path, typer.Argument(dir_okay=False, help="The tlog to write.")],
-    scenario: Annotated[
-        Literal["quiet", "fade", "ramp", "sudden"], typer.Option(help="The last two are jammers.")
-    ] = "fade",
-    seed: options.Seed = 0,
-) -> None:
-    """Write the tlog of a simulated flight with a SiK radio."""
-    from ml.simulate import flight
-
-    flown = flight.simulate_flight(scenario, seed=seed, onset_s=30)
-    flight.write_tlog(new_file(target), flown)
-    print(f"Wrote {len(flown.samples)} simulated samples to {target}")
+def report_flight(session: Session, flight_id: str, out: options.OutFile) -> None:
+    """Report a flight's events, losses and warnings."""
+    session.saved(session.client.reports.flight(flight_id, out))

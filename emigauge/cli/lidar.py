@@ -1,16 +1,15 @@
 import json
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from emigauge.cli import options
-from emigauge.cli.arguments import given, new_file, read_json, require_apart
-from emigauge.cli.groups import simulate
-from emigauge.cli.records import lidar
-from emigauge.cli.session import Session, remote
+from emigauge.cli.arguments import read_json, require_apart
+from emigauge.cli.session import Session
 from emigauge.files import save
+from emigauge.options import SafeFieldOptions
 
 Frequency = Annotated[float, typer.Option(help="Of the interfering field.")]
 Field = Annotated[float, typer.Option(help="Its strength at the LiDAR.")]
@@ -20,24 +19,6 @@ Outs = Annotated[
 ]
 
 
-@simulate.command("lidar")
-def simulate_lidar(
-    out: Annotated[Path, typer.Argument(dir_okay=False, help="The CSV file to write.")],
-    records: Annotated[int, typer.Option(min=1, max=5_000_000, help="How many to write.")] = 20_000,
-    seed: options.Seed = 0,
-    between: Annotated[
-        bool, typer.Option("--between", help="At random settings between the tested ones.")
-    ] = False,
-) -> None:
-    """Write a LiDAR campaign of 27 frequencies by 8 field strengths."""
-    from ml.simulate.lidar import write_campaign
-
-    write_campaign(new_file(out), records, seed, between=between)
-    print(f"Wrote {records:,} simulated records to {out}")
-
-
-@lidar.command()
-@remote
 def predict(
     session: Session,
     model: options.Model,
@@ -47,7 +28,8 @@ def predict(
     field_v_per_m: Field,
 ) -> None:
     """Predict the effect of one field on one measurement."""
-    record = given(locals(), but=("model",))
+    exposure = {"frequency_ghz": frequency_ghz, "field_v_per_m": field_v_per_m}
+    record = {"distance_m": distance_m, "angle_deg": angle_deg, **exposure}
     answer = session.client.lidar.predict(model, [record])
     (found,) = answer.predictions
     if found.probabilities:
@@ -62,8 +44,6 @@ def predict(
     session.show(answer, text)
 
 
-@lidar.command("map")
-@remote
 def show_map(
     session: Session, model: options.Model, distance_m: Distance = None, outs: Outs = None
 ) -> None:
@@ -79,27 +59,14 @@ def show_map(
     session.show(chart, "\n".join([*lines, f"Left to right: {span}. {legend}"]))
 
 
-@lidar.command()
-@remote
 def safe_fields(
-    session: Session,
-    model: options.Model,
-    below: Annotated[
-        Literal["slight", "moderate", "severe"], typer.Option(help="The class to stay under.")
-    ] = "slight",
-    confidence: Annotated[float, typer.Option(help="The least probability of that.")] = 0.95,
-    distance_m: Distance = None,
-    outs: Outs = None,
+    session: Session, model: options.Model, query: SafeFieldOptions, outs: Outs = None
 ) -> None:
     """List the highest safe field at each frequency."""
-    curve = session.client.lidar.safe_fields(
-        model, below=below, confidence=confidence, distance_m=distance_m, save_to=outs or ()
-    )
+    curve = session.client.lidar.safe_fields(model, save_to=outs or (), **query)
     session.table(curve.points, ("frequency_ghz", "field_v_per_m", "limited_by"))
 
 
-@lidar.command()
-@remote
 def route(
     session: Session,
     geojson: options.ExistingFile,
@@ -118,8 +85,6 @@ def route(
     session.show(document, text)
 
 
-@lidar.command()
-@remote
 def scans(
     session: Session,
     reference: options.ExistingFile,

@@ -5,15 +5,14 @@ import typer
 
 from emigauge.cli import options
 from emigauge.cli.arguments import settings_from
-from emigauge.cli.groups import delete, listing, root, show
-from emigauge.cli.session import Session, remote
+from emigauge.cli.session import Session
+from emigauge.options import KindFilters, PromotionOptions, RollbackOptions
 
 if TYPE_CHECKING:
+    from emigauge.schemas.lifecycle import Promotion
     from emigauge.schemas.models import NewVersion
 
 
-@root.command()
-@remote
 def train(
     session: Session,
     name: str,
@@ -33,8 +32,6 @@ def train(
     session.show(made, f"{title}\n{verdict(made)}")
 
 
-@root.command()
-@remote
 def tune(
     session: Session,
     name: str,
@@ -87,24 +84,18 @@ def headline(metrics: dict[str, Any]) -> str:
     return ", ".join(parts)
 
 
-@listing.command("models")
-@remote
-def list_models(session: Session, kind: options.Kind = None, limit: options.Limit = 50) -> None:
+def list_models(session: Session, filters: KindFilters, limit: options.Limit = 50) -> None:
     """List models, by name."""
-    found = session.client.models.list(kind=kind)
+    found = session.client.models.list(**filters)
     session.table(found, ("name", "kind", "versions", "aliases"), limit)
 
 
-@listing.command("versions")
-@remote
 def list_versions(session: Session, name: str, limit: options.Limit = 50) -> None:
     """List a model's versions."""
     found = session.client.models.versions(name)
     session.table(found, ("version", "created_at", "architecture", "aliases", "dataset_id"), limit)
 
 
-@show.command("model")
-@remote
 def show_model(
     session: Session, reference: options.Reference, out: options.OutFolder = None
 ) -> None:
@@ -117,8 +108,6 @@ def show_model(
     session.show(version)
 
 
-@show.command("aliases")
-@remote
 def show_aliases(session: Session, name: str) -> None:
     """Show which version each of a model's aliases leads to."""
     model = session.client.models.get(name)
@@ -126,8 +115,61 @@ def show_aliases(session: Session, name: str) -> None:
     session.show(model, "\n".join(lines) or "There are none.")
 
 
-@delete.command("model")
-@remote
 def delete_model(session: Session, reference: options.Reference) -> None:
     """Delete one version, or with a bare name, all of them."""
     session.client.models.delete(reference)
+
+
+def report_model(session: Session, reference: options.Reference, out: options.OutFile) -> None:
+    """Report a model version's scores, figures and settings."""
+    session.saved(session.client.reports.version(reference, out))
+
+
+def evaluate(
+    session: Session,
+    dataset_id: str,
+    models: Annotated[list[str], typer.Argument(help="One version, or several to compare.")],
+) -> None:
+    """Score model versions on a dataset."""
+    evaluation = session.client.models.evaluate(dataset_id, *models)
+    lines = (
+        f"{score.model}@{score.version}: {headline(score.metrics)}"
+        + (" (it was trained on this dataset)" if score.trained_on_it else "")
+        for score in evaluation.scores
+    )
+    session.show(evaluation, "\n".join(lines))
+
+
+def promote(session: Session, name: str, version: int, move: PromotionOptions) -> None:
+    """Move an alias to a version that holds up.
+
+    It is refused where the version misses more lock losses, or severe effects, than the one that
+    has the alias now, or where it loses to a constant guess.
+    """
+    _show(session, session.client.models.promote(name, version, **move))
+
+
+def rollback(session: Session, name: str, move: RollbackOptions) -> None:
+    """Move an alias back to the version that it had before."""
+    _show(session, session.client.models.roll_back(name, **move))
+
+
+def _show(session: Session, move: "Promotion") -> None:
+    session.show(move, f"{move.model}@{move.alias} is now version {move.to_version}.")
+
+
+def list_promotions(session: Session, name: str, limit: options.Limit = 50) -> None:
+    """List the moves of a model's aliases."""
+    columns = ("created_at", "alias", "action", "from_version", "to_version", "actor")
+    session.table(session.client.models.promotions(name), columns, limit)
+
+
+def export_model(session: Session, reference: options.Reference, out: options.OutFile) -> None:
+    """Save a version as one file."""
+    session.saved(session.client.models.export(reference, out))
+
+
+def import_model(session: Session, name: str, source: options.ExistingPath) -> None:
+    """Add an exported version to the model NAME."""
+    made = session.client.models.import_version(name, source)
+    session.show(made, f"{made.model}@{made.version} {' '.join(made.aliases)}\n{verdict(made)}")

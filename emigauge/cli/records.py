@@ -7,17 +7,13 @@ import typer
 
 from emigauge.cli import options
 from emigauge.cli.arguments import pairs, results_file, settings_from
-from emigauge.cli.groups import group
 from emigauge.cli.output import tabulate
-from emigauge.cli.session import Session, remote
+from emigauge.cli.parser import Command
+from emigauge.cli.session import Session
+from emigauge.options import ComparisonOptions
 
-lidar = group("lidar", "Predict what a field does to a LiDAR.")
-table = group("table", "Predict the label of any numeric table's rows.")
 
-
-def _add_commands(commands: typer.Typer, kind: Literal["lidar", "table"]) -> None:
-    @commands.command()
-    @remote
+def commands(kind: Literal["lidar", "table"]) -> dict[str, Command]:
     def batch(
         session: Session,
         source: options.ExistingFile,
@@ -38,33 +34,24 @@ def _add_commands(commands: typer.Typer, kind: Literal["lidar", "table"]) -> Non
         if result.error_count:
             raise typer.Exit(1)
 
-    @commands.command()
-    @remote
     def compare(
         session: Session,
         dataset_id: str,
+        comparison: ComparisonOptions,
         out: Annotated[Path | None, typer.Option(help="A folder for table and figures.")] = None,
-        split: Annotated[
-            Literal["random", "exposure"],
-            typer.Option(help="What to hold out: rows, or whole exposures."),
-        ] = "random",
         seed: options.Seed = 0,
         settings: options.Settings = None,
     ) -> None:
         """Compare the paper's seven learners and the stack on one split."""
         result = getattr(session.client, kind).compare_learners(
-            dataset_id, save_to=out, split=split, seed=seed, settings=settings_from(settings)
+            dataset_id, save_to=out, seed=seed, settings=settings_from(settings), **comparison
         )
         shown = ("learner", "accuracy", "kappa", "hamming_loss", "fit_cpu_s", "note")
         session.show(result, tabulate(result.learners, shown))
 
-
-_add_commands(lidar, "lidar")
-_add_commands(table, "table")
+    return {"batch": batch, "compare": compare}
 
 
-@table.command("predict")
-@remote
 def predict_row(
     session: Session,
     values: Annotated[list[str], typer.Argument(metavar="HEADER=NUMBER...")],

@@ -1,51 +1,49 @@
 """What every command that talks to a service shares: its options, its client and its output."""
 
 import gc
-import inspect
 import os
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, wraps
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from emigauge.cli import options
-from emigauge.cli.exits import end
 from emigauge.cli.output import print_json, printable, tabulate
+from emigauge.cli.parser import Command
 
 if TYPE_CHECKING:
     from emigauge.client import Client
 
-_SHARED = {
-    "url": (options.Url, None),
-    "data_dir": (options.DataDir, None),
-    "as_json": (options.AsJson, False),
-}
 
-
+@dataclass
 class Session:
-    def __init__(self, url: str | None, data_dir: Path | None, as_json: bool) -> None:
-        self._url, self._data_dir, self.as_json = url, data_dir, as_json
+    url: Annotated[str | None, options.URL_HELP] = None
+    data_dir: Annotated[Path | None, options.DATA_DIR_HELP] = None
+    json: Annotated[bool, "Print JSON."] = False
 
     @cached_property
     def client(self) -> "Client":
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # spares a scan of every package
         from emigauge.client import Client
 
-        client = Client(self._url, data_dir=self._data_dir, progress=True)
+        client = Client(self.url, data_dir=self.data_dir, progress=True)
         gc.freeze()  # spares the exit a collection of all that was imported
         return client
 
     def show(self, result: Any, text: str | None = None) -> None:
         """Print `text`, or under --json (and where there is no text) the result itself."""
-        if self.as_json or text is None:
+        if self.json or text is None:
             print_json(result, indent=2)
         else:
             print(printable(text))
 
     def show_line(self, result: Any, text: str) -> None:
         """Like `show`, for one result of many."""
-        if self.as_json:
+        if self.json:
             print_json(result)
         else:
             print(printable(text), flush=True)
@@ -59,22 +57,11 @@ class Session:
         self.show(found, tabulate(found, columns))
 
 
-def remote(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command --url, --data-dir and --json, and a `Session` as its first argument."""
+def deleting(
+    call: Callable[["Client"], Callable[[str], None]], help: str, by: str = "ID"
+) -> Command:
+    def delete(session: Session, which: Annotated[str, typer.Argument(metavar=by)]) -> None:
+        call(session.client)(which)
 
-    @wraps(command)
-    def run(**arguments: Any) -> None:
-        session = Session(*(arguments.pop(name) for name in _SHARED))
-        try:
-            command(session, **arguments)
-        except KeyboardInterrupt as interrupt:  # typer would drop the notes about a running job
-            end(130, interrupt)
-
-    own = list(inspect.signature(command).parameters.values())[1:]
-    shared = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=default)
-        for name, (kind, default) in _SHARED.items()
-    ]
-    run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared)}
-    return run
+    delete.__doc__ = help
+    return delete

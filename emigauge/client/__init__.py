@@ -1,32 +1,37 @@
 """A typed client for the whole API."""
 
-import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from emigauge import home
 from emigauge.client.errors import ApiError, JobError, UnreachableError
 from emigauge.client.http import Http
+from emigauge.client.local import private_service
+from emigauge.files import Target
 from emigauge.progress import Bars
 
 if TYPE_CHECKING:
-    from emigauge.client.captures import Captures
-    from emigauge.client.datasets import Datasets
-    from emigauge.client.flights import Flights
-    from emigauge.client.jobs import Jobs
-    from emigauge.client.keys import Keys
-    from emigauge.client.lidar import Lidar
-    from emigauge.client.link import Link
-    from emigauge.client.links import Links
-    from emigauge.client.models import Models
-    from emigauge.client.predictions import Predictions
-    from emigauge.client.radios import Radios
-    from emigauge.client.reports import Reports
-    from emigauge.client.service import Service
-    from emigauge.client.table import Table
-    from emigauge.client.webhooks import Webhooks
+    from emigauge.client.assessments import AssessmentCalls
+    from emigauge.client.captures import CaptureCalls
+    from emigauge.client.datasets import DatasetCalls
+    from emigauge.client.flights import FlightCalls
+    from emigauge.client.jobs import JobCalls
+    from emigauge.client.keys import KeyCalls
+    from emigauge.client.lidar import LidarCalls
+    from emigauge.client.live_links import LiveLinkCalls
+    from emigauge.client.models import ModelCalls
+    from emigauge.client.predictions import PredictionCalls
+    from emigauge.client.radios import RadioCalls
+    from emigauge.client.reports import ReportCalls
+    from emigauge.client.service import ServiceCalls
+    from emigauge.client.table import TableCalls
+    from emigauge.client.webhooks import WebhookCalls
 
 __all__ = ["ApiError", "Client", "JobError", "UnreachableError"]
+
+_MODULES = {"link": "assessments", "links": "live_links"}
 
 
 class Client:
@@ -36,28 +41,28 @@ class Client:
     show a bar where standard error is a terminal.
     """
 
-    captures: "Captures"
-    datasets: "Datasets"
-    flights: "Flights"
-    jobs: "Jobs"
-    keys: "Keys"
-    lidar: "Lidar"
-    link: "Link"
-    links: "Links"
-    models: "Models"
-    predictions: "Predictions"
-    radios: "Radios"
-    reports: "Reports"
-    service: "Service"
-    table: "Table"
-    webhooks: "Webhooks"
+    captures: "CaptureCalls"
+    datasets: "DatasetCalls"
+    flights: "FlightCalls"
+    jobs: "JobCalls"
+    keys: "KeyCalls"
+    lidar: "LidarCalls"
+    link: "AssessmentCalls"
+    links: "LiveLinkCalls"
+    models: "ModelCalls"
+    predictions: "PredictionCalls"
+    radios: "RadioCalls"
+    reports: "ReportCalls"
+    service: "ServiceCalls"
+    table: "TableCalls"
+    webhooks: "WebhookCalls"
 
     def __init__(
         self,
         url: str | None = None,
         api_key: str | None = None,
         *,
-        data_dir: str | os.PathLike[str] | None = None,
+        data_dir: Target | None = None,
         timeout_s: float = 120,
         retries: int = 5,
         progress: bool = False,
@@ -68,13 +73,23 @@ class Client:
             url, lambda: api_key or home.find_key(folder, url), timeout_s, retries, Bars(progress)
         )
 
+    @classmethod
+    @contextmanager
+    def local(cls, data_dir: Target | None = None, *, progress: bool = False) -> Iterator[Self]:
+        """A client of a private service, which runs until the `with` block or this process ends.
+
+        Its data is deleted then, unless `data_dir` names a folder to keep it in.
+        """
+        with private_service(data_dir) as (url, key), cls(url, key, progress=progress) as client:
+            yield client
+
     if not TYPE_CHECKING:  # so that a misspelt group stays a type error
 
         def __getattr__(self, name: str) -> Any:
-            """Importing every group's schemas would take longer than most commands do."""
+            """Importing every group's schemas would make a simple command a fifth slower."""
             if name not in Client.__annotations__:
                 raise AttributeError(f"A client has no {name!r}.")
-            module = import_module(f"{__name__}.{name}")
+            module = import_module(f"{__name__}.{_MODULES.get(name, name)}")
             calls = self.__dict__[name] = getattr(module, Client.__annotations__[name])(self.http)
             return calls
 

@@ -1,26 +1,22 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from emigauge.client.http import Calls, path
 from emigauge.client.sources import Source
 from emigauge.files import Target
+from emigauge.options import Period, RecordingOptions, ScanOptions
 from emigauge.schemas.captures import Capture, Scan
 from emigauge.schemas.jobs import JobSummary
 
 
-class Captures(Calls):
-    def create(self, source: Source, **options: Any) -> Capture:
-        """Store a file, either file of a SigMF pair, bytes or a complex array.
-
-        Options: `datatype`, `trust_datatype`, `sample_rate_hz`, `swap_iq`, `variable`, `channel`,
-        `filename`.
-        """
+class CaptureCalls(Calls):
+    def create(self, source: Source, **options: Unpack[RecordingOptions]) -> Capture:
+        """Store a file, either file of a SigMF pair, bytes or a complex array."""
         return self._http.call(Capture, "POST", path("captures"), params=options, upload=source)
 
-    def list(self, **filters: Any) -> Iterator[Capture]:
-        """Filters: `since`, `until`."""
+    def list(self, **filters: Unpack[Period]) -> Iterator[Capture]:
         return self._http.pages(Capture, path("captures"), filters)
 
     def get(self, capture_id: str) -> Capture:
@@ -37,8 +33,7 @@ class Captures(Calls):
     def delete(self, capture_id: str) -> None:
         self._http.request("DELETE", path("captures", capture_id))
 
-    def scan(self, capture_id: str, **query: Any) -> Scan:
-        """The query takes `model`, `lock_loss_snr_db`, `baseline_snr_db` and `merge_gap_s`."""
+    def scan(self, capture_id: str, **query: Unpack[ScanOptions]) -> Scan:
         return self._http.finish(Scan, "POST", path("captures", capture_id, "scans"), params=query)
 
     def scans(self, capture_id: str) -> Iterator[JobSummary]:

@@ -1,32 +1,28 @@
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Unpack
 
 from emigauge.client.http import Calls, column_pairs, path
 from emigauge.client.sources import Source
 from emigauge.files import Target
+from emigauge.options import DatasetFilters, ImportOptions
 from emigauge.schemas.datasets import Dataset, Imported
 from emigauge.schemas.susceptibility import Susceptibility
 
 
-class Datasets(Calls):
+class DatasetCalls(Calls):
     def create(
         self,
         source: Source,
         kind: str = "link",
         *,
         columns: Mapping[str, str] | None = None,
-        **options: Any,
+        **options: Unpack[ImportOptions],
     ) -> Imported:
-        """Import a zip, a folder or a table.
-
-        Options: `name`, `label_column`, `dry_run`, `datatype`, `trust_datatype`, `sample_rate_hz`,
-        `swap_iq`.
-        """
+        """Import a zip, a folder or a table."""
         params = {"kind": kind, **column_pairs(columns), **options}
         return self._http.finish(Imported, "POST", path("datasets"), params=params, upload=source)
 
-    def list(self, **filters: Any) -> Iterator[Dataset]:
-        """Filters: `kind`, `name`, `since`, `until`."""
+    def list(self, **filters: Unpack[DatasetFilters]) -> Iterator[Dataset]:
         return self._http.pages(Dataset, path("datasets"), filters)
 
     def get(self, dataset_id: str) -> Dataset:

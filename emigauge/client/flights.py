@@ -1,16 +1,17 @@
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, Unpack
 
 from emigauge.client.http import Calls, path
 from emigauge.client.sources import Source
 from emigauge.files import Target
+from emigauge.options import FlightOptions, Period
 from emigauge.schemas.flights import Flight, FlightSummary, Reviewed, Timeline
 
 
-class Flights(Calls):
-    def review(self, log: Source, **options: Any) -> Flight:
-        """Upload a flight log and wait for its review. Options: `radio`, `stale_after_s`."""
+class FlightCalls(Calls):
+    def review(self, log: Source, **options: Unpack[FlightOptions]) -> Flight:
+        """Upload a flight log and wait for its review."""
         done = self._http.finish(Reviewed, "POST", path("flights"), params=options, upload=log)
         return self.get(done.flight_id)
 
@@ -28,8 +29,7 @@ class Flights(Calls):
     ) -> Path:
         return self._http.download(path("flights", flight_id, name), target)
 
-    def list(self, **filters: Any) -> Iterator[FlightSummary]:
-        """Filters: `since`, `until`."""
+    def list(self, **filters: Unpack[Period]) -> Iterator[FlightSummary]:
         return self._http.pages(FlightSummary, path("flights"), filters)
 
     def delete(self, flight_id: str) -> None:

@@ -47,25 +47,9 @@ def column_pairs(columns: Mapping[str, str] | None) -> dict[str, list[str]]:
     return {"column": [f"{meaning}={header}" for meaning, header in (columns or {}).items()]}
 
 
-class _NoCookies(httpx.Cookies):
-    def extract_cookies(self, response: httpx.Response) -> None:
-        pass
-
-
-class _Session(httpx.Client):
-    """Looking for cookies, which the API never sets, is a tenth of a call's CPU time."""
-
-    cookies: Any = _NoCookies()
-
-
 class Http:
     def __init__(
-        self,
-        url: str,
-        find_key: Callable[[], str],
-        timeout_s: float,
-        retries: int,
-        bars: Bars,
+        self, url: str, find_key: Callable[[], str], timeout_s: float, retries: int, bars: Bars
     ) -> None:
         try:
             address = urlsplit(url)
@@ -75,13 +59,11 @@ class Http:
             raise UsageError(f"{url!r} is no URL such as http://127.0.0.1:8000.") from None
         self.url, self.retries, self.bars = url.rstrip("/"), retries, bars
         self._find_key, self._timeout_s = find_key, timeout_s
-        self.session = _Session(
-            timeout=httpx.Timeout(timeout_s, connect=5),
+        self.session = httpx.Client(
             # Loading certificates takes longer than a request.
             verify=address.scheme == "https" and httpx.create_ssl_context(),
             trust_env=address.hostname not in LOOPBACK,  # a proxy cannot reach this machine's own
         )
-        del self.session.headers["accept"], self.session.headers["connection"]  # HTTP's defaults
         self._take_key()
 
     def request(
@@ -96,25 +78,27 @@ class Http:
         headers: Mapping[str, str] | None = None,
         stream: bool = False,
         accept: int | None = None,
+        silence_s: float | None = None,
     ) -> httpx.Response:
         """Parameters that are None are left out. Every attempt carries the same Idempotency-Key.
 
-        `accept` is a status to return rather than raise.
+        `accept` is a status to return rather than raise, and `silence_s` replaces the timeout.
         """
         query = {name: value for name, value in (params or {}).items() if value is not None}
         own_headers = dict(headers or {})
+        timeout = httpx.Timeout(silence_s or self._timeout_s, connect=5)
         if method == "POST":
             own_headers.setdefault("Idempotency-Key", uuid.uuid4().hex)
 
         def build(content: bytes | Iterator[bytes] | None) -> httpx.Request:
-            # Not `build_request`, which parses the URL three times.
-            return httpx.Request(
+            return self.session.build_request(
                 method,
-                f"{self.url}{route}?{httpx.QueryParams(query)}".removesuffix("?"),
-                headers={**self.session.headers, **own_headers},
+                self.url + route,
+                params=query,
+                headers=own_headers,
                 content=content,
                 files=files,
-                extensions={"timeout": self.session.timeout.as_dict()},
+                timeout=timeout,
             )
 
         if upload is None:
@@ -240,12 +224,12 @@ class Http:
         )
 
 
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def _parse(answer: type[Answer], response: httpx.Response) -> Answer:
     try:
-        return _adapter(answer).validate_json(response.content)
+        return adapter(answer).validate_json(response.content)
     except ValidationError as error:
         raise _refusal(response) from error
 

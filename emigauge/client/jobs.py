@@ -1,15 +1,15 @@
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from emigauge.client.http import Calls, path
 from emigauge.files import Target
+from emigauge.options import JobFilters
 from emigauge.schemas.jobs import Job, JobSummary
 
 
-class Jobs(Calls):
-    def list(self, **filters: Any) -> Iterator[JobSummary]:
-        """Filters: `kind`, `state`, `since`, `until`."""
+class JobCalls(Calls):
+    def list(self, **filters: Unpack[JobFilters]) -> Iterator[JobSummary]:
         return self._http.pages(JobSummary, path("jobs"), filters)
 
     def get(self, job_id: str) -> Job:

@@ -1,18 +1,17 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from emigauge.client.http import Result, path, prefer
-from emigauge.client.table import Records
+from emigauge.client.http import Params, Result, path, prefer
+from emigauge.client.table import RecordCalls
 from emigauge.files import Target, save
+from emigauge.options import ExposureOptions, SafeFieldOptions
 from emigauge.schemas.lidar import AssessedRoute, SafeFields, ScanRecords, SusceptibilityMap
-from emigauge.schemas.records import (
-    LidarPredictions,
-)
+from emigauge.schemas.records import LidarPredictions
 
 
-class Lidar(Records[LidarPredictions]):
+class LidarCalls(RecordCalls[LidarPredictions]):
     """`save_to` names files to write the answer to. Each ends in .json, .csv or .png."""
 
     _kind, _answer = "lidar", LidarPredictions
@@ -31,15 +30,18 @@ class Lidar(Records[LidarPredictions]):
         return self._fetch(SusceptibilityMap, "GET", "susceptibility", query, save_to)
 
     def safe_fields(
-        self, model: str, *, save_to: Iterable[Target] = (), **query: Any
+        self, model: str, *, save_to: Iterable[Target] = (), **query: Unpack[SafeFieldOptions]
     ) -> SafeFields:
-        """The query takes `below`, `confidence` and `distance_m`."""
         return self._fetch(SafeFields, "GET", "safe-fields", {"model": model, **query}, save_to)
 
     def records_from_scans(
-        self, reference: Target, exposed: Target, *, save_to: Iterable[Target] = (), **query: Any
+        self,
+        reference: Target,
+        exposed: Target,
+        *,
+        save_to: Iterable[Target] = (),
+        **query: Unpack[ExposureOptions],
     ) -> ScanRecords:
-        """The query takes `frequency_ghz`, `field_v_per_m` and `align`."""
         files = {"reference": Path(reference).read_bytes(), "exposed": Path(exposed).read_bytes()}
         return self._fetch(ScanRecords, "POST", "scan-records", query, save_to, files=files)
 
@@ -48,12 +50,12 @@ class Lidar(Records[LidarPredictions]):
         result: type[Result],
         method: str,
         name: str,
-        query: dict[str, Any],
+        query: Params,
         save_to: Iterable[Target],
         files: dict[str, bytes] | None = None,
     ) -> Result:
         route = path("lidar", name)
         for target in [save_to] if isinstance(save_to, str | os.PathLike) else save_to:
-            params = query | {"format": Path(target).suffix[1:].lower()}
+            params = {**query, "format": Path(target).suffix[1:].lower()}
             save(target, self._http.request(method, route, params=params, files=files).content)
         return self._http.call(result, method, route, params=query, files=files)

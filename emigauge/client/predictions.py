@@ -1,19 +1,19 @@
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from emigauge.client.http import Calls, path
 from emigauge.files import Target
+from emigauge.options import PictureOptions, PredictionFilters
 from emigauge.schemas.pictures import View
 from emigauge.schemas.predictions import Prediction, PredictionSummary
 
 
-class Predictions(Calls):
-    def list(self, **filters: Any) -> Iterator[PredictionSummary]:
-        """Filters: `kind`, `model`, `label`, `threat`, `since`, `until`."""
+class PredictionCalls(Calls):
+    def list(self, **filters: Unpack[PredictionFilters]) -> Iterator[PredictionSummary]:
         return self._http.pages(PredictionSummary, path("predictions"), filters)
 
-    def export(self, target: Target, **filters: Any) -> Path:
+    def export(self, target: Target, **filters: Unpack[PredictionFilters]) -> Path:
         """Save what `list` finds as CSV."""
         return self._http.download(path("predictions") + ".csv", target, filters)
 
@@ -23,8 +23,10 @@ class Predictions(Calls):
     def download(self, prediction_id: str, name: str, target: Target) -> Path:
         return self._http.download(path("predictions", prediction_id, "files", name), target)
 
-    def picture(self, prediction_id: str, view: View, target: Target, **options: Any) -> Path:
-        """Save a PNG of an assessment's capture. Options: `start_s`, `sample_count`."""
+    def picture(
+        self, prediction_id: str, view: View, target: Target, **options: Unpack[PictureOptions]
+    ) -> Path:
+        """Save a PNG of an assessment's capture."""
         route = path("predictions", prediction_id, "pictures", f"{view}.png")
         return self._http.download(route, target, options)
 

@@ -6,7 +6,7 @@ from emigauge.client.http import Calls, path
 Profile = dict[str, Any]
 
 
-class Radios(Calls):
+class RadioCalls(Calls):
     def list(self) -> dict[str, Profile]:
         return self._http.call(dict[str, Profile], "GET", path("radios"))
 

@@ -1,11 +1,11 @@
 from pathlib import Path
 
 from emigauge.client.http import Calls, path
+from emigauge.client.models import version_path
 from emigauge.files import Target
-from emigauge.schemas.common import parse_reference
 
 
-class Reports(Calls):
+class ReportCalls(Calls):
     """Each saves a printable report as one self-contained HTML file, and returns its path."""
 
     def dataset(self, dataset_id: str, target: Target) -> Path:
@@ -13,8 +13,7 @@ class Reports(Calls):
 
     def version(self, reference: str, target: Target) -> Path:
         """`reference` is `name`, `name@3` or `name@alias`."""
-        name, version = parse_reference(reference)
-        return self._http.download(path("models", name, "versions", version, "report"), target)
+        return self._http.download(version_path(reference, "report"), target)
 
     def flight(self, flight_id: str, target: Target) -> Path:
         return self._http.download(path("flights", flight_id, "report"), target)

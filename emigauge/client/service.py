@@ -2,7 +2,7 @@ from emigauge.client.http import Calls
 from emigauge.schemas.health import Health, Readiness
 
 
-class Service(Calls):
+class ServiceCalls(Calls):
     def health(self) -> Health:
         return self._http.call(Health, "GET", "/healthz")
 

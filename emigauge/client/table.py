@@ -1,22 +1,18 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, Unpack
 
 from emigauge.client.http import Calls, column_pairs, path, prefer
 from emigauge.client.sources import Source
 from emigauge.files import Target
+from emigauge.options import ComparisonOptions
 from emigauge.schemas.jobs import Job
-from emigauge.schemas.records import (
-    BulkResult,
-    LearnerComparison,
-    Stored,
-    TablePredictions,
-)
+from emigauge.schemas.records import BulkResult, LearnerComparison, Stored, TablePredictions
 
 Answer = TypeVar("Answer", bound=Stored)
 
 
-class Records(Calls, Generic[Answer]):
+class RecordCalls(Calls, Generic[Answer]):
     """The calls that any table shares with LiDAR records, which are one kind of table."""
 
     _kind: str
@@ -25,14 +21,9 @@ class Records(Calls, Generic[Answer]):
     def predict(
         self, model: str, records: Iterable[Mapping[str, Any]], *, in_worker: bool = False
     ) -> Answer:
-        return self._http.finish(
-            self._answer,
-            "POST",
-            path(self._kind, "predictions"),
-            params={"model": model},
-            json={"records": [dict(record) for record in records]},
-            headers=prefer(in_worker),
-        )
+        body = {"records": [dict(record) for record in records]}
+        request = {"params": {"model": model}, "json": body, "headers": prefer(in_worker)}
+        return self._http.finish(self._answer, "POST", path(self._kind, "predictions"), **request)
 
     def predict_batch(
         self,
@@ -50,9 +41,13 @@ class Records(Calls, Generic[Answer]):
         return result
 
     def compare_learners(
-        self, dataset_id: str, *, save_to: Target | None = None, **options: Any
+        self,
+        dataset_id: str,
+        *,
+        save_to: Target | None = None,
+        **options: Unpack[ComparisonOptions],
     ) -> LearnerComparison:
-        """Options: `split`, `seed`, `settings`. `save_to` is a folder for the table and figures."""
+        """`save_to` is a folder for the table and figures."""
         wanted, route = {"dataset_id": dataset_id, **options}, path(self._kind, "comparisons")
         job = self._http.wait(self._http.call(Job, "POST", route, json=wanted))
         if save_to:
@@ -62,5 +57,5 @@ class Records(Calls, Generic[Answer]):
         return LearnerComparison.model_validate(job.result)
 
 
-class Table(Records[TablePredictions]):
+class TableCalls(RecordCalls[TablePredictions]):
     _kind, _answer = "table", TablePredictions

@@ -4,7 +4,7 @@ from emigauge.client.http import Calls, path
 from emigauge.schemas.webhooks import CreatedWebhook, Delivery, Webhook
 
 
-class Webhooks(Calls):
+class WebhookCalls(Calls):
     def create(self, url: str, events: Sequence[str] | None = None) -> CreatedWebhook:
         """`events` are `link.threat_changed` and `job.finished`, and both by default."""
         wanted = {"url": url, **({"events": events} if events else {})}

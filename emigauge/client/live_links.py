@@ -1,13 +1,14 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from typing import Any
+from typing import Any, Unpack
 
 import httpx
 
 from emigauge.client.errors import ApiError, UnreachableError
-from emigauge.client.http import Calls, path
+from emigauge.client.http import Calls, Params, adapter, path
 from emigauge.client.sources import Source
+from emigauge.options import LinkOptions, RecordingOptions
 from emigauge.schemas.assessments import Assessment
 from emigauge.schemas.live_links import Link, LinkEvent, LinkState, Posted, StoredSample
 
@@ -15,14 +16,13 @@ _RECONNECT_S = 1.0
 _SILENCE_S = 12.0  # the service sends something every 5 s
 
 
-class Links(Calls):
-    def create(self, name: str, **settings: Any) -> Link:
+class LiveLinkCalls(Calls):
+    def create(self, name: str, **settings: Unpack[LinkOptions]) -> Link:
         """Like `register`, but refused where the name is taken."""
         return self._http.call(Link, "POST", path("links"), json={"name": name, **settings})
 
-    def register(self, name: str, **settings: Any) -> Link:
-        """Register a link or replace its settings: `radio`, `model`, `stale_after_s` and the rest
-        of `LinkSettings`."""
+    def register(self, name: str, **settings: Unpack[LinkOptions]) -> Link:
+        """Register a link or replace its settings."""
         return self._http.call(Link, "PUT", path("links", name), json=settings)
 
     def get(self, name: str) -> Link:
@@ -36,18 +36,28 @@ class Links(Calls):
         body = {"time_s": time.time(), **samples} if isinstance(samples, Mapping) else samples
         return self._http.call(Posted, "POST", path("links", name, "samples"), json=body)
 
-    def post_capture(self, name: str, capture: Source, **options: Any) -> Assessment:
+    def post_capture(
+        self, name: str, capture: Source, **options: Unpack[RecordingOptions]
+    ) -> Assessment:
         route = path("links", name, "captures")
         return self._http.call(Assessment, "POST", route, params=options, upload=capture)
 
-    def samples(self, name: str, **filters: Any) -> Sequence[StoredSample]:
-        """Filters: `after_s`, `current_clock`, `limit`."""
+    def samples(
+        self,
+        name: str,
+        *,
+        after_s: float | None = None,
+        current_clock: bool = False,
+        limit: int | None = None,
+    ) -> Sequence[StoredSample]:
         route = path("links", name, "samples")
+        filters = {"after_s": after_s, "current_clock": current_clock, "limit": limit}
         return self._http.call(list[StoredSample], "GET", route, params=filters)
 
-    def events(self, name: str, **filters: Any) -> Sequence[LinkEvent]:
-        """Filters: `after`, `limit`."""
-        route = path("links", name, "events")
+    def events(
+        self, name: str, *, after: int | None = None, limit: int | None = None
+    ) -> Sequence[LinkEvent]:
+        route, filters = path("links", name, "events"), {"after": after, "limit": limit}
         return self._http.call(list[LinkEvent], "GET", route, params=filters)
 
     def follow(self, name: str, after: int | None = None) -> Iterator[LinkState]:
@@ -55,18 +65,38 @@ class Links(Calls):
 
         While the service is out of reach, the state is `stale`.
         """
-        route, has_answered = path("links", name, "stream"), False
+        resume = {"after": after}
+        for event in self._stream(path("links", name, "stream"), resume):
+            if event is None:
+                yield LinkState()
+            else:
+                resume["after"] = int(event["id"])
+                kind = LinkState if event["event"] == "state" else LinkEvent
+                yield kind.model_validate_json(event["data"])
+
+    def follow_all(self) -> Iterator[tuple[str, LinkState]]:
+        """Like `follow`, with each link's name. Events during an outage are not made up for."""
+        links: Sequence[Link] = ()
+        for event in self._stream(path("links", "-", "stream"), {}):
+            if event is None or event["event"] == "links":
+                links = adapter(list[Link]).validate_json(event["data"]) if event else links
+                yield from ((link.name, link.state if event else LinkState()) for link in links)
+            else:
+                change = LinkEvent.model_validate_json(event["data"])
+                yield change.link, change
+
+    def _stream(self, route: str, params: Params) -> Iterator[dict[str, str] | None]:
+        """Server-sent events, and None each time that the connection breaks."""
+        has_answered = False
         while True:
             try:
-                response = self._http.request("GET", route, params={"after": after}, stream=True)
+                response = self._http.request(
+                    "GET", route, params=params, stream=True, silence_s=_SILENCE_S
+                )
                 has_answered = True
-                response.request.extensions["timeout"]["read"] = _SILENCE_S
                 with closing(response), suppress(httpx.TransportError):
-                    for event in _server_sent(response):
-                        after = int(event["id"])
-                        kind = LinkState if event["event"] == "state" else LinkEvent
-                        yield kind.model_validate_json(event["data"])
-                yield LinkState()
+                    yield from _server_sent(response)
+                yield None
             except (ApiError, UnreachableError) as error:
                 if not has_answered or getattr(error, "status", 500) < 500:
                     raise

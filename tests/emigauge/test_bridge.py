@@ -11,7 +11,7 @@ import pytest
 from pymavlink import mavutil
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from emigauge.bridge.sources import Replay, Report
+from app.cli.replay import paced
 from ml.simulate.flight import simulate_flight, write_tlog
 from tests.support.processes import EMIGAUGE, Process, Service, eventually, free_port
 
@@ -153,6 +153,6 @@ def test_a_fast_replay_keeps_the_logs_own_timing_and_stays_out_of_the_future(ser
 
 
 def test_a_replay_carries_on_where_the_logs_clock_was_set():
-    recorded = [Report(time_s, {}) for time_s in (5, 7, 1.7e9, 1.7e9 + 2, 0, 2)]
-    replayed = Replay(recorded, speed=1e12).reports()
-    assert [int(report.time_s) for report in replayed] == [0, 2, 3, 5, 6, 8]
+    recorded = [(time_s, {}) for time_s in (5, 7, 1.7e9, 1.7e9 + 2, 0, 2)]
+    replayed = paced(recorded, speed=1e12)
+    assert [int(time_s) for time_s, _ in replayed] == [0, 2, 3, 5, 6, 8]

@@ -1,21 +1,22 @@
 from collections.abc import Mapping
-from typing import Any
+from typing import Unpack
 
 from emigauge.client.http import Calls, column_pairs, path, prefer
 from emigauge.client.sources import Source
 from emigauge.files import Target
+from emigauge.options import AssessmentOptions, BatchOptions
 from emigauge.schemas.assessments import Assessment, BatchResult
 
 
-class Link(Calls):
+class AssessmentCalls(Calls):
     def assess(
-        self, capture: "Source | None" = None, *, in_worker: bool = False, **query: Any
+        self,
+        capture: "Source | None" = None,
+        *,
+        in_worker: bool = False,
+        **query: Unpack[AssessmentOptions],
     ) -> Assessment:
-        """Assess a file, bytes or a complex array, with or without telemetry, or telemetry alone.
-
-        The query takes `model`, `capture_id`, `sample_rate_hz`, `datatype`, `agc`, `snr_db`, `ber`,
-        their `baseline_` values, and the rest of `AssessmentQuery`.
-        """
+        """Assess a file, bytes or a complex array, or telemetry, or both."""
         route = path("link", "assessments")
         return self._http.finish(
             Assessment, "POST", route, params=query, upload=capture, headers=prefer(in_worker)
@@ -27,7 +28,7 @@ class Link(Calls):
         *,
         save_to: Target | None = None,
         columns: Mapping[str, str] | None = None,
-        **query: Any,
+        **query: Unpack[BatchOptions],
     ) -> BatchResult:
         """Assess a zip or folder of captures, a table of telemetry, or a stored `dataset_id`."""
         params = {**column_pairs(columns), **query}

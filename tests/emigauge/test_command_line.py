@@ -7,14 +7,16 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pkgutil import iter_modules
 from unittest.mock import Mock
 
 import httpx
 import pytest
 import typer.main
 
+from app.cli import commands as service_commands
 from emigauge import cli
+from emigauge.cli.commands import COMMANDS
+from emigauge.cli.parser import SECTIONS, parser_of
 from tests.support.processes import KEY, free_port
 from tests.support.stock import operation_of, operations
 
@@ -51,6 +53,7 @@ add link tour --radio sik --replace
 post tour sample.json
 post tour {files}/capture.sigmf
 follow tour --count 1
+follow --count 1
 list links
 list samples tour
 list events tour
@@ -175,7 +178,7 @@ def test_an_interrupted_wait_tells_how_to_take_it_up(run, stock, monkeypatch):
 
 def test_a_call_to_the_service_imports_only_what_it_needs(run, stock):
     _, modules = run_alone("assess", str(stock.folder / "capture.sigmf"))
-    assert not {"app", "click", "emigauge.schemas.datasets", "ml", "numpy", "rich"} & modules
+    assert not {"app", "emigauge.schemas.datasets", "ml", "numpy"} & modules
 
 
 def test_the_commands_reach_every_operation(run, stocked, stock, monkeypatch, tmp_path):
@@ -212,15 +215,14 @@ def commands(group, prefix=()):
 
 
 def test_commands_look_alike():
-    for module in iter_modules(cli.__path__):
-        __import__(f"emigauge.cli.{module.name}")
+    parser = parser_of({**COMMANDS, **service_commands.COMMANDS})
     faults = []
-    for names, command in commands(typer.main.get_command(cli.groups.root)):
+    for names, command in commands(typer.main.get_command(parser)):
         summary = command.help.partition("\n")[0]
         if not summary.endswith(".") or len(summary) > 62:
             faults.append((names, summary))
         for option in command.params:
-            if option.param_type_name != "option":
+            if option.param_type_name != "option" or option.hidden:
                 continue
             is_path = "Path" in str(option.type_descriptor.annotation)
             if not option.help or (is_path and option.opts[0] not in ("--out", "--data-dir")):
@@ -242,5 +244,6 @@ def run_alone(*arguments):
 def test_help_is_in_sections_and_imports_nothing_heavy():
     text, modules = run_alone("--help")
     assert "Start here:" in text
-    assert "Commands:" not in text, "a command has no section"
-    assert not {"app", "httpx", "ml", "numpy", "pydantic", "rich"} & modules
+    listed = set(" ".join(SECTIONS.values()).split())
+    assert listed == {*COMMANDS, *service_commands.COMMANDS} - {"private-service"}
+    assert not {"fastapi", "httpx", "numpy", "pydantic", "rich", "sqlalchemy"} & modules

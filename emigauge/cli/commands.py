@@ -1,0 +1,110 @@
+"""Every command that calls a service. The full package adds its own."""
+
+from emigauge.cli import (
+    assess,
+    bridge,
+    captures,
+    datasets,
+    flights,
+    lidar,
+    live_links,
+    models,
+    operations,
+    predictions,
+    records,
+)
+from emigauge.cli.parser import Command, Commands
+from emigauge.cli.session import deleting
+
+_LIDAR: dict[str, Command] = {
+    **records.commands("lidar"),
+    "map": lidar.show_map,
+    "predict": lidar.predict,
+    "route": lidar.route,
+    "safe-fields": lidar.safe_fields,
+    "scans": lidar.scans,
+}
+_TABLE: dict[str, Command] = {**records.commands("table"), "predict": records.predict_row}
+_LIST: dict[str, Command] = {
+    "captures": captures.list_captures,
+    "datasets": datasets.list_datasets,
+    "events": live_links.list_events,
+    "flights": flights.list_flights,
+    "jobs": operations.list_jobs,
+    "keys": operations.list_keys,
+    "links": live_links.list_links,
+    "models": models.list_models,
+    "predictions": predictions.list_predictions,
+    "promotions": models.list_promotions,
+    "radios": live_links.list_radios,
+    "samples": live_links.list_samples,
+    "scans": captures.list_scans,
+    "versions": models.list_versions,
+    "webhooks": operations.list_webhooks,
+}
+_SHOW: dict[str, Command] = {
+    "aliases": models.show_aliases,
+    "capture": captures.show_capture,
+    "dataset": datasets.show_dataset,
+    "flight": flights.show_flight,
+    "job": operations.show_job,
+    "link": live_links.show_link,
+    "model": models.show_model,
+    "prediction": predictions.show_prediction,
+    "radio": live_links.show_radio,
+    "state": live_links.show_state,
+    "webhook": operations.show_webhook,
+}
+_ADD: dict[str, Command] = {
+    "key": operations.add_key,
+    "link": live_links.add_link,
+    "radio": live_links.add_radio,
+    "webhook": operations.add_webhook,
+}
+_DELETE: dict[str, Command] = {
+    "capture": deleting(lambda c: c.captures.delete, "Delete a capture."),
+    "dataset": deleting(lambda c: c.datasets.delete, "Delete a dataset."),
+    "flight": deleting(lambda c: c.flights.delete, "Delete a flight's review."),
+    "job": deleting(lambda c: c.jobs.delete, "Delete a job that has ended."),
+    "key": deleting(lambda c: c.keys.revoke, "Revoke a key."),
+    "link": deleting(lambda c: c.links.delete, "Delete a live link with its history.", "NAME"),
+    "model": models.delete_model,
+    "prediction": deleting(lambda c: c.predictions.delete, "Delete a prediction."),
+    "radio": deleting(lambda c: c.radios.delete, "Delete a radio profile of your own.", "NAME"),
+    "webhook": deleting(lambda c: c.webhooks.delete, "Delete a webhook."),
+}
+_REPORT: dict[str, Command] = {
+    "dataset": datasets.report_dataset,
+    "flight": flights.report_flight,
+    "model": models.report_model,
+}
+
+COMMANDS: Commands = {
+    "status": operations.status,
+    "assess": assess.assess,
+    "batch": assess.batch,
+    "store": captures.store,
+    "scan": captures.scan,
+    "picture": predictions.picture,
+    "flight": flights.review_flight,
+    "lidar": ("Predict what a field does to a LiDAR.", _LIDAR),
+    "table": ("Predict the label of any numeric table's rows.", _TABLE),
+    "bridge": bridge.bridge,
+    "post": live_links.post,
+    "follow": live_links.follow,
+    "import": datasets.import_dataset,
+    "susceptibility": datasets.show_susceptibility,
+    "train": models.train,
+    "tune": models.tune,
+    "evaluate": models.evaluate,
+    "promote": models.promote,
+    "rollback": models.rollback,
+    "export-model": models.export_model,
+    "import-model": models.import_model,
+    "list": ("List what the service holds, newest first.", _LIST),
+    "show": ("Show one stored thing in full.", _SHOW),
+    "add": ("Add a key, a live link, a radio profile or a webhook.", _ADD),
+    "delete": ("Delete a stored thing that nothing depends on.", _DELETE),
+    "cancel": operations.cancel,
+    "report": ("Save a printable report as one HTML file.", _REPORT),
+}

@@ -1,0 +1,155 @@
+"""The options of the client's calls, named as the API names them.
+
+One that has a help text is also an option of the commands. A test holds each class to its schema.
+Nothing heavy is imported here, since `emigauge --help` reads these.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+RADIO_HELP = "A profile of `emigauge list radios`, if not the recognised one."
+
+_Baseline = Annotated[float | None, "That reading when the link is quiet."]
+_LockLossSnr = Annotated[float | None, "The SNR at which the link loses lock."]
+
+
+class FileOptions(TypedDict, total=False):
+    filename: str | None
+
+
+class SampleOptions(FileOptions, total=False):
+    datatype: Annotated[str | None, "Of raw samples, such as ci16_le."]
+    sample_rate_hz: Annotated[float | None, "Overrides the file's sample rate."]
+    swap_iq: Annotated[bool, "The file holds Q before I."]
+    trust_datatype: Annotated[bool, "Even if the samples look like another datatype."]
+
+
+class RecordingOptions(SampleOptions, total=False):
+    variable: Annotated[str | None, "Of a MATLAB file with several."]
+    channel: Annotated[int | None, "Of a file with several, from 0."]
+
+
+class ModelChoice(TypedDict, total=False):
+    model: Annotated[str | None, "NAME, NAME@3 or NAME@ALIAS. By default, starter."]
+
+
+class Baselines(TypedDict, total=False):
+    baseline_agc: _Baseline
+    baseline_snr_db: _Baseline
+    baseline_ber: _Baseline
+    lock_loss_snr_db: _LockLossSnr
+
+
+class AssessmentOptions(ModelChoice, RecordingOptions, Baselines, total=False):
+    capture_id: Annotated[str | None, "Assess a stored capture."]
+    agc: Annotated[float | None, "The receiver's AGC reading."]
+    snr_db: Annotated[float | None, "The demodulator's signal-to-noise ratio."]
+    ber: Annotated[float | None, "The bit error ratio, from 0 to 1."]
+
+
+class BatchOptions(ModelChoice, SampleOptions, total=False):
+    dataset_id: Annotated[str | None, "Assess a stored dataset."]
+
+
+class ScanOptions(ModelChoice, total=False):
+    lock_loss_snr_db: _LockLossSnr
+    baseline_snr_db: _Baseline
+    merge_gap_s: Annotated[float | None, "Join bursts this close. 0.001 by default."]
+
+
+class PictureOptions(TypedDict, total=False):
+    start_s: Annotated[float | None, "By default, the worst window."]
+    sample_count: Annotated[int | None, "4,096 by default."]
+
+
+class ImportOptions(SampleOptions, total=False):
+    name: Annotated[str | None, "By default, the source's name."]
+    label_column: Annotated[str | None, "Of a table: what to predict."]
+    dry_run: Annotated[bool, "Check, and store nothing."]
+
+
+class RadioOptions(TypedDict, total=False):
+    radio: Annotated[str | None, RADIO_HELP]
+    stale_after_s: Annotated[float, "The longest normal gap between samples. 5 by default."]
+
+
+class FlightOptions(RadioOptions, FileOptions):
+    pass
+
+
+class LinkOptions(RadioOptions, Baselines, total=False):
+    model: Annotated[str | None, "A model trained on this link."]
+
+
+class SafeFieldOptions(TypedDict, total=False):
+    below: Annotated[
+        Literal["slight", "moderate", "severe"] | None,
+        "The class to stay under. By default, slight.",
+    ]
+    confidence: Annotated[float | None, "The least probability of that. 0.95 by default."]
+    distance_m: Annotated[float | None, "By default, the worst tested distance."]
+
+
+class ExposureOptions(TypedDict):
+    frequency_ghz: float
+    field_v_per_m: float
+    align: NotRequired[bool]
+
+
+class ComparisonOptions(TypedDict, total=False):
+    split: Annotated[
+        Literal["random", "exposure"], "Hold out random rows (the default), or whole exposures."
+    ]
+    seed: int
+    settings: dict[str, Any]
+
+
+class MoveOptions(TypedDict, total=False):
+    alias: Annotated[str, "The alias to move. By default, production."]
+    from_version: Annotated[int | None, "Refuse unless the alias is still on this version."]
+
+
+class PromotionOptions(MoveOptions, total=False):
+    dataset_id: Annotated[str | None, "What to compare on."]
+    force: Annotated[bool, "Do not compare."]
+
+
+class RollbackOptions(MoveOptions, total=False):
+    to_version: int | None
+
+
+class Listing(TypedDict, total=False):
+    limit: int
+    cursor: str | None
+
+
+class Period(Listing, total=False):
+    since: Annotated[str | datetime | None, "From this ISO date or time, UTC by default."]
+    until: Annotated[str | datetime | None, "Before this date or time."]
+
+
+class KindFilters(Listing, total=False):
+    kind: Annotated[Literal["link", "lidar", "table"] | None, "Only of this kind of data."]
+
+
+class DatasetFilters(KindFilters, Period, total=False):
+    name: str | None
+
+
+class VersionFilters(Period, total=False):
+    architecture: str | None
+    dataset_id: str | None
+
+
+class JobFilters(Period, total=False):
+    kind: Annotated[str | None, "Such as model.train."]
+    state: Annotated[
+        Literal["queued", "running", "succeeded", "failed", "cancelled"] | None,
+        "Only in this state.",
+    ]
+
+
+class PredictionFilters(KindFilters, Period, total=False):
+    model: Annotated[str | None, "NAME, NAME@3 or NAME@ALIAS."]
+    label: Annotated[str | None, "The interference or effect."]
+    threat: Annotated[str | None, "Such as risky."]
