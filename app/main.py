@@ -37,12 +37,7 @@ from app.lidar.routes import router as lidar
 from app.live_links.intake import record_silence
 from app.live_links.routes import router as live_links
 from app.live_links.service import apply_link_retention
-from app.operations.housekeeping import (
-    apply_retention,
-    forget_expired,
-    remove_unowned_files,
-    tidy_folder,
-)
+from app.operations.housekeeping import apply_retention, forget_expired, remove_unowned_files
 from app.operations.routes import router as operations
 from app.radios.routes import router as radios
 from app.records.comparisons import compare_learners
@@ -50,12 +45,11 @@ from app.records.routes import router as records
 from app.records.service import predict_batch, predict_records
 from app.registry.bundles import import_version
 from app.registry.evaluations import evaluate_versions
-from app.registry.lifecycle_routes import router as lifecycle
 from app.registry.promotions import promote_version
+from app.registry.routes import lifecycle_router as lifecycle
 from app.registry.routes import router as registry
-from app.registry.training import train_version
-from app.registry.tuning import search_hyperparameters
-from app.web.report_routes import router as reports
+from app.registry.training import search_hyperparameters, train_version
+from app.web.reports import router as reports
 from app.web.routes import router as web
 from app.webhooks.delivery import dispatch_webhooks, forget_old_deliveries
 from app.webhooks.routes import router as webhooks
@@ -82,31 +76,31 @@ ROUTERS = (
 JOB_KINDS: dict[str, JobKind[Any]] = {
     kind.name: kind
     for kind in (
-        assess_batch,
         assess_link,
+        assess_batch,
         scan_capture,
-        import_dataset,
         review_flight,
-        assess_route,
-        compare_learners,
         predict_records,
         predict_batch,
-        import_version,
-        evaluate_versions,
-        promote_version,
+        assess_route,
+        import_dataset,
         train_version,
         search_hyperparameters,
+        compare_learners,
+        evaluate_versions,
+        promote_version,
+        import_version,
     )
 }
 # What every worker does now and then, with its interval in seconds. Several may do one at once.
 CHORES = (
-    (record_silence, 0.25),
-    (apply_link_retention, 60),
-    (remove_unowned_files, 1),
-    (tidy_folder, 5),
-    (forget_expired, 60),
-    (apply_retention, 10),
     (dispatch_webhooks, 0.1),
+    (record_silence, 0.25),
+    (remove_unowned_files, 1),
+    (Context.tidy_folder, 5),
+    (apply_retention, 10),
+    (apply_link_retention, 60),
+    (forget_expired, 60),
     (forget_old_deliveries, 600),
 )
 

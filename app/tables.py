@@ -1,30 +1,16 @@
 """Every module that defines SQL tables. `metadata` is whole once they are imported."""
+# ruff: noqa: F401
 
-from app.captures import tables as captures
-from app.core.db import receipts
+import app.captures.tables
+import app.core.db.receipts
+import app.core.files.tables
+import app.core.keys.tables
+import app.datasets.tables
+import app.flights.tables
+import app.history.tables
+import app.jobs.tables
+import app.live_links.tables
+import app.radios.tables
+import app.registry.tables
+import app.webhooks.tables
 from app.core.db.columns import metadata as metadata
-from app.core.files import tables as files
-from app.core.keys import tables as keys
-from app.datasets import tables as datasets
-from app.flights import tables as flights
-from app.history import tables as history
-from app.jobs import tables as jobs
-from app.live_links import tables as live_links
-from app.radios import tables as radios
-from app.registry import tables as registry
-from app.webhooks import tables as webhooks
-
-MODULES = (
-    captures,
-    datasets,
-    files,
-    flights,
-    history,
-    jobs,
-    keys,
-    live_links,
-    radios,
-    receipts,
-    registry,
-    webhooks,
-)

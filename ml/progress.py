@@ -1,6 +1,11 @@
 """Shares one progress bar between the steps of a job."""
 
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
 from ml.family import Progress
+
+Item = TypeVar("Item")
 
 
 def part(progress: Progress, start: float, end: float) -> Progress:
@@ -10,3 +15,9 @@ def part(progress: Progress, start: float, end: float) -> Progress:
         progress(start + fraction * (end - start), stage, **curves)
 
     return report
+
+
+def steps(progress: Progress, items: Sequence[Item]) -> Iterator[tuple[Item, Progress]]:
+    """Each item, with its equal part of `progress`."""
+    for done, item in enumerate(items):
+        yield item, part(progress, done / len(items), (done + 1) / len(items))

@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Connection, or_
 from app.core.context import Context
 from app.core.ids import now
 from app.core.types import Json
-from app.jobs import service as job_service
 from app.jobs.kinds import MAX_FAILURES
+from app.jobs.service import end_job
 from app.jobs.tables import jobs
 from app.main import JOB_KINDS
 
@@ -59,21 +59,13 @@ def update(connection: Connection, held: Claim, **values: Any) -> bool:
 def fail(connection: Connection, held: Claim, error: str, code: str) -> None:
     # It may quote a user's file, and no database holds a NUL or half a surrogate pair.
     error = error.encode(errors="replace").decode().replace("\0", "?")
-    job_service.end(connection, held.fence, state="failed", error=error, error_code=code)
+    end_job(connection, held.fence, state="failed", error=error, error_code=code)
 
 
 def hand_back(connection: Connection, held: Claim, *, failures: int, after_s: float = 0) -> None:
     due_at = now(after_s)
-    fresh: Json = {"progress": 0.0, "stage": "", "curves": {}}
-    update(
-        connection,
-        held,
-        state="queued",
-        failures=failures,
-        due_at=due_at,
-        not_before=due_at,
-        **fresh,
-    )
+    fresh: Json = {"state": "queued", "progress": 0.0, "stage": "", "curves": {}}
+    update(connection, held, **fresh, failures=failures, due_at=due_at, not_before=due_at)
 
 
 def retry(connection: Connection, held: Claim, cause: str) -> None:

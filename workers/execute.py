@@ -14,8 +14,8 @@ from app.core.files import store as files
 from app.core.logs import configure_logs
 from app.core.process import exit_with_parent, keep_freed_memory
 from app.core.settings import Settings
-from app.jobs import service as jobs
 from app.jobs.kinds import JobKind, Params, Work
+from app.jobs.service import end_job
 from app.main import JOB_KINDS
 from workers import claims
 from workers.claims import Claim
@@ -29,7 +29,7 @@ class _Superseded(BaseException):
     """The job was cancelled or given to another worker. No `except Exception` may swallow this."""
 
 
-class _Reporter:
+class _ProgressReporter:
     def __init__(self, ctx: Context, held: Claim) -> None:
         self._ctx, self._held = ctx, held
         self._reported_at = time.monotonic()
@@ -40,14 +40,11 @@ class _Reporter:
             self.curves.setdefault(name, []).append(float(value))
         if time.monotonic() - self._reported_at < _REPORT_EVERY_S:
             return
-        values = {
-            "progress": min(max(float(fraction), 0), 1),
-            "stage": stage,
-            "curves": self.curves,
-        }
+        done = min(max(float(fraction), 0), 1)
         self._reported_at = time.monotonic()
         try:
             with self._ctx.db.write() as connection:
+                values = {"progress": done, "stage": stage, "curves": self.curves}
                 if not claims.update(connection, self._held, **values):
                     raise _Superseded
         except Exception as error:  # an hour's training is worth more than its progress bar
@@ -74,7 +71,7 @@ def execute(ctx: Context, kind: JobKind[Params], held: Claim) -> None:
 
 
 def _work(ctx: Context, kind: JobKind[Params], held: Claim, scratch: Path, outputs: Path) -> None:
-    progress = _Reporter(ctx, held)
+    progress = _ProgressReporter(ctx, held)
     work = Work(ctx, held.id, progress, scratch, outputs)
     outcome = kind.run(work, kind.params.model_validate(held.params))
     produced = ctx.files.put_folder(outputs)
@@ -83,7 +80,7 @@ def _work(ctx: Context, kind: JobKind[Params], held: Claim, scratch: Path, outpu
             raise _Superseded
         result = outcome(connection) if callable(outcome) else outcome
         files.attach(connection, {held.id: produced})
-        jobs.end(connection, held.fence, state="succeeded", result=result)
+        end_job(connection, held.fence, state="succeeded", result=result)
     log.info("job succeeded", job_id=held.id, kind=kind.name)
 
 

@@ -22,7 +22,6 @@ log = structlog.get_logger()
 class Runner:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._kinds = JOB_KINDS
         self._running: dict[int, Claim | None] = {}  # by thread; None while it is claiming
         self._changed = threading.Condition()
         self._draining = False
@@ -57,7 +56,7 @@ class Runner:
         handing.start()
         handing.join(_HAND_BACK_S)
         for process in multiprocessing.active_children():
-            if process.name in self._kinds:
+            if process.name in JOB_KINDS:
                 process.kill()
         with self._changed:
             self._changed.wait_for(lambda: not self._running, 4 * HEARTBEAT_S)
@@ -71,7 +70,7 @@ class Runner:
             log.warning("could not hand a job back", cause=str(error))
 
     def _run(self, held: Claim) -> None:
-        kind = self._kinds.get(held.kind)
+        kind = JOB_KINDS.get(held.kind)
         if kind is None:
             self._retry(held, f"The worker's emigauge knows no {held.kind} job. Upgrade it.")
         elif kind.is_isolated:

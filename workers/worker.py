@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 
 import structlog
-from celery.worker import state
+from celery.exceptions import WorkerShutdown
 
 from app.core.broker import RUN_JOB, Queue
 from app.core.context import Context
@@ -43,7 +43,6 @@ def working(ctx: Context, queues: Sequence[Queue]) -> Iterator[None]:
         yield
     finally:
         stop.set()
-        state.should_stop = 0
         runner.drain()
 
 
@@ -53,6 +52,9 @@ def _consume(ctx: Context, runner: Runner, queue: Queue, stop: threading.Event) 
 
     @celery.task(name=RUN_JOB, shared=False)
     def run_job(job_id: str) -> None:
+        if stop.is_set():  # pass the message on to another worker, and take no more
+            ctx.broker.publish(job_id, queue)
+            raise WorkerShutdown
         runner.run(job_id)
 
     # A consumer gives up on errors that it does not know. Nothing else would replace it.

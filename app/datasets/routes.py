@@ -5,7 +5,6 @@ from fastapi import Query, Response
 from app.core.http.routing import Ctx, accepted, job_of, media, needs, new_router
 from app.core.http.uploads import Uploaded
 from app.datasets import service as datasets
-from app.datasets import susceptibility
 from emigauge.schemas.common import Page
 from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport, Imported
 from emigauge.schemas.susceptibility import Susceptibility
@@ -49,7 +48,7 @@ def delete_dataset(ctx: Ctx, dataset_id: str) -> None:
 @router.get("/{dataset_id}/susceptibility", openapi_extra=needs("read"))
 def get_susceptibility(ctx: Ctx, dataset_id: str) -> Susceptibility:
     """Fetch a link campaign's lock-loss JSR against frequency offset and bandwidth."""
-    return susceptibility.get(ctx, dataset_id)
+    return datasets.get_susceptibility(ctx, dataset_id)
 
 
 @router.get(
@@ -60,4 +59,4 @@ def get_susceptibility(ctx: Ctx, dataset_id: str) -> Susceptibility:
 )
 def draw_susceptibility(ctx: Ctx, dataset_id: str) -> Response:
     """Draw a link campaign's lock-loss JSR against frequency offset and bandwidth."""
-    return Response(susceptibility.draw(ctx, dataset_id), media_type="image/png")
+    return Response(datasets.draw_susceptibility(ctx, dataset_id), media_type="image/png")

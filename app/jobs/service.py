@@ -69,7 +69,7 @@ def submit(
     return job
 
 
-def end(connection: Connection, which: ColumnElement[bool], **outcome: Any) -> None:
+def end_job(connection: Connection, which: ColumnElement[bool], **outcome: Any) -> None:
     """Put the job into a final state, unless `which` has stopped matching it."""
     ended = jobs.update().where(which).values(finished_at=now(), due_at=None, **outcome)
     job_id = connection.scalar(ended.returning(jobs.c.id))
@@ -104,7 +104,7 @@ def find(ctx: Context, wanted: JobFilter) -> Page[JobSummary]:
 
 def cancel(ctx: Context, job_id: str) -> Job:
     with ctx.db.write() as connection:
-        end(connection, (jobs.c.id == job_id) & IS_ACTIVE, state="cancelled")
+        end_job(connection, (jobs.c.id == job_id) & IS_ACTIVE, state="cancelled")
         job = read(connection, job_id)
     if job.state != "cancelled":
         raise ConflictError(f"The job has already {job.state}, so there is nothing to cancel.")

@@ -4,8 +4,8 @@ from fastapi import File, Query, Response, UploadFile
 
 from app.core.http.heavy import HeavyRoute
 from app.core.http.routing import Ctx, PrefersJob, job_of, media, needs, new_router
-from app.lidar import flight_paths as lidar_routes
-from app.lidar import service as lidar_lab
+from app.lidar import flight_paths
+from app.lidar import service as lidar
 from app.records.routes import Asked, answer_or_job
 from emigauge.schemas.lidar import (
     AssessedRoute,
@@ -33,7 +33,7 @@ _OR_FILE = media("text/csv", "image/png")
 )
 def get_susceptibility_map(ctx: Ctx, query: Annotated[MapQuery, Query()]) -> Response:
     """Map the effect by frequency and field strength, at the worst angle."""
-    return Response(lidar_lab.susceptibility_map(ctx, query), media_type=_MEDIA_TYPES[query.format])
+    return Response(lidar.susceptibility_map(ctx, query), media_type=_MEDIA_TYPES[query.format])
 
 
 @router.get(
@@ -41,7 +41,7 @@ def get_susceptibility_map(ctx: Ctx, query: Annotated[MapQuery, Query()]) -> Res
 )
 def get_safe_fields(ctx: Ctx, query: Annotated[SafeFieldQuery, Query()]) -> Response:
     """Find, for each frequency, the highest field that stays under a class at every angle."""
-    return Response(lidar_lab.safe_fields(ctx, query), media_type=_MEDIA_TYPES[query.format])
+    return Response(lidar.safe_fields(ctx, query), media_type=_MEDIA_TYPES[query.format])
 
 
 @router.post(
@@ -55,7 +55,7 @@ def assess_route(ctx: Ctx, query: Asked, route: Route, later: PrefersJob) -> Res
 
     Over 200 points become a job, whose result is the same answer.
     """
-    return answer_or_job(lidar_routes.assess(ctx, query.model, route, later=later))
+    return answer_or_job(flight_paths.assess(ctx, query.model, route, later=later))
 
 
 @router.post(
@@ -72,5 +72,5 @@ def derive_scan_records(
     Each is RPLIDAR text, or a table of angle and distance. As `csv`, the answer can be imported
     as a dataset. As `png`, it shows one scan over the other. Nothing is stored.
     """
-    content = lidar_lab.records_from_scans(ctx, query, reference.file, exposed.file)
+    content = lidar.records_from_scans(ctx, query, reference.file, exposed.file)
     return Response(content, media_type=_MEDIA_TYPES[query.format])

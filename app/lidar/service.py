@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from pydantic_core import to_json
 
@@ -18,9 +18,6 @@ from ml.records.lidar.coverage import in_words
 from ml.records.lidar.effects import INPUTS
 from ml.records.lidar.maps import SusceptibilityGrid, susceptibility
 from ml.records.lidar.model import LidarModel
-
-if TYPE_CHECKING:
-    from ml.readers.lidar_scan import Scan
 
 
 def _as_text(format: Format, answer: Json, rows: Sequence[Json]) -> bytes:
@@ -76,26 +73,24 @@ def safe_fields(ctx: Context, query: SafeFieldQuery) -> bytes:
     return _as_text(query.format, answer, points)
 
 
-def _read_scan(ctx: Context, source: IO[bytes], name: str) -> "Scan":
-    from ml.readers.lidar_scan import read_scan
-
-    with ctx.scratch.folder() as folder:
-        with (path := Path(folder, name)).open("wb") as copy:
-            shutil.copyfileobj(source, copy)
-        return read_scan(path, name)
-
-
 def records_from_scans(
     ctx: Context, query: ScanQuery, reference: IO[bytes], exposed: IO[bytes]
 ) -> bytes:
+    from ml.readers.lidar_scan import read_scan
     from ml.records.lidar.scans import match_scans
 
-    scans = _read_scan(ctx, reference, "reference"), _read_scan(ctx, exposed, "exposed")
-    matched = match_scans(*scans, align=query.align)
+    with ctx.scratch.folder() as folder:
+        for name, source in {"reference": reference, "exposed": exposed}.items():
+            with Path(folder, name).open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+        quiet, disturbed = (
+            read_scan(Path(folder, name), name) for name in ("reference", "exposed")
+        )
+    matched = match_scans(quiet, disturbed, align=query.align)
     if query.format == "png":
         from ml.plots import lidar, style
 
-        return style.to_png(lidar.scans_figure(*scans, matched))
+        return style.to_png(lidar.scans_figure(quiet, disturbed, matched))
     setting = query.frequency_ghz, query.field_v_per_m
     measured = matched.distance_m.tolist(), matched.angle_deg.tolist(), matched.error_m.tolist()
     records = [

@@ -17,9 +17,8 @@ from app.core.context import Context
 from app.core.db.database import Database
 from app.core.db.schema import migrate, require_current
 from app.core.errors import ConflictError, DamagedFileError
-from app.core.files import store as owned
 from app.core.files.blobs import sync
-from app.core.files.store import Stored
+from app.core.files.store import Stored, abandon, release
 from app.core.files.tables import files
 from app.core.ttl_cache import settle
 from app.core.types import Json
@@ -137,7 +136,7 @@ def restore(ctx: Context, source: Path, *, replace: bool) -> list[str]:
                 _require_unused(connection, replace)
                 with withdrawals.upheld(connection) as notes:
                     _replace_rows(connection, saved)
-                owned.abandon(connection, stored.values())
+                abandon(connection, stored.values())
     startup.prepare(ctx)
     settle()
     return notes
@@ -213,7 +212,7 @@ def _lock_out_writers(connection: Connection) -> None:
 
 
 def _replace_rows(connection: Connection, saved: Connection) -> None:
-    owned.release(connection, select(files.c.owner_id))
+    release(connection, select(files.c.owner_id))
     for table in reversed(_tables()):
         connection.execute(table.delete())
     for table, rows in _chunks(saved):

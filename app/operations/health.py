@@ -1,12 +1,15 @@
-"""Whether the service can do its work, and if not, which part is down."""
+"""What monitoring asks: which part of the service is down, if any, and its metrics."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
+from types import SimpleNamespace
 from typing import Literal, get_args
 
 import structlog
+from prometheus_client import CollectorRegistry, generate_latest, multiprocess
+from prometheus_client.core import GaugeMetricFamily
 from sqlalchemy import func, select, union_all
 
 from app.core.broker import Queue
@@ -80,3 +83,13 @@ def job_counts(ctx: Context) -> list[tuple[str, str, int]]:
     counted = select(current, func.count()).group_by(*current.c)
     with ctx.db.read() as connection:
         return [(queue, state, count) for queue, state, count in connection.execute(counted)]
+
+
+def render_metrics(ctx: Context) -> bytes:
+    """Requests are summed over this machine's API processes. Jobs come from the database."""
+    registry = CollectorRegistry()
+    multiprocess.MultiProcessCollector(registry)
+    gauge = GaugeMetricFamily("emigauge_jobs", "Stored jobs.", labels=["queue", "state"])
+    for queue, state, count in job_counts(ctx):
+        gauge.add_metric([queue, state], count)
+    return generate_latest(registry) + generate_latest(SimpleNamespace(collect=lambda: [gauge]))

@@ -11,8 +11,8 @@ from app.core.files import store as files
 from app.core.ids import id_at, now
 from app.core.keys.tables import sessions
 from app.history.tables import predictions
-from app.jobs import service as jobs
-from app.jobs.tables import jobs as job_table
+from app.jobs.service import users_of
+from app.jobs.tables import jobs
 
 _DAY_S = 24 * 3600
 _CHUNK = 500
@@ -21,10 +21,6 @@ _PAUSE_S = 0.01
 
 def remove_unowned_files(ctx: Context) -> None:
     ctx.files.collect_garbage()
-
-
-def tidy_folder(ctx: Context) -> None:
-    ctx.tidy_folder()
 
 
 def forget_expired(ctx: Context) -> None:
@@ -40,12 +36,12 @@ def apply_retention(ctx: Context) -> None:
     _delete_all(ctx, select(predictions.c.id).where(predictions.c.id < id_at(moment)))
     unused = select(captures.c.id).where(
         ~exists().where(predictions.c.capture_id == captures.c.id),
-        ~jobs.users_of(captures.c.id).exists(),
+        ~users_of(captures.c.id).exists(),
     )
     _delete_all(ctx, unused.where(captures.c.id < id_at(moment)))
     # The jobs of this queue hold predictions too, in their results and files.
-    ended = select(job_table.c.id).where(job_table.c.finished_at < moment)
-    _delete_all(ctx, ended.where(job_table.c.queue == "inference"))
+    ended = select(jobs.c.id).where(jobs.c.finished_at < moment)
+    _delete_all(ctx, ended.where(jobs.c.queue == "inference"))
 
 
 def _delete_all(ctx: Context, keys: Select[str]) -> None:

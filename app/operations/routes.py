@@ -6,7 +6,6 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from app.core.http.routing import Ctx, media, needs, new_router
 from app.operations import health
-from app.operations.metrics import render_metrics
 from emigauge.schemas.health import Health, Readiness
 
 router = new_router("", "Operations")
@@ -38,4 +37,4 @@ async def check_readiness(ctx: Ctx, response: Response) -> Readiness:
 )
 def get_metrics(ctx: Ctx) -> Response:
     """Fetch Prometheus metrics."""
-    return Response(render_metrics(ctx), media_type=CONTENT_TYPE_LATEST)
+    return Response(health.render_metrics(ctx), media_type=CONTENT_TYPE_LATEST)

@@ -49,9 +49,7 @@ def _register_starter(ctx: Context) -> None:
         if _is_registered(connection, shipped):
             files.abandon(connection, stored.values())
         else:
-            models.add_version(
-                connection, STARTER, "link", trained, stored, dataset_id=None, seed=None
-            )
+            models.add_version(connection, STARTER, "link", trained, stored)
 
 
 def _is_registered(connection: Connection, shipped: dict[str, str]) -> bool:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sqlalchemy import Connection, select
 
 from app.core.keys.tables import api_keys
-from app.jobs import service as job_service
+from app.jobs.service import IS_ACTIVE, end_job
 from app.jobs.tables import jobs
 from app.registry.tables import models, promotions
 from app.webhooks.tables import webhook_deliveries as deliveries
@@ -34,9 +34,9 @@ def upheld(connection: Connection) -> Iterator[list[str]]:
     for key in revoked:
         connection.execute(api_keys.delete().filter_by(id=key["id"]))
         connection.execute(api_keys.insert(), key)
-    active = connection.scalars(select(jobs.c.id).where(job_service.IS_ACTIVE)).all()
+    active = connection.scalars(select(jobs.c.id).where(IS_ACTIVE)).all()
     for job_id in cancelled.intersection(active):
-        job_service.end(connection, jobs.c.id == job_id, state="cancelled")
+        end_job(connection, jobs.c.id == job_id, state="cancelled")
     for name, last in numbered:  # or a caller's `name@3` would come to mean another model
         behind = models.update().filter_by(name=name).where(models.c.last_version < last)
         connection.execute(behind.values(last_version=last))

@@ -8,7 +8,7 @@ from app.core.http.routing import Ctx, PrefersJob, accepted, job_of, needs, new_
 from app.core.http.uploads import Uploaded
 from app.core.types import Json
 from app.records import comparisons
-from app.records import service as predicting
+from app.records import service as records
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.records import (
     BulkQuery,
@@ -50,7 +50,7 @@ def predict_lidar(ctx: Ctx, query: Asked, body: LidarRecords, later: PrefersJob)
     Over 5,000 records become a job, whose result is the same answer.
     """
     rows = [vars(record) for record in body.records]
-    return answer_or_job(predicting.predict(ctx, "lidar", query.model, rows, later=later))
+    return answer_or_job(records.predict(ctx, "lidar", query.model, rows, later=later))
 
 
 @router.post(
@@ -64,7 +64,7 @@ def predict_table(ctx: Ctx, query: Asked, body: TableRecords, later: PrefersJob)
 
     Over 5,000 records become a job, whose result is the same answer.
     """
-    return answer_or_job(predicting.predict(ctx, "table", query.model, body.records, later=later))
+    return answer_or_job(records.predict(ctx, "table", query.model, body.records, later=later))
 
 
 @router.post(
@@ -75,7 +75,7 @@ def predict_lidar_batch(ctx: Ctx, query: Bulk, upload: Uploaded) -> Response:
 
     The job's result counts the effects, and its file `results.csv` has a row for each record.
     """
-    return accepted(predicting.start_bulk(ctx, "lidar", query, upload))
+    return accepted(records.start_bulk(ctx, "lidar", query, upload))
 
 
 @router.post(
@@ -86,7 +86,7 @@ def predict_table_batch(ctx: Ctx, query: Bulk, upload: Uploaded) -> Response:
 
     The job's result counts the labels, and its file `results.csv` has a row for each row.
     """
-    return accepted(predicting.start_bulk(ctx, "table", query, upload))
+    return accepted(records.start_bulk(ctx, "table", query, upload))
 
 
 @router.post(

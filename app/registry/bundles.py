@@ -10,7 +10,6 @@ from app.core.context import Context
 from app.core.errors import EXPECTED_ERRORS
 from app.core.files.blobs import digest_of
 from app.core.files.upload import Upload
-from app.core.ids import new_id
 from app.core.settings import MB
 from app.jobs import service as jobs
 from app.jobs.kinds import Finish, Work, job_kind
@@ -36,8 +35,8 @@ class Manifest(BaseModel):
     sha256: dict[Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")], str]
 
 
-def export(ctx: Context, name: str, version_or_alias: str) -> tuple[Path, str]:
-    """A scratch file for the caller to remove, and the name to offer it under."""
+def export(ctx: Context, name: str, version_or_alias: str, folder: str) -> tuple[Path, str]:
+    """The file, which it writes in `folder`, and the name to offer it under."""
     version = models.get_version(ctx, name, version_or_alias)
     paths = ctx.files.paths(version.id, verify=True)
     digests = {file: path.name for file, path in paths.items()}
@@ -45,15 +44,11 @@ def export(ctx: Context, name: str, version_or_alias: str) -> tuple[Path, str]:
     manifest = Manifest.model_validate(
         {**record, "format": 1, "trained": record, "sha256": digests}
     )
-    target = ctx.scratch.path / new_id()
-    try:
-        with zipfile.ZipFile(target, "w") as bundle:
-            bundle.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
-            for file, path in paths.items():
-                bundle.write(path, f"files/{file}")
-    except BaseException:
-        target.unlink(missing_ok=True)
-        raise
+    target = Path(folder, "bundle")
+    with zipfile.ZipFile(target, "w") as bundle:
+        bundle.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
+        for file, path in paths.items():
+            bundle.write(path, f"files/{file}")
     return target, f"{name}-{version.version}.emigauge"
 
 
@@ -76,13 +71,7 @@ def import_version(work: Work, params: models.NamedModel) -> Finish:
         raise _not_a_bundle(f"its model does not load ({type(error).__name__})") from error
     stored = work.ctx.files.put_folder(work.scratch)
     return lambda connection: models.add_version(
-        connection,
-        name,
-        manifest.kind,
-        manifest.trained,
-        stored,
-        dataset_id=None,
-        seed=manifest.seed,
+        connection, name, manifest.kind, manifest.trained, stored, seed=manifest.seed
     )
 
 

@@ -14,7 +14,7 @@ from emigauge.schemas.common import parse_reference
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.lifecycle import Evaluation, NewEvaluation, Score
 from ml.family import Progress, family
-from ml.progress import part
+from ml.progress import steps
 
 
 class EvaluationParams(BaseModel):
@@ -43,10 +43,9 @@ def evaluate(
     ctx: Context, dataset_id: str, version_ids: Sequence[str], progress: Progress
 ) -> Evaluation:
     scores = []
-    for done, version_id in enumerate(version_ids):
+    for version_id, step in steps(progress, version_ids):
         served = serving.load(ctx, version_id)
         dataset = datasets.files_of(ctx, dataset_id, served.kind)
-        step = part(progress, done / len(version_ids), (done + 1) / len(version_ids))
         learned_from = models.get_version(ctx, served.name, str(served.version)).dataset_id
         scores.append(
             Score(

@@ -53,9 +53,8 @@ def add_version(
     kind: Kind,
     trained: Trained,
     stored: Mapping[str, Stored],
-    *,
-    dataset_id: str | None,
-    seed: int | None,
+    dataset_id: str | None = None,
+    seed: int | None = None,
 ) -> Json:
     """Returns the result of the job that made the version."""
     lock(connection, f"model {name}")

@@ -20,7 +20,7 @@ from emigauge.schemas.lifecycle import Evaluation, NewPromotion, Promotion, Roll
 from emigauge.schemas.models import ModelVersion
 from ml.errors import InputError
 from ml.metrics import lost_to_constant
-from ml.progress import part
+from ml.progress import steps
 
 _CRITICAL = {"link": "lock losses", "lidar": "severe effects", "table": "critical rows"}
 
@@ -77,8 +77,7 @@ def _vet(
     if not ids:
         raise InputError("Both versions were trained elsewhere. Name a `dataset_id` to compare on.")
     compared = []
-    for done, id in enumerate(ids):
-        step = part(work.progress, done / len(ids), (done + 1) / len(ids))
+    for id, step in steps(work.progress, ids):
         evaluation = evaluations.evaluate(work.ctx, id, [current.id, candidate.id], step)
         before, after = (score.metrics for score in evaluation.scores)
         if after["critical_missed"] > before["critical_missed"]:

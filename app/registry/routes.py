@@ -1,10 +1,23 @@
+from collections.abc import Iterator
 from typing import Annotated
 
-from fastapi import Path, Query, Response
+from fastapi import Depends, Path, Query, Response
 
-from app.core.http.routing import ANY_FILE, Ctx, accepted, download, job_of, needs, new_router
-from app.registry import models, training, tuning
-from emigauge.schemas.common import NAME_PATTERN, Page
+from app.core.http.routing import (
+    ANY_FILE,
+    Ctx,
+    WhoCalls,
+    accepted,
+    download,
+    job_of,
+    media,
+    needs,
+    new_router,
+)
+from app.core.http.uploads import Uploaded
+from app.registry import bundles, evaluations, models, promotions, training
+from emigauge.schemas.common import NAME_PATTERN, FileQuery, Page, Paging
+from emigauge.schemas.lifecycle import Evaluation, NewEvaluation, NewPromotion, Promotion, Rollback
 from emigauge.schemas.models import (
     Model,
     ModelFilter,
@@ -16,6 +29,7 @@ from emigauge.schemas.models import (
 from emigauge.schemas.tuning import Search, Tuned
 
 router = new_router("/v1/models", "Models")
+lifecycle_router = new_router("/v1", "Model lifecycle")
 
 Name = Annotated[
     str,
@@ -98,4 +112,80 @@ def search_hyperparameters(ctx: Ctx, name: Name, wanted: Search) -> Response:
     The search minimises RMSE over accuracy on the validation runs. The job's result holds `model`,
     `version`, `metrics` (on the test runs, which no trial saw), `settings` and `trials`.
     """
-    return accepted(tuning.start(ctx, name, wanted))
+    return accepted(training.start_search(ctx, name, wanted))
+
+
+@lifecycle_router.post(
+    "/evaluations", status_code=202, responses=job_of(Evaluation), openapi_extra=needs("train")
+)
+def evaluate_models(ctx: Ctx, wanted: NewEvaluation) -> Response:
+    """Evaluate a version on a dataset, or compare several on it.
+
+    The job's result holds `scores`, with each version's metrics on every row.
+    """
+    return accepted(evaluations.start(ctx, wanted))
+
+
+@lifecycle_router.post(
+    "/models/{name}/promotions",
+    status_code=202,
+    responses=job_of(Promotion),
+    openapi_extra=needs("admin"),
+)
+def promote_version(ctx: Ctx, caller: WhoCalls, name: Name, wanted: NewPromotion) -> Response:
+    """Move an alias to a version.
+
+    The job fails with the code `promotion_refused` where the candidate misses more lock losses,
+    or severe effects, than the version that has the alias now, or where it loses to a constant
+    guess.
+    """
+    return accepted(promotions.start(ctx, name, wanted, caller.name))
+
+
+@lifecycle_router.get("/models/{name}/promotions", openapi_extra=needs("read"))
+def list_promotions(ctx: Ctx, name: Name, paging: Annotated[Paging, Query()]) -> Page[Promotion]:
+    """List the moves of a model's aliases, newest first."""
+    return promotions.find(ctx, name, paging)
+
+
+@lifecycle_router.post("/models/{name}/rollback", openapi_extra=needs("admin"))
+def roll_back_alias(
+    ctx: Ctx, caller: WhoCalls, name: Name, wanted: Annotated[Rollback, Query()]
+) -> Promotion:
+    """Move an alias back to the version that it had before."""
+    return promotions.roll_back(ctx, name, wanted, caller.name)
+
+
+def _scratch_folder(ctx: Ctx) -> Iterator[str]:
+    """It goes once the response has ended, however it ends."""
+    with ctx.scratch.folder() as folder:
+        yield folder
+
+
+@lifecycle_router.get(
+    "/models/{name}/versions/{version}/export",
+    openapi_extra=needs("read"),
+    response_class=Response,
+    responses=media("application/octet-stream"),
+)
+def export_version(
+    ctx: Ctx, name: Name, version: Version, folder: Annotated[str, Depends(_scratch_folder)]
+) -> Response:
+    """Download a version as one file, to import elsewhere."""
+    return download(*bundles.export(ctx, name, version, folder))
+
+
+@lifecycle_router.post(
+    "/models/{name}/imports",
+    status_code=202,
+    responses=job_of(NewVersion),
+    openapi_extra=needs("train", upload="required"),
+)
+def import_version(
+    ctx: Ctx, name: Name, _: Annotated[FileQuery, Query()], upload: Uploaded
+) -> Response:
+    """Add an exported version to a model.
+
+    No code from the file is run. The job's result holds `model`, `version` and `metrics`.
+    """
+    return accepted(bundles.start_import(ctx, name, upload))

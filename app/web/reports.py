@@ -4,16 +4,18 @@ import hashlib
 import json
 from base64 import b64encode
 from functools import cache
-from importlib.metadata import version
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from app.core.context import Context
+from fastapi.responses import HTMLResponse
+
+from app.core.http.routing import Ctx, needs, new_router
 from app.core.ids import now
 from app.datasets import service as datasets
-from app.datasets import susceptibility
 from app.flights import service as flights
 from app.registry import models
+from app.registry.routes import Name, Version
 from app.web import STATIC_FOLDER
 
 if TYPE_CHECKING:
@@ -22,41 +24,51 @@ if TYPE_CHECKING:
 _TEMPLATES = Path(__file__).with_name("templates")
 _STYLE = (_TEMPLATES / "report.css").read_text("utf-8")
 _STYLE_HASH = b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+_POLICY = f"default-src 'none'; img-src data:; style-src 'sha256-{_STYLE_HASH}'"
 
-POLICY = f"default-src 'none'; img-src data:; style-src 'sha256-{_STYLE_HASH}'"
+router = new_router("/v1", "Reports")
 
 
-def dataset_report(ctx: Context, dataset_id: str) -> str:
+@router.get(
+    "/datasets/{dataset_id}/report", response_class=HTMLResponse, openapi_extra=needs("read")
+)
+def get_dataset_report(ctx: Ctx, dataset_id: str) -> HTMLResponse:
+    """Fetch a campaign's printable report, as one self-contained HTML file."""
     dataset = datasets.get(ctx, dataset_id)
-    curves = susceptibility.get(ctx, dataset_id) if dataset.kind == "link" else None
-    figure = susceptibility.draw(ctx, dataset_id) if curves and curves.sweeps else None
-    return _render(
-        "dataset.html",
-        dataset=dataset,
-        curves=curves,
-        figure=figure,
-        rows_listed=datasets.ROWS_LISTED,
-    )
+    curves = datasets.get_susceptibility(ctx, dataset_id) if dataset.kind == "link" else None
+    figure = datasets.draw_susceptibility(ctx, dataset_id) if curves and curves.sweeps else None
+    listed = datasets.ROWS_LISTED
+    return _page("dataset.html", dataset=dataset, curves=curves, figure=figure, rows_listed=listed)
 
 
-def version_report(ctx: Context, name: str, version_or_alias: str) -> str:
-    found = models.get_version(ctx, name, version_or_alias)
+@router.get(
+    "/models/{name}/versions/{version}/report",
+    response_class=HTMLResponse,
+    openapi_extra=needs("read"),
+)
+def get_version_report(ctx: Ctx, name: Name, version: Version) -> HTMLResponse:
+    """Fetch a model version's printable report, as one self-contained HTML file."""
+    found = models.get_version(ctx, name, version)
     figures = {
         file: ctx.files.path(found.id, file).read_bytes()
         for file in found.files
         if file.endswith(".png")
     }
     dataset = found.dataset_id and datasets.get(ctx, found.dataset_id)
-    return _render("version.html", version=found, dataset=dataset, figures=figures)
+    return _page("version.html", version=found, dataset=dataset, figures=figures)
 
 
-def flight_report(ctx: Context, flight_id: str) -> str:
+@router.get("/flights/{flight_id}/report", response_class=HTMLResponse, openapi_extra=needs("read"))
+def get_flight_report(ctx: Ctx, flight_id: str) -> HTMLResponse:
+    """Fetch a flight's printable report, as one self-contained HTML file."""
     figure = flights.file_of(ctx, flight_id, flights.PLOT).read_bytes()
-    return _render("flight.html", flight=flights.get(ctx, flight_id), figure=figure)
+    return _page("flight.html", flight=flights.get(ctx, flight_id), figure=figure)
 
 
-def _render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(made_at=now(), **values)
+def _page(template: str, **values: Any) -> HTMLResponse:
+    html = _environment().get_template(template).render(made_at=now(), **values)
+    policy = f"{_POLICY}; frame-ancestors 'none'"
+    return HTMLResponse(html, headers={"Content-Security-Policy": policy})
 
 
 @cache
@@ -65,9 +77,9 @@ def _environment() -> "Environment":
 
     environment = Environment(loader=FileSystemLoader(_TEMPLATES), autoescape=True)
     environment.globals.update(
-        policy=POLICY,
+        policy=_POLICY,
         style=_STYLE,
-        release=version("emigauge"),
+        release=metadata.version("emigauge"),
         terms=json.loads((STATIC_FOLDER / "terms.json").read_bytes()),
     )
     environment.filters.update(

@@ -1,6 +1,6 @@
 """Calling webhooks' receivers.
 
-Each receiver has a lane of its own in one worker at a time, so a dead one delays only itself.
+Each receiver has a thread of its own in one worker at a time, so a dead one delays only itself.
 """
 
 import threading
@@ -32,23 +32,23 @@ _WAITING = select(webhooks).where(
     ),
 )
 
-_lanes: dict[str, threading.Thread] = {}
+_senders: dict[str, threading.Thread] = {}
 log = structlog.get_logger()
 
 
 def dispatch_webhooks(ctx: Context) -> None:
     with ctx.db.read() as connection:
         waiting = connection.execute(_WAITING, {"now": now()}).all()
-    for id in [id for id, lane in _lanes.items() if not lane.is_alive()]:
-        del _lanes[id]
+    for id in [id for id, sender in _senders.items() if not sender.is_alive()]:
+        del _senders[id]
     for webhook in waiting:
-        if webhook.id not in _lanes:
-            lane = threading.Thread(target=_run_lane, args=(ctx, webhook), daemon=True)
-            _lanes[webhook.id] = lane
-            lane.start()
+        if webhook.id not in _senders:
+            sender = threading.Thread(target=_send_due, args=(ctx, webhook), daemon=True)
+            _senders[webhook.id] = sender
+            sender.start()
 
 
-def _run_lane(ctx: Context, webhook: Row[Any]) -> None:
+def _send_due(ctx: Context, webhook: Row[Any]) -> None:
     """Send what is due, oldest first, until nothing is or the receiver fails."""
     import httpx
 
@@ -78,7 +78,7 @@ def _run_lane(ctx: Context, webhook: Row[Any]) -> None:
         with ctx.db.write() as connection:
             connection.execute(own.values(busy_until=now(1 if error else 0)))
     except Exception as fault:  # the lease runs out, and a worker tries again
-        log.warning("a webhook lane failed", webhook_id=webhook.id, cause=str(fault))
+        log.warning("could not call a webhook", webhook_id=webhook.id, cause=str(fault))
 
 
 def _send(ctx: Context, http: "httpx.Client", webhook: Row[Any], delivery: Row[Any]) -> str | None:
