@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.service.test_production import with_random_margins
+from tests.app.registry.test_production import with_random_margins
 from tests.web.test_dashboard import click_link, press, readout
 
 

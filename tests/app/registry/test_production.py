@@ -8,7 +8,7 @@ import pytest
 
 from emigauge import JobError
 from ml.metrics import classification_report, lost_to_constant
-from tests.service.test_lifecycle import rewritten
+from tests.app.registry.test_lifecycle import rewritten
 
 
 def relabelled(campaign_zip, change):

@@ -4,16 +4,16 @@ from types import SimpleNamespace
 import httpx
 from fastapi import FastAPI, Request
 
-from app.core.http import heavy as lanes
+from app.core.http import heavy
 from app.core.http.routing import needs, new_router
-from app.lidar import routes as lidar_lab
+from app.lidar import routes as lidar
 from app.records import routes as records
 
 
 def test_large_requests_take_turns_and_small_ones_pass_them(monkeypatch):
-    monkeypatch.setattr(lanes, "_SMALL_BODY_BYTES", 10)
+    monkeypatch.setattr(heavy, "_SMALL_BODY_BYTES", 10)
     router, app, entered = new_router("", "test"), FastAPI(), []
-    router.route_class, app.state.ctx = lanes.HeavyIfLargeRoute, SimpleNamespace()
+    router.route_class, app.state.ctx = heavy.HeavyIfLargeRoute, SimpleNamespace()
     began, released = asyncio.Event(), asyncio.Event()
 
     @router.post("/", openapi_extra=needs(None))
@@ -36,5 +36,5 @@ def test_large_requests_take_turns_and_small_ones_pass_them(monkeypatch):
             assert all(response.is_success for response in await large)
 
     asyncio.run(send())
-    assert {type(route) for route in lidar_lab.router.routes} == {lanes.HeavyRoute}
-    assert {type(route) for route in records.router.routes} == {lanes.HeavyIfLargeRoute}
+    assert {type(route) for route in lidar.router.routes} == {heavy.HeavyRoute}
+    assert {type(route) for route in records.router.routes} == {heavy.HeavyIfLargeRoute}

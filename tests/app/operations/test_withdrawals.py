@@ -15,7 +15,7 @@ from emigauge.schemas.common import Paging
 from emigauge.schemas.keys import NewApiKey
 from emigauge.schemas.lifecycle import NewPromotion
 from emigauge.schemas.webhooks import NewWebhook
-from tests.store.test_promotions import add_version
+from tests.app.registry.test_promotions import add_version
 
 
 def new_key(ctx, name):
