@@ -85,7 +85,7 @@ def _read(
         _check_copies(records, stored, group_ids(kinds, margin_db))
         originals, names = stored.originals, join_runs(runs.names, stored.originals)
     else:
-        stored = _store_nothing(records, folder, options, into)
+        stored = _store_telemetry_only(records, folder, options, into)
         originals = group_ids(*(records[meaning] for meaning in records.values))
         names = runs.names
     if not from_table:
@@ -176,7 +176,7 @@ def _store_captures(
     return _StoredCaptures(files, starts, rates_hz, captures.centres_hz, originals)
 
 
-def _store_nothing(
+def _store_telemetry_only(
     records: Records, folder: Folder | None, options: ReadOptions, into: Path
 ) -> _StoredCaptures:
     if folder is not None and folder.captures() and "file" not in options.columns:

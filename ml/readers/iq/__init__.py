@@ -56,6 +56,7 @@ REFUSALS = {
 }
 MAX_NESTING = 3
 SIGNATURE_BYTES = 512
+MIN_ASCII_SHARE = 0.9
 
 
 def open_recording(source: Path | bytes, options: CaptureOptions) -> CaptureFile:
@@ -117,7 +118,7 @@ def _kind(head: bytes, name: str) -> str:
     match = SIGNATURES.match(head)
     kind = match.lastgroup if match else None
     # 8-bit samples can lack control codes, but are never nearly all ASCII with line ends.
-    if kind == "text" and sum(byte < 128 for byte in head) < 0.9 * len(head):
+    if kind == "text" and sum(byte < 128 for byte in head) < MIN_ASCII_SHARE * len(head):
         kind = None
     if kind is not None:
         return kind

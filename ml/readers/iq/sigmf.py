@@ -1,7 +1,7 @@
 """SigMF recordings.
 
-The `sigmf` library writes what we export, but does not read for us: it takes the headers of later
-captures for samples, and centres unsigned samples on a code, which makes a false tone.
+The `sigmf` library writes what we export, but does not read for us: a read across captures
+takes their headers for samples, and unsigned samples are centred on a code, which adds a DC tone.
 """
 
 import hashlib

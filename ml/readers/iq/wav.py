@@ -26,6 +26,7 @@ NUMBERS = {  # by coding and bytes per number
     (FLOAT, 8): "<f8",
 }
 MAX_CHUNKS = 500_000
+MAX_TRAILING_BYTES = 4096  # any more after the last chunk are taken for lost samples
 # What recorders put as the size when they write to a pipe, or are stopped before they close.
 UNKNOWN_SIZES = (0, 0x7FFF_F000, 0x7FFF_FFFF, 0x8000_0000, 0xFFFF_FFFF)
 CHUNK_NAME = re.compile(rb"[\w ]{4}")
@@ -57,7 +58,7 @@ def open_wav(span: Span, options: CaptureOptions) -> Stream:
     datatype = datatype_of(np.dtype(NUMBERS[coding, width]), real=channels % 2 == 1)
     samples = _widened(data) if width == 3 else data
     stream = interleaved(samples, "wav", datatype, channels // datatype.parts, options.channel)
-    # A request overrides the header only where the samples bear it out, as a batch's one
+    # A request overrides the header only where the samples agree with it, as a batch's one
     # `datatype` is meant for its raw files.
     if (likelier := stream.likelier) and likelier.name == (options.datatype or "").lower():
         stream = interleaved(samples, "wav", likelier, channels // likelier.parts, options.channel)
@@ -77,7 +78,7 @@ def _chunks(span: Span) -> Iterator[tuple[bytes, int, int]]:
             return
         name, size = struct.unpack_from("<4sI", head)
         if not _is_chunk(span, at) and name != b"data":
-            if seen_data and span.size - at > 4096:
+            if seen_data and span.size - at > MAX_TRAILING_BYTES:
                 raise InputError(
                     f"{span.size - at:,} bytes follow the samples that the WAV header accounts "
                     "for, so it was not closed properly or outgrew 4 GiB. Repair it, for example "

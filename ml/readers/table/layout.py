@@ -18,6 +18,7 @@ MAX_REPEATED_HEADER_CELLS = 100_000
 
 _MAX_HEADER_CHARACTERS = 255
 _MAX_SUMMARY_ROWS = 3
+_MIN_HEADER_FILL = 0.75  # of the cells that a usual row fills
 _NUMBER = re.compile(r"[-+\u2212]?[\d.,]*\d([eE][-+]?\d+)?")
 _SUMMARY = r"(?i)^(grand total|totals?|sum|summe|mean|average):?$"
 
@@ -55,7 +56,10 @@ def _header_row(top: list[list[str]], score: HeaderScore) -> tuple[int, int]:
     filled = [sum(map(bool, row)) for row in top]
     usual = np.median([count for count in filled if count] or [0])
     # Among equals, the first row that is about as full as the data below it.
-    ranks = [(score(row), min(count, 0.75 * usual)) for row, count in zip(top, filled, strict=True)]
+    ranks = [
+        (score(row), min(count, _MIN_HEADER_FILL * usual))
+        for row, count in zip(top, filled, strict=True)
+    ]
     best = max(ranks, default=(0, 0))
     return best[0], ranks.index(best) if ranks else 0
 
@@ -66,16 +70,16 @@ def _table(grid: Grid, header_row: int, notes: list[str]) -> Table:
     filled = pl.sum_horizontal(pl.all().is_not_null())
     header = [cell for cell in cells.row(header_row) if cell]
     if not header:
-        raise InputError("No header was found in the first 100 rows. Put one above the data.")
+        raise InputError(
+            f"No header was found in the first {HEADER_SEARCH_ROWS} rows. Put one above the data."
+        )
     kinds = cells.select(
         blank=filled == 0,
-        comment=((filled == 1) & first.str.contains("^(#|```)")).fill_null(False),
-        summary=(first.str.contains(_SUMMARY)).fill_null(False),
+        comment=(filled == 1) & first.str.contains("^(#|```)"),
+        summary=first.str.contains(_SUMMARY),
         # Loggers write the header again when they restart, at times with other columns.
-        header=((first == header[0]) & (pl.sum_horizontal(pl.all().is_in(header)) > 1)).fill_null(
-            False
-        ),
-    )
+        header=(first == header[0]) & (pl.sum_horizontal(pl.all().is_in(header)) > 1),
+    ).fill_null(False)
     blank, comment, summary, repeated = (kind.to_numpy().copy() for kind in kinds)
     repeated[: header_row + 1] = False
     if repeated.sum() * max(cells.width, 50) > MAX_REPEATED_HEADER_CELLS:

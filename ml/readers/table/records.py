@@ -29,6 +29,7 @@ from ml.readers.table.units import find_unit
 
 UNUSED = "not used"
 
+_GUESS_CELLS = 500  # from which a column is taken for numbers or text
 # "None" and "NA" are fair names for a class.
 _BLANK_TEXT = [blank for blank in BLANKS if blank not in ("none", "na", "null")]
 _SPREADSHEET_ERROR = r"^#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|UNCALCULATED!)$"
@@ -127,7 +128,7 @@ def read_records(
     names = _unique(table.headers)
     records = Records(table.rows, columns=dict.fromkeys(names.values(), UNUSED), notes=table.notes)
     matched = {match.position for match in matches}
-    rest = [_guess(table, p, names[p]) for p in names if p not in matched] if others else []
+    rest = [_infer_column(table, p, names[p]) for p in names if p not in matched] if others else []
     marks = decimal_marks(table.cells[m.position] for m in matches + rest if not m.column.text)
 
     for match in matches:
@@ -150,9 +151,9 @@ def _unique(headers: Mapping[int, str]) -> dict[int, str]:
     return {position: name for name, position in names.items()}
 
 
-def _guess(table: Table, position: int, header: str) -> Match:
+def _infer_column(table: Table, position: int, header: str) -> Match:
     cells = table.cells[position].drop_nulls()
-    cells = cells.gather_every(len(cells) // 500 + 1)
+    cells = cells.gather_every(len(cells) // _GUESS_CELLS + 1)
     cells = cells.filter(~cells.str.to_lowercase().is_in(BLANKS))
     column, unit = Column(header, required=False, blank_ok=True), split_unit(header)[1]
     likely = cells.filter(cells.str.contains(r"^\W*\d"))
