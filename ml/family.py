@@ -3,14 +3,12 @@
 Datasets and models are folders of plain files. A family writes them `into` an empty folder and is
 later handed them back by name, read-only, from wherever the service keeps them.
 
-Each family is the package `ml.KIND`, in which `family.py` implements this interface, `training.py`
-runs a training job and `evaluation.py` scores a model. `family.py` imports readers and trainers
-only when it calls them, so a process that only serves never pays for them.
+`ml.link.family` and `ml.records.family` implement it. They import readers and trainers only when
+those are asked for, so a process that only serves never pays for them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -19,8 +17,6 @@ RecordKind = Literal["lidar", "table"]
 Json = dict[str, Any]
 Files = Mapping[str, Path]
 Model = TypeVar("Model")
-Inputs = TypeVar("Inputs", contravariant=True)
-Outputs = TypeVar("Outputs", covariant=True)
 
 # Every model folder holds this JSON object, whose "architecture" says who can open the rest.
 MODEL_FILE = "model.json"
@@ -88,29 +84,23 @@ class Trained:
     beats_constant: bool
 
 
-class Family(Protocol[Model, Inputs, Outputs]):
+# (dataset, architecture, settings, seed, into, progress)
+Train = Callable[[Files, str | None, Json, int, Path, Progress], Trained]
+
+
+class Family(Protocol[Model]):
     def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
         """Check an upload and write it as a dataset."""
 
     def check(self, architecture: str | None, settings: Json) -> None:
         """Raise `InputError` for what `train` would refuse. Quick, and imports no trainer."""
 
-    def train(
-        self,
-        dataset: Files,
-        architecture: str | None,
-        settings: Json,
-        seed: int,
-        into: Path,
-        progress: Progress,
-    ) -> Trained:
-        """Fit a model, score it on held-out rows, and write it with its report's PNG figures."""
+    @property
+    def train(self) -> Train:
+        """Fits a model, scores it on held-out rows, and writes it with its report's PNG figures."""
 
-    def load(self, model: Files) -> Model:
+    def load(self, model: Files, /) -> Model:
         """Open a model for serving from many threads. Runs no code from it, imports no torch."""
-
-    def predict(self, model: Model, inputs: Inputs) -> Outputs:
-        """An answer for each row of the inputs: captures with telemetry, or records."""
 
     def evaluate(self, model: Model, dataset: Files, progress: Progress) -> Json:
         """Score a model on every row of a dataset.
@@ -120,7 +110,12 @@ class Family(Protocol[Model, Inputs, Outputs]):
         """
 
 
-def family(kind: Kind) -> Family[Any, Any, Any]:
+def family(kind: Kind) -> Family[Any]:
     """Imported on first use, so that a process pays only for the families that it serves."""
-    home = "ml.link" if kind == "link" else f"ml.records.{kind}"
-    return getattr(import_module(f"{home}.family"), kind.upper())
+    if kind == "link":
+        from ml.link.family import LINK
+
+        return LINK
+    from ml.records.family import record_family
+
+    return record_family(kind)

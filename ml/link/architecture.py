@@ -1,23 +1,20 @@
-"""What the link family asks of an architecture."""
+"""The link architectures: their settings, and how their models open.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from importlib import import_module
-from pathlib import Path
-from typing import Annotated, Any, Generic, TypeVar
+Each is imported only when it is needed, since they load Numba and ONNX Runtime.
+"""
+
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from ml.card import architecture_of, require_version
-from ml.family import Files, Json, Progress
-from ml.link.campaign import Campaign
-from ml.link.split import Basis, Rows
+from ml.card import architecture_of, read_card, require_version
+from ml.family import Files, Json
+from ml.link import ENCODER_FILE
+from ml.link.split import Basis
 from ml.link.types import THREAT_CUTS_DB, LinkModel
 from ml.settings import Settings, check_architecture
 
-DEFAULT_ARCHITECTURE = "fusion"
-
-_HOMES = {"fusion": "ml.link.fusion.architecture", "mimt-cnn": "ml.link.mimt.architecture"}
+ARCHITECTURES = ("fusion", "mimt-cnn")  # the first is the default
 
 
 def _falling(cuts_db: tuple[float, float, float]) -> tuple[float, float, float]:
@@ -47,28 +44,35 @@ class LinkSettings(Settings):
     )
 
 
-Own = TypeVar("Own", bound=LinkSettings)
+def parse_settings(architecture: str | None, settings: Json) -> LinkSettings:
+    from ml.link.mimt.settings import MimtSettings
+
+    check_architecture(architecture or None, ARCHITECTURES, "link data")
+    return (MimtSettings if architecture == "mimt-cnn" else LinkSettings).parse(settings)
 
 
-@dataclass(frozen=True)
-class Architecture(Generic[Own]):
-    """Each architecture's home module holds one, as `ARCHITECTURE`, and imports no trainer.
-
-    `fit(campaign, train_rows, validation_rows, settings, seed, into, progress)` writes the model's
-    files, its card among them, and returns its preprocessing. It reads no other rows. Curves
-    whose names end in `loss` are drawn in the report.
-    """
-
-    settings: type[Own]
-    fit: Callable[[Campaign, Rows, Rows, Own, int, Path, Progress], Json]
-    load: Callable[[Files], LinkModel]
+def load_model(files: Files) -> LinkModel:
+    is_fusion = architecture_of(files, ARCHITECTURES) == "fusion"
+    return _load_fusion(files) if is_fusion else _load_mimt(files)
 
 
-def find_architecture(name: str) -> Architecture[Any]:
-    check_architecture(name, _HOMES, "link data")
-    found: Architecture[Any] = import_module(_HOMES[name]).ARCHITECTURE
-    return found
+def _load_fusion(files: Files) -> LinkModel:
+    from ml.link.fusion.card import FusionCard, StarterCard
+    from ml.link.fusion.encoder import Encoder
+    from ml.link.fusion.model import ARRAYS_FILE, FusionModel
+    from ml.link.fusion.starter import StarterModel
+
+    if ARRAYS_FILE in files:
+        return FusionModel(read_card(files, FusionCard).campaign.model_dump(), files)
+    read_card(files, StarterCard)
+    return StarterModel(Encoder(files[ENCODER_FILE]))
 
 
-def load_model(model: Files) -> LinkModel:
-    return find_architecture(architecture_of(model, _HOMES)).load(model)
+def _load_mimt(files: Files) -> LinkModel:
+    from ml.link.mimt.card import MimtCard
+    from ml.link.mimt.runtime import MimtModel
+
+    card = read_card(files, MimtCard)
+    if ENCODER_FILE in files:
+        require_structure(card.structure_version)
+    return MimtModel(files)

@@ -4,38 +4,30 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ml.errors import InputError
-from ml.family import Family, Files, Findings, Json, Progress, ReadOptions, Trained
-from ml.link.architecture import DEFAULT_ARCHITECTURE, find_architecture, load_model
+from ml.family import Family, Files, Findings, Json, Progress, ReadOptions, Train
+from ml.link.architecture import load_model, parse_settings
 from ml.link.assess import Row, assess_each
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import evaluate
 from ml.link.types import Assessment, LinkModel
 
 
-class LinkFamily(Family[LinkModel, Sequence[Row], list[Assessment | InputError]]):
+class LinkFamily(Family[LinkModel]):
+    load = staticmethod(load_model)
+
     def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
         from ml.readers.campaign import read_campaign
 
         return read_campaign(upload, options, into, progress)
 
     def check(self, architecture: str | None, settings: Json) -> None:
-        find_architecture(architecture or DEFAULT_ARCHITECTURE).settings.parse(settings)
+        parse_settings(architecture, settings)
 
-    def train(
-        self,
-        dataset: Files,
-        architecture: str | None,
-        settings: Json,
-        seed: int,
-        into: Path,
-        progress: Progress,
-    ) -> Trained:
+    @property
+    def train(self) -> Train:
         from ml.link.training import train
 
-        return train(dataset, architecture or DEFAULT_ARCHITECTURE, settings, seed, into, progress)
-
-    def load(self, model: Files) -> LinkModel:
-        return load_model(model)
+        return train
 
     def predict(self, model: LinkModel, inputs: Sequence[Row]) -> list[Assessment | InputError]:
         return assess_each(model, *zip(*inputs, strict=True))

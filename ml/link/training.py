@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from ml.family import Files, Json, Progress, Trained, files_in
-from ml.link.architecture import find_architecture
+from ml.link.architecture import ARCHITECTURES, load_model, parse_settings
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import beats_constant, evaluate
+from ml.link.fusion.fit import fit as fit_fusion
+from ml.link.mimt.settings import MimtSettings
 from ml.link.split import split_campaign
 from ml.plots.style import to_png
 from ml.plots.training import confusion_figure, loss_figure, margin_error_figure
@@ -27,21 +29,35 @@ def recording(progress: Progress, losses: dict[str, list[float]], prefix: str = 
 
 
 def train(
-    dataset: Files, name: str, settings: Json, seed: int, into: Path, progress: Progress
+    dataset: Files,
+    architecture: str | None,
+    settings: Json,
+    seed: int,
+    into: Path,
+    progress: Progress,
 ) -> Trained:
-    chosen = find_architecture(name)
-    parsed = chosen.settings.parse(settings)
+    """An architecture's `fit` reads no test row, writes the model, and returns its preprocessing.
+
+    Of the curves that it reports, those whose names end in `loss` are drawn.
+    """
+    parsed = parse_settings(architecture, settings)
     campaign = load_campaign(dataset)
     split = split_campaign(campaign.labels, seed, parsed.split)
     losses: dict[str, list[float]] = {}
     fitting = recording(part(progress, 0, _FITTING_SHARE), losses)
-    preprocessing = chosen.fit(campaign, split.train, split.validation, parsed, seed, into, fitting)
-    model = chosen.load(files_in(into))
+    rows = split.train, split.validation
+    if isinstance(parsed, MimtSettings):
+        from ml.link.mimt.training import fit as fit_mimt  # which loads torch
+
+        preprocessing = fit_mimt(campaign, *rows, parsed, seed, into, fitting)
+    else:
+        preprocessing = fit_fusion(campaign, *rows, parsed, seed, into, fitting)
+    model = load_model(files_in(into))
     metrics = evaluate(model, campaign, split.test, part(progress, _FITTING_SHARE, 1))
     _draw_report(metrics, losses, into)
     kinds = set(campaign.labels.interference)
     return Trained(
-        architecture=name,
+        architecture=architecture or ARCHITECTURES[0],
         settings=parsed.model_dump(mode="json"),
         split=split.describe(campaign.labels, parsed.split),
         preprocessing=preprocessing,

@@ -8,7 +8,7 @@ from ml.csv_export import write_csv
 from ml.family import Json, Progress
 from ml.plots.effects import balance_figure, comparison_figure, predicted_figure
 from ml.plots.style import to_png
-from ml.progress import part
+from ml.progress import steps
 from ml.records.cleaning import prepare
 from ml.records.evaluation import score_classes
 from ml.records.examples import LabelledRows
@@ -68,8 +68,7 @@ def compare_learners(
 
     names = [*LEARNERS, "stacking", *beyond_paper]
     results, predicted = [], {}
-    for done, name in enumerate(names):
-        step = part(progress, done / len(names), (done + 1) / len(names))
+    for name, step in steps(progress, names):
         step(0, name)
         started = time.process_time()
         predict = fit(name, step)

@@ -1,27 +1,106 @@
-"""What the LiDAR and table families offer beyond the interface of all families."""
+"""LiDAR campaigns and labelled tables, behind the interface that services and workers know.
 
-from collections.abc import Mapping
+Beyond it, `read_inputs` reads a model's columns of an uploaded table, and `compare` scores every
+learner on one split and writes the table and figures of that.
+"""
+
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING
 
-from ml.family import Family, Files, Json, Kind, Model, Progress, family
-from ml.records.types import Answers, Floats
+from ml.family import Family, Files, Findings, Json, Kind, Progress, ReadOptions, Train
+from ml.records.lidar.campaign import load_campaign
+from ml.records.lidar.evaluation import evaluate as evaluate_lidar
+from ml.records.lidar.model import LidarModel
+from ml.records.lidar.settings import ARCHITECTURES, LidarSettings
+from ml.records.settings import StackSettings
+from ml.records.table.dataset import load_dataset
+from ml.records.table.evaluation import evaluate as evaluate_table
+from ml.records.table.model import TableModel
+from ml.records.types import RecordModel
+from ml.settings import check_architecture
 
 if TYPE_CHECKING:
     from ml.readers.table import Records
 
-
-class RecordFamily(Family[Model, Floats, Answers], Protocol[Model]):
-    has_exposures: bool
-
-    def read_inputs(self, model: Model, upload: Path, mapping: Mapping[str, str]) -> "Records":
-        """The model's columns of an uploaded table."""
-
-    def compare(
-        self, dataset: Files, split: str, settings: Json, seed: int, into: Path, progress: Progress
-    ) -> Json:
-        """Score every learner on one split, and write the table and figures of that."""
+# (dataset, split, settings, seed, into, progress)
+Compare = Callable[[Files, str, Json, int, Path, Progress], Json]
 
 
-def record_family(kind: Kind) -> RecordFamily[Any]:
-    return cast(RecordFamily[Any], family(kind))
+class LidarFamily(Family[LidarModel]):
+    has_exposures = True
+    load = LidarModel
+
+    def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
+        from ml.records.lidar.reading import read_campaign
+
+        return read_campaign(upload, options, into)
+
+    def check(self, architecture: str | None, settings: Json) -> None:
+        check_architecture(architecture, ARCHITECTURES, "LiDAR records")
+        LidarSettings.parse(settings)
+
+    @property
+    def train(self) -> Train:
+        from ml.records.lidar.training import train
+
+        return train
+
+    def evaluate(self, model: LidarModel, dataset: Files, progress: Progress) -> Json:
+        return evaluate_lidar(model, load_campaign(dataset))
+
+    def read_inputs(
+        self, model: RecordModel, upload: Path, mapping: Mapping[str, str]
+    ) -> "Records":
+        from ml.records.lidar.reading import read_inputs
+
+        return read_inputs(upload, mapping)
+
+    @property
+    def compare(self) -> Compare:
+        from ml.records.lidar.training import compare
+
+        return compare
+
+
+class TableFamily(Family[TableModel]):
+    has_exposures = False
+    load = TableModel
+
+    def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
+        from ml.records.table.reading import read_dataset
+
+        return read_dataset(upload, options, into)
+
+    def check(self, architecture: str | None, settings: Json) -> None:
+        check_architecture(architecture, ["stacking"], "a table")
+        StackSettings.parse(settings)
+
+    @property
+    def train(self) -> Train:
+        from ml.records.table.training import train
+
+        return train
+
+    def evaluate(self, model: TableModel, dataset: Files, progress: Progress) -> Json:
+        return evaluate_table(model, load_dataset(dataset))
+
+    def read_inputs(
+        self, model: RecordModel, upload: Path, mapping: Mapping[str, str]
+    ) -> "Records":
+        from ml.records.table.reading import read_inputs
+
+        return read_inputs(upload, model.columns, mapping)
+
+    @property
+    def compare(self) -> Compare:
+        from ml.records.table.training import compare
+
+        return compare
+
+
+LIDAR, TABLE = LidarFamily(), TableFamily()
+
+
+def record_family(kind: Kind) -> LidarFamily | TableFamily:
+    return LIDAR if kind == "lidar" else TABLE

@@ -7,10 +7,10 @@ import pytest
 
 from ml.family import no_progress
 from ml.plots.lidar import map_figure
+from ml.records.family import LIDAR
 from ml.records.lidar.campaign import LidarCampaign
 from ml.records.lidar.coverage import Coverage
 from ml.records.lidar.effects import HARM, INPUTS
-from ml.records.lidar.family import LIDAR
 from ml.records.lidar.maps import susceptibility, worst_case_inputs
 from ml.records.lidar.measuring import measure_coverage
 from ml.records.types import UNKNOWN

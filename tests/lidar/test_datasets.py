@@ -5,8 +5,8 @@ import pytest
 
 from ml.errors import InputError
 from ml.family import no_progress
+from ml.records.family import TABLE
 from ml.records.lidar.campaign import load_campaign
-from ml.records.table.family import TABLE
 from ml.simulate.lidar import HEADER, simulate_records
 
 

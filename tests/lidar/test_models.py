@@ -11,9 +11,9 @@ import pytest
 from ml.errors import InputError
 from ml.family import files_in, no_progress
 from ml.records import bulk
+from ml.records.family import LIDAR
 from ml.records.lidar.campaign import load_campaign
 from ml.records.lidar.effects import EFFECTS, INPUTS, PAPER_EDGES_M, effect_of
-from ml.records.lidar.family import LIDAR
 from ml.records.lidar.maps import susceptibility, worst_case_inputs
 from ml.records.lidar.settings import LidarSettings
 from ml.records.smooth.training import _is_inlier

@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 
 from ml.errors import InputError
 from ml.family import Files, Json, Progress, Trained
-from ml.progress import part
+from ml.progress import part, steps
 from ml.records.comparison import compare_learners
 from ml.records.evaluation import score_classes
 from ml.records.examples import LabelledRows, hold_out, hold_out_exposures, require_rows
@@ -99,8 +99,7 @@ def _validate(
     seen = ~unseen & (rng.random(len(examples)) < _VALIDATION_SHARE)
     parts = {"unseen_exposures": examples[unseen], "seen_exposures": examples[seen]}
     scores = {}
-    for done, name in enumerate(architectures):
-        step = part(progress, done / len(architectures), (done + 1) / len(architectures))
+    for name, step in steps(progress, architectures):
         try:
             learner, _ = _fit(name, examples[~unseen & ~seen], settings, seed, step)
         except InputError as error:
@@ -117,14 +116,10 @@ def _validate(
 
 @one_thread()
 def train(
-    dataset: Files,
-    architecture: str | None,
-    settings: LidarSettings,
-    seed: int,
-    into: Path,
-    progress: Progress,
+    dataset: Files, architecture: str | None, given: Json, seed: int, into: Path, progress: Progress
 ) -> Trained:
     """The served model sees every exposure, so the score on unseen ones takes a fit of its own."""
+    settings = LidarSettings.parse(given)
     campaign, coverage = _load_tested(dataset)
     examples, held = label_campaign(campaign, settings, seed)
     learning, test = examples[~held], examples[held]
@@ -157,8 +152,9 @@ def train(
 
 
 def compare(
-    dataset: Files, split: str, settings: LidarSettings, seed: int, into: Path, progress: Progress
+    dataset: Files, split: str, given: Json, seed: int, into: Path, progress: Progress
 ) -> Json:
+    settings = LidarSettings.parse(given)
     examples, held = label_campaign(_load_tested(dataset)[0], settings, seed, split)
     learning, test = examples[~held], examples[held]
     smooth = {"smooth": lambda step: fit_smooth(learning, settings, seed, step)[0]}

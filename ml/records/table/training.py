@@ -31,8 +31,9 @@ def _split(examples: LabelledRows, seed: int) -> tuple[LabelledRows, LabelledRow
 
 @one_thread()
 def train(
-    dataset: Files, settings: StackSettings, seed: int, into: Path, progress: Progress
+    dataset: Files, architecture: str | None, given: Json, seed: int, into: Path, progress: Progress
 ) -> Trained:
+    settings = StackSettings.parse(given)
     table = load_dataset(dataset)
     learning, test = _split(table.examples, seed)
     stack = fit_stack(learning, settings, seed, part(progress, 0, FITTING_SHARE))
@@ -58,7 +59,7 @@ def train(
 
 
 def compare(
-    dataset: Files, settings: StackSettings, seed: int, into: Path, progress: Progress
+    dataset: Files, split: str, given: Json, seed: int, into: Path, progress: Progress
 ) -> Json:
     learning, test = _split(load_dataset(dataset).examples, seed)
-    return compare_learners(learning, test, settings, seed, into, progress)
+    return compare_learners(learning, test, StackSettings.parse(given), seed, into, progress)

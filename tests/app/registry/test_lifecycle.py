@@ -5,6 +5,7 @@ import io
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -24,10 +25,12 @@ def rewritten(archive, name, change):
     return packed.getvalue()
 
 
-def too_optimistic(labels):
+def without_ber(labels, optimism_db):
+    """A high BER would flag a lock loss, whatever the model's margin."""
     rows = list(csv.DictReader(io.StringIO(labels.decode("utf-8-sig"))))
+    rows = [{name: cell for name, cell in row.items() if "ber" not in name} for row in rows]
     for row in rows:
-        row["margin_db"] = row["margin_db"] and str(float(row["margin_db"]) + 4)
+        row["margin_db"] = row["margin_db"] and str(float(row["margin_db"]) + optimism_db)
     return "\n".join(",".join(cells) for cells in [rows[0], *(r.values() for r in rows)]).encode()
 
 
@@ -35,7 +38,9 @@ def too_optimistic(labels):
 def client(distributed_service, campaign_zip):
     """`life` has a sound version 1, which is in production, and a reckless version 2."""
     client = distributed_service.client
-    for campaign in (campaign_zip, rewritten(campaign_zip, "labels.csv", too_optimistic)):
+    for optimism_db in (0, 4):
+        relabel = partial(without_ber, optimism_db=optimism_db)
+        campaign = rewritten(campaign_zip, "labels.csv", relabel)
         client.models.train("life", client.datasets.create(campaign).dataset_id)
     return client
 
