@@ -1,23 +1,16 @@
 """The start of an API process: what must be set before the libraries load, then the application."""
 
-import gc
 import os
-from typing import Any
 
-from app.core.process import exit_with_parent, keep_freed_memory
+from fastapi import FastAPI
+
+from app.core.process import exit_with_parent
 
 
-def start() -> Any:
+def start() -> FastAPI:
     exit_with_parent()
     # Requests already run side by side, so a thread pool in NumPy would only fight them for cores.
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    gc.disable()
     from app.main import create_app
 
-    app = create_app()
-    gc.freeze()  # a full collection of all that was imported would pause requests for 40 ms
-    # Requests free their own objects, so collecting while they hold a few thousand finds nothing.
-    gc.set_threshold(5000, 2, 5)
-    gc.enable()
-    keep_freed_memory()
-    return app
+    return create_app()

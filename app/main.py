@@ -21,8 +21,8 @@ from app.captures.scans import scan_capture
 from app.core.context import Context
 from app.core.http.observe import Observe
 from app.core.http.problems import problem_for
-from app.core.keys import service as access
 from app.core.keys.routes import router as keys
+from app.core.keys.service import admin_key
 from app.core.logs import configure_logs
 from app.core.settings import Settings
 from app.datasets.routes import router as datasets
@@ -37,6 +37,7 @@ from app.lidar.routes import router as lidar
 from app.live_links.intake import record_silence
 from app.live_links.routes import router as live_links
 from app.live_links.service import apply_link_retention
+from app.live_links.stream import end_streams_on_stop
 from app.operations.housekeeping import apply_retention, forget_expired, remove_unowned_files
 from app.operations.routes import router as operations
 from app.radios.routes import router as radios
@@ -54,9 +55,10 @@ from app.web.routes import router as web
 from app.webhooks.delivery import dispatch_webhooks, forget_old_deliveries
 from app.webhooks.routes import router as webhooks
 
-# Routes are tried in order, and those of an included router slowly.
-BUSIEST_ROUTERS = (assessments, live_links)
+# Routes are tried in order, so the busiest come first.
 ROUTERS = (
+    assessments,
+    live_links,
     captures,
     web,
     datasets,
@@ -120,7 +122,6 @@ def create_app() -> FastAPI:
         swagger_ui_parameters=openapi.SWAGGER_UI,
     )
     app.add_middleware(Observe)
-    app.routes[:0] = [route for router in BUSIEST_ROUTERS for route in router.routes]
     for router in ROUTERS:
         app.include_router(router)
     plain = app.openapi
@@ -140,7 +141,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     configure_logs(settings.log_level)
     ctx = app.state.ctx = Context(settings, serves_requests=True)
     ctx.scratch.adopt_temporary_files()
-    access.admin_key(ctx)
+    admin_key(ctx)
+    end_streams_on_stop()
     tidying = asyncio.create_task(_keep_tidy(ctx))
     yield
     tidying.cancel()

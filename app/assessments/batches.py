@@ -1,20 +1,19 @@
 """Assessing many captures in one job: a zip of them, a table of telemetry, or a stored dataset."""
 
-import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from pydantic import BaseModel
 
-from app.assessments.service import Question, draft_all
-from app.captures.store import NewCapture
+from app.assessments.service import ModelInput, predict
+from app.captures.service import NewCapture
 from app.core.context import Context
-from app.core.files.store import Stored
+from app.core.files.store import StoredFile
 from app.core.files.upload import Upload
+from app.core.ids import new_id
 from app.core.types import Json
 from app.datasets import service as datasets
 from app.history import predictions
@@ -23,7 +22,7 @@ from app.jobs import service as jobs
 from app.jobs.kinds import RESULTS_FILE, Finish, Work, job_kind
 from app.registry import serving
 from app.registry.serving import Served
-from emigauge.schemas.assessments import BatchQuery
+from emigauge.schemas.assessments import Assessment, BatchQuery, BatchResult
 from emigauge.schemas.jobs import Job
 from ml import disk
 from ml.capture import CaptureOptions
@@ -35,7 +34,7 @@ from ml.link.types import LinkModel, Telemetry
 if TYPE_CHECKING:
     from ml.readers.batch import BatchItem
 
-_NOT_YET_STORED = Stored("", 0)
+_NOT_YET_STORED = StoredFile("", 0)
 _CHUNK_ROWS = 256
 _CHUNK_SAMPLES = 2**18
 _ANSWER = ("interference", "threat", "margin_db", "margin_is_lower_bound")
@@ -66,28 +65,43 @@ def start(ctx: Context, query: BatchQuery, upload: Upload | None) -> Job:
 def assess_batch(work: Work, params: BatchParams) -> Finish:
     served, query = serving.load(work.ctx, params.version_id), params.query
     row_count, items = _items(work, query)
-    samples_path, results_path = work.scratch / "samples.cf32", work.outputs / RESULTS_FILE
-    with samples_path.open("wb") as samples:
-        batch = _Batch(served, samples)
-        rows = batch.rows(items, lambda done: work.progress(done / row_count, "assessing"))
-        write_csv(results_path, _HEADER, rows)
-    summary = {
-        "row_count": row_count,
-        "error_count": row_count - batch.threats.total(),
-        "interference_counts": batch.kinds,
-        "threat_counts": batch.threats,
-    }
-    inputs = {"dataset_id": query.dataset_id, "filename": query.filename}
-    results = work.ctx.files.put(Path(shutil.copy(results_path, work.scratch)))
-    drafts = [Draft(served, inputs, summary, files={RESULTS_FILE: results}, job_id=work.job_id)]
+    kinds, threats = Counter[str](), Counter[str]()
+    with_capture: list[tuple[Draft[Assessment], NewCapture]] = []
+
+    def rows(samples: BinaryIO) -> Iterator[list[object]]:
+        done = 0
+        for chunk in _chunks(items):
+            drafts = iter(predict([_input(served, i, samples) for i in chunk if not i.error]))
+            for item in chunk:
+                draft = InputError(item.error) if item.error else next(drafts)
+                if isinstance(draft, Draft):
+                    kinds[draft.label] += 1
+                    threats[draft.threat] += 1
+                    if draft.new_capture:
+                        with_capture.append((draft, draft.new_capture))
+                cells = {"name": item.name, **item.telemetry._asdict(), **_cells(draft)}
+                yield [cells.get(column) for column in _HEADER]
+            done += len(chunk)
+            work.progress(done / row_count, "assessing")
+
     # Each capture becomes a prediction of its own. Together they share one file of samples.
-    if batch.captured:
-        file = work.ctx.files.put(samples_path)
-        drafts += [
-            replace(draft, capture=replace(capture, file=file), job_id=work.job_id)
-            for draft, capture in batch.captured
-        ]
-    return lambda connection: predictions.store(connection, drafts)[0]
+    samples_path = work.scratch / "samples.cf32"
+    with samples_path.open("wb") as samples:
+        write_csv(work.outputs / RESULTS_FILE, _HEADER, rows(samples))
+    file = work.ctx.files.put(samples_path) if with_capture else _NOT_YET_STORED
+    each = [replace(draft, new_capture=replace(new, file=file)) for draft, new in with_capture]
+    result = BatchResult(
+        id=new_id(),
+        model=served.name,
+        version=served.version,
+        row_count=row_count,
+        error_count=row_count - threats.total(),
+        interference_counts=kinds,
+        threat_counts=threats,
+    )
+    inputs = {"dataset_id": query.dataset_id, "filename": query.filename}
+    whole = Draft(served.version_id, inputs, result, files=predictions.keep_results(work))
+    return predictions.finish_job(work, whole, *each)
 
 
 def _items(work: Work, query: BatchQuery) -> tuple[int, Iterable["BatchItem"]]:
@@ -114,52 +128,29 @@ def _chunks(items: Iterable["BatchItem"]) -> Iterator[list["BatchItem"]]:
     yield chunk
 
 
-class _Batch:
-    """Assesses items a chunk at a time, appends their samples to one file, and keeps count."""
+def _input(served: Served[LinkModel], item: "BatchItem", file: BinaryIO) -> ModelInput:
+    """Appends the item's samples to `file`."""
+    if item.capture is None:
+        return ModelInput(served, item.telemetry)
+    samples = np.ascontiguousarray(item.capture.samples, "<c8")
+    count, rate_hz = len(samples), item.capture.sample_rate_hz
+    first = file.tell() // samples.itemsize
+    disk.require_room(samples.nbytes)
+    file.write(samples.data)
+    options = CaptureOptions(datatype="cf32_le", sample_rate_hz=rate_hz)
+    new = NewCapture("assessment", _NOT_YET_STORED, None, options, count, rate_hz, first)
+    provenance = {"filename": item.name, "sample_count": count, "sample_rate_hz": rate_hz}
+    return ModelInput(served, item.telemetry, item.capture, new.id, new, provenance)
 
-    def __init__(self, served: Served[LinkModel], samples: BinaryIO) -> None:
-        self._served, self._samples = served, samples
-        self.captured: list[tuple[Draft, NewCapture]] = []
-        self.kinds: Counter[str] = Counter()
-        self.threats: Counter[str] = Counter()
 
-    def rows(
-        self, items: Iterable["BatchItem"], report: Callable[[int], None]
-    ) -> Iterator[list[object]]:
-        done = 0
-        for chunk in _chunks(items):
-            drafts = iter(draft_all([self._question(item) for item in chunk if not item.error]))
-            for item in chunk:
-                answer = self._note(InputError(item.error) if item.error else next(drafts))
-                cells = {"name": item.name, **item.telemetry._asdict(), **answer}
-                yield [cells.get(column) for column in _HEADER]
-            done += len(chunk)
-            report(done)
-
-    def _question(self, item: "BatchItem") -> Question:
-        if item.capture is None:
-            return Question(self._served, item.telemetry)
-        samples = np.ascontiguousarray(item.capture.samples, "<c8")
-        count, rate_hz = len(samples), item.capture.sample_rate_hz
-        first = self._samples.tell() // samples.itemsize
-        disk.require_room(samples.nbytes)
-        self._samples.write(samples.data)
-        options = CaptureOptions(datatype="cf32_le", sample_rate_hz=rate_hz)
-        kept = NewCapture("assessment", _NOT_YET_STORED, None, options, count, rate_hz, first)
-        about = {"filename": item.name, "sample_count": count, "sample_rate_hz": rate_hz}
-        return Question(self._served, item.telemetry, item.capture, kept, about)
-
-    def _note(self, draft: Draft | InputError) -> Json:
-        if isinstance(draft, InputError):
-            return {"interference": "unknown", "threat": "unknown", "error": draft.detail}
-        self.kinds[draft.label] += 1
-        self.threats[draft.threat] += 1
-        if isinstance(draft.capture, NewCapture):
-            self.captured.append((draft, draft.capture))
-        low_db, high_db = draft.output["margin_interval_db"] or (None, None)
-        return draft.output | {
-            "margin_low_db": low_db,
-            "margin_high_db": high_db,
-            "notes": " ".join(draft.output["notes"]),
-            "prediction_id": draft.capture and draft.id,
-        }
+def _cells(draft: Draft[Assessment] | InputError) -> Json:
+    if isinstance(draft, InputError):
+        return {"interference": "unknown", "threat": "unknown", "error": draft.detail}
+    answer = draft.answer
+    low_db, high_db = answer.margin_interval_db or (None, None)
+    return answer.model_dump(include=set(_ANSWER)) | {
+        "margin_low_db": low_db,
+        "margin_high_db": high_db,
+        "notes": " ".join(answer.notes),
+        "prediction_id": answer.capture_id and answer.id,
+    }

@@ -1,10 +1,7 @@
-import asyncio
 from typing import Annotated
 from urllib.parse import parse_qsl
 
 from fastapi import Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
-from pydantic_core import to_json
 
 from app.assessments import batches
 from app.assessments import service as assessments
@@ -30,16 +27,11 @@ async def assess_link(
     Send a capture, telemetry, or both. The answer is sent once it and its capture are stored.
     A capture of over 4,194,304 samples becomes a job, whose result is the same answer.
     """
-    ctx = request.app.state.ctx
     async with received(request, query.filename) as upload:
-        if not later and (pending := assessments.assess_quickly(ctx, query, upload)):
-            answer = await asyncio.wrap_future(pending)
-        else:
-            done = await run_in_threadpool(assessments.assess, ctx, query, upload, later=later)
-            if isinstance(done, Job):
-                return accepted(done)
-            answer = done
-    return Response(to_json(answer), media_type="application/json")
+        answer = await assessments.assess(request.app.state.ctx, query, upload, as_job=later)
+    if isinstance(answer, Job):
+        return accepted(answer)
+    return Response(answer.model_dump_json(), media_type="application/json")
 
 
 router.add_api_route(

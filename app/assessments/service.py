@@ -1,20 +1,21 @@
-"""Assessing a data link: live in the API process, or as a job."""
+"""Assessing a data link. `assess` is the whole of a request, and the rest are its steps."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from pathlib import Path
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
 
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from app.captures import store as capture_store
-from app.captures.store import NewCapture
+from app.captures import service as captures
+from app.captures.service import NewCapture
 from app.core.batching import Batcher
 from app.core.context import Context
 from app.core.db import receipts
+from app.core.errors import EXPECTED_ERRORS
 from app.core.files.upload import Upload
+from app.core.ids import new_id
 from app.core.types import Json
 from app.history import predictions
 from app.history.predictions import Draft
@@ -22,145 +23,80 @@ from app.jobs import service as jobs
 from app.jobs.kinds import Finish, Work, job_kind
 from app.registry import serving
 from app.registry.serving import Served
-from emigauge.schemas.assessments import AssessmentQuery
+from emigauge.schemas.assessments import Assessment, AssessmentQuery, Interferer
 from emigauge.schemas.jobs import Job
 from ml.capture import Capture
 from ml.errors import InputError, LimitError
-from ml.family import family
-from ml.link.types import Assessment, LinkModel, Telemetry
+from ml.link import types as link
+from ml.link.assess import assess_each
+from ml.link.types import LinkModel, Telemetry
 from ml.readers.iq import SIGNATURES, CaptureFile, open_recording
 
-_QUICK_BYTES = 128 * 1024
-_QUICK_SAMPLES = 2**15
-_LIVE_SAMPLES = 2**22
+Result = TypeVar("Result")
+
+_MAX_BATCHED_SAMPLES = 2**15  # a longer capture would hold up the requests batched with it
+_MAX_LIVE_SAMPLES = 2**22
 _MAX_SAMPLES = 2**24
 
 
 @dataclass(frozen=True)
-class Question:
-    """What is asked of a model, with its capture read."""
+class ModelInput:
+    """What a model is given, and what is stored with its answer."""
 
     served: Served[LinkModel]
     telemetry: Telemetry
-    samples: Capture | None = None
-    capture: NewCapture | str | None = None
-    about: Json = field(default_factory=dict)  # how the capture was read
+    capture: Capture | None = None
+    capture_id: str | None = None
+    new_capture: NewCapture | None = None  # unless that capture is stored already
+    provenance: Json = field(default_factory=dict)  # where the capture came from, and its rate
     notes: tuple[str, ...] = ()
     request_key: str | None = field(default_factory=receipts.request_key.get)
 
 
-def draft_all(questions: Sequence[Question]) -> list[Draft | InputError]:
-    """Turn questions into predictions that are ready to store. Those for one model share calls."""
-    by_model: dict[Served[LinkModel], list[Question]] = defaultdict(list)
-    for question in questions:
-        by_model[question.served].append(question)
-    answers = {
-        served: iter(
-            family("link").predict(served.model, [(q.samples, q.telemetry) for q in asked])
-        )
-        for served, asked in by_model.items()
-    }
-    found = [next(answers[question.served]) for question in questions]
-    return [
-        answer if isinstance(answer, InputError) else _draft(question, answer)
-        for question, answer in zip(questions, found, strict=True)
-    ]
-
-
-def _draft(question: Question, answer: Assessment) -> Draft:
-    samples, capture = question.samples, question.capture
-    output = vars(answer) | {
-        "interferer": answer.interferer and vars(answer.interferer),
-        "notes": question.notes + answer.notes,
-        "sample_rate_hz": samples and samples.sample_rate_hz,
-        "sample_rate_source": question.about.get("sample_rate_source"),
-        "capture_id": getattr(capture, "id", capture),
-    }
-    return Draft(
-        question.served,
-        inputs={**question.telemetry._asdict(), **question.about},
-        output=output,
-        label=answer.interference,
-        threat=answer.threat,
-        margin_db=answer.margin_db,
-        capture=capture,
-        request_key=question.request_key,
-    )
-
-
-def _answer_all(ctx: Context, questions: list[Question]) -> list[Json | Exception]:
-    drafts = draft_all(questions)
-    with ctx.db.write() as connection:
-        answers = iter(predictions.store(connection, [d for d in drafts if isinstance(d, Draft)]))
-    return [next(answers) if isinstance(draft, Draft) else draft for draft in drafts]
-
-
-@cache
-def _lane(ctx: Context) -> Batcher[Question, Json]:
-    """Small live requests go through one thread, and share its model calls and its commits."""
-    return Batcher(partial(_answer_all, ctx))
-
-
-def assess_quickly(
-    ctx: Context, query: AssessmentQuery, upload: Upload | None
-) -> Future[Json] | None:
-    """For the event loop: start on a small request. None where it needs `assess` and a thread."""
-    served = serving.resolve_at_once(ctx, query.model, "link")
-    if served is None or query.capture_id:
-        return None
-    if upload and not _is_small_and_raw(upload.source):
-        return None
-    return _lane(ctx).submit(_ask(ctx, served, query, upload, _open(ctx, query, upload)))
-
-
-def _is_small_and_raw(source: bytes | Path) -> bool:
-    """Other formats may have to be unpacked, or need a library that is slow to import."""
-    return (
-        isinstance(source, bytes)
-        and len(source) <= _QUICK_BYTES
-        and not SIGNATURES.match(source[:512])
-    )
-
-
-def assess(
-    ctx: Context, query: AssessmentQuery, upload: Upload | None, *, later: bool
-) -> Json | Job:
+async def assess(
+    ctx: Context, query: AssessmentQuery, upload: Upload | None, *, as_job: bool = False
+) -> Assessment | Job:
     """The stored answer, or a job where the capture is long or the caller prefers that."""
-    served = serving.resolve(ctx, query.model, "link")
-    recording = _open(ctx, query, upload)
+    served = serving.resolve_at_once(ctx, query.model, "link") or await run_in_threadpool(
+        serving.resolve, ctx, query.model, "link"
+    )
+
+    run = run_in_threadpool if _reading_may_block(query, upload) else _run_inline
+    recording = await run(_open, ctx, query, upload)
     sample_count = recording.sample_count if recording else 0
-    if later or sample_count > _LIVE_SAMPLES:
-        query = query.model_copy(update={"filename": upload and upload.filename})
-        params = AssessmentParams(
-            version_id=served.version_id, query=query, has_upload=bool(upload)
-        )
-        uses = served.version_id, query.capture_id
-        return jobs.submit(
-            ctx, assess_link, params, upload=upload, uses=uses, model_name=served.name
-        )
-    question = _ask(ctx, served, query, upload, recording)
-    with ctx.files.abandoned_on_error(getattr(question.capture, "file", None)):
-        if sample_count <= _QUICK_SAMPLES:
-            return _lane(ctx).submit(question).result()
-        return predictions.record(ctx, _draft_one(question))
+    if as_job or sample_count > _MAX_LIVE_SAMPLES:
+        return await run_in_threadpool(_submit_job, ctx, served, query, upload)
+    given = await run(_read, ctx, served, query, upload, recording)
+
+    try:
+        if sample_count > _MAX_BATCHED_SAMPLES:
+            return await run_in_threadpool(_predict_and_store.run_alone, ctx, given)
+        return await asyncio.wrap_future(_predict_and_store.submit(ctx, given))
+    except EXPECTED_ERRORS:
+        if given.new_capture:
+            await run_in_threadpool(ctx.files.discard, given.new_capture.file)
+        raise
 
 
-def _draft_one(question: Question) -> Draft:
-    (draft,) = draft_all([question])
-    if isinstance(draft, InputError):
-        raise draft
-    return draft
+def _reading_may_block(query: AssessmentQuery, upload: Upload | None) -> bool:
+    """Raw samples in memory do not. Other formats may be packed, or need a slow import."""
+    if upload is None or query.capture_id:
+        return bool(query.capture_id)
+    return not isinstance(upload.source, bytes) or bool(SIGNATURES.match(upload.source[:512]))
+
+
+async def _run_inline(function: Callable[..., Result], *arguments: object) -> Result:
+    return function(*arguments)
 
 
 def _open(ctx: Context, query: AssessmentQuery, upload: Upload | None) -> CaptureFile | None:
     if upload and query.capture_id:
         raise InputError("Both an upload and `capture_id` were given. Send one of them.")
     if upload:
-        options = capture_store.capture_options(query, upload.filename)
-        recording = open_recording(upload.source, options)
+        recording = open_recording(upload.source, captures.options_of(query, upload))
     elif query.capture_id:
-        recording = capture_store.open_stored(ctx, query.capture_id)
-    elif query.datatype or query.filename or all(v is None for v in _telemetry(query)):
+        recording = captures.open_stored(ctx, query.capture_id)
+    elif query.datatype or query.filename or _telemetry(query) == Telemetry():
         raise InputError(
             "The upload is empty or missing. Send a capture as the body or as the part `file`, "
             "or name a `capture_id`, or send telemetry alone, such as `snr_db`.",
@@ -180,27 +116,81 @@ def _telemetry(query: AssessmentQuery) -> Telemetry:
     return Telemetry(*(getattr(query, name) for name in Telemetry._fields))
 
 
-def _ask(
+def _read(
     ctx: Context,
     served: Served[LinkModel],
     query: AssessmentQuery,
     upload: Upload | None,
     recording: CaptureFile | None,
-) -> Question:
+) -> ModelInput:
+    telemetry = _telemetry(query)
     if recording is None:
-        return Question(served, _telemetry(query))
-    samples = recording.whole()
-    about: Json = {
+        return ModelInput(served, telemetry)
+    capture, new = recording.whole(), None
+    provenance: Json = {
         "sample_count": recording.sample_count,
-        "sample_rate_hz": samples.sample_rate_hz,
+        "sample_rate_hz": capture.sample_rate_hz,
         "sample_rate_source": recording.sample_rate_source,
     }
-    capture: NewCapture | str | None = query.capture_id
     if upload:
-        options = capture_store.capture_options(query, upload.filename)
-        capture = capture_store.prepare(ctx, upload, options, recording, "assessment")
-        about |= {"filename": upload.filename, "datatype": query.datatype, "sha256": upload.digest}
-    return Question(served, _telemetry(query), samples, capture, about, recording.notes)
+        new = captures.prepare(ctx, query, upload, recording, "assessment")
+        provenance.update(filename=upload.filename, datatype=query.datatype, sha256=upload.digest)
+    capture_id = new.id if new else query.capture_id
+    return ModelInput(served, telemetry, capture, capture_id, new, provenance, recording.notes)
+
+
+@Batcher
+def _predict_and_store(ctx: Context, inputs: list[ModelInput]) -> list[Assessment | InputError]:
+    """Requests that arrive together share the model's calls, and one commit."""
+    drafts = predict(inputs)
+    with ctx.db.write() as connection:
+        stored = iter(predictions.store(connection, [d for d in drafts if isinstance(d, Draft)]))
+    return [next(stored) if isinstance(draft, Draft) else draft for draft in drafts]
+
+
+def predict(inputs: Sequence[ModelInput]) -> list[Draft[Assessment] | InputError]:
+    """For each input, a prediction that is ready to store, or else the model's refusal."""
+    by_model = {}
+    for served in {given.served for given in inputs}:
+        own = [(given.capture, given.telemetry) for given in inputs if given.served is served]
+        by_model[served] = iter(assess_each(served.model, *zip(*own, strict=True)))
+    return [_draft(given, next(by_model[given.served])) for given in inputs]
+
+
+def _draft(
+    given: ModelInput, found: link.Assessment | InputError
+) -> Draft[Assessment] | InputError:
+    if isinstance(found, InputError):
+        return found
+    answer = Assessment(
+        id=new_id(),
+        model=given.served.name,
+        version=given.served.version,
+        interference=found.interference,
+        probabilities=found.probabilities,
+        margin_db=found.margin_db,
+        margin_interval_db=found.margin_interval_db,
+        margin_is_lower_bound=found.margin_is_lower_bound,
+        threat=found.threat,
+        interferer=Interferer(**vars(found.interferer)) if found.interferer else None,
+        notes=[*given.notes, *found.notes],
+        window_count=found.window_count,
+        window_start_s=found.window_start_s,
+        sample_rate_hz=given.provenance.get("sample_rate_hz"),
+        sample_rate_source=given.provenance.get("sample_rate_source"),
+        capture_id=given.capture_id,
+    )
+    return Draft(
+        given.served.version_id,
+        given.telemetry._asdict() | given.provenance,
+        answer,
+        label=answer.interference,
+        threat=answer.threat,
+        margin_db=answer.margin_db,
+        capture_id=answer.capture_id,
+        new_capture=given.new_capture,
+        request_key=given.request_key,
+    )
 
 
 class AssessmentParams(BaseModel):
@@ -209,11 +199,21 @@ class AssessmentParams(BaseModel):
     has_upload: bool
 
 
+def _submit_job(
+    ctx: Context, served: Served[LinkModel], query: AssessmentQuery, upload: Upload | None
+) -> Job:
+    query = query.model_copy(update={"filename": upload and upload.filename})
+    params = AssessmentParams(version_id=served.version_id, query=query, has_upload=bool(upload))
+    uses = served.version_id, query.capture_id
+    return jobs.submit(ctx, assess_link, params, upload=upload, uses=uses, model_name=served.name)
+
+
 @job_kind("link.assess", AssessmentParams, queue="inference")
 def assess_link(work: Work, params: AssessmentParams) -> Finish:
     ctx, query = work.ctx, params.query
     upload = work.as_upload(query.filename) if params.has_upload else None
     served = serving.load(ctx, params.version_id)
-    question = _ask(ctx, served, query, upload, _open(ctx, query, upload))
-    draft = replace(_draft_one(question), job_id=work.job_id)
-    return lambda connection: predictions.store(connection, [draft])[0]
+    (draft,) = predict([_read(ctx, served, query, upload, _open(ctx, query, upload))])
+    if isinstance(draft, InputError):
+        raise draft
+    return predictions.finish_job(work, draft)

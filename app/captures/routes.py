@@ -22,6 +22,7 @@ from app.core.http.uploads import Uploaded
 from emigauge.schemas.captures import Capture, Scan, ScanQuery
 from emigauge.schemas.common import CaptureQuery, Page, Paging
 from emigauge.schemas.jobs import JobSummary
+from ml.readers.iq.export import sigmf_dataset, sigmf_metadata
 
 router = new_router("/v1/captures", "Captures")
 
@@ -80,7 +81,8 @@ def download_capture_as_sigmf_data(ctx: Ctx, capture_id: str) -> Response:
 
     The capture's `sigmf-meta` describes it, and so does the `events.sigmf-meta` of each scan.
     """
-    return _attached(captures.sigmf_data(ctx, capture_id), f"{capture_id}.sigmf-data")
+    samples = sigmf_dataset(captures.open_stored(ctx, capture_id))
+    return _attached(samples, f"{capture_id}.sigmf-data")
 
 
 @router.get(
@@ -91,7 +93,8 @@ def download_capture_as_sigmf_data(ctx: Ctx, capture_id: str) -> Response:
 )
 def download_capture_as_sigmf_meta(ctx: Ctx, capture_id: str) -> Response:
     """Download the SigMF metadata that goes with the capture's `sigmf-data`."""
-    return _attached(iter([captures.sigmf_meta(ctx, capture_id)]), f"{capture_id}.sigmf-meta")
+    metadata = sigmf_metadata(captures.open_stored(ctx, capture_id), [])
+    return _attached(iter([metadata]), f"{capture_id}.sigmf-meta")
 
 
 @router.delete("/{capture_id}", status_code=204, openapi_extra=needs("train"))

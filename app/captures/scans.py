@@ -2,8 +2,7 @@
 
 from pydantic import BaseModel
 
-from app.captures import store as capture_store
-from app.captures.tables import captures
+from app.captures import service as captures
 from app.core.context import Context
 from app.core.db import rows
 from app.core.types import Json
@@ -27,8 +26,7 @@ class ScanParams(BaseModel):
 
 
 def start(ctx: Context, capture_id: str, query: ScanQuery) -> Job:
-    with ctx.db.read() as connection:
-        rows.fetch(connection, captures, capture_id)
+    captures.fetch(ctx, capture_id)
     served = serving.resolve(ctx, query.model, "link")
     params = ScanParams(capture_id=capture_id, version_id=served.version_id, query=query)
     uses = capture_id, served.version_id
@@ -36,12 +34,12 @@ def start(ctx: Context, capture_id: str, query: ScanQuery) -> Job:
 
 
 def find(ctx: Context, capture_id: str, paging: Paging) -> Page[JobSummary]:
+    captures.fetch(ctx, capture_id)
     query = jobs.SUMMARIES.where(
         jobs_table.c.kind == scan_capture.name,
         jobs_table.c.params["capture_id"].as_string() == capture_id,
     )
     with ctx.db.read() as connection:
-        rows.fetch(connection, captures, capture_id)
         return rows.page(connection, query, paging, JobSummary.model_validate)
 
 
@@ -54,7 +52,7 @@ def scan_capture(work: Work, params: ScanParams) -> Json:
 
     query, capture_id = params.query, params.capture_id
     served: Served[LinkModel] = serving.load(work.ctx, params.version_id)
-    recording = capture_store.open_stored(work.ctx, capture_id)
+    recording = captures.open_stored(work.ctx, capture_id)
     link = Telemetry(baseline_snr_db=query.baseline_snr_db, lock_loss_snr_db=query.lock_loss_snr_db)
     real = recording.datatype.startswith("r")
     timeline = scan(recording, served.model, link, query.merge_gap_s, work.progress, one_sided=real)

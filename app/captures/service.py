@@ -1,34 +1,91 @@
-"""Storing, showing and deleting captures."""
+"""Keeping captures as they were sent, and opening, showing and deleting them."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
-from sqlalchemy import RowMapping, select
+from sqlalchemy import Connection, RowMapping, select
 
-from app.captures import store as capture_store
 from app.captures.tables import captures
 from app.core.context import Context
 from app.core.db import receipts, rows
 from app.core.files import store as files
+from app.core.files.store import StoredFile
 from app.core.files.upload import Upload
+from app.core.ids import new_id
 from app.core.types import Json
 from app.jobs import service as jobs
 from emigauge.schemas.captures import Capture
 from emigauge.schemas.common import CaptureQuery, Page, Paging
+from ml.capture import CaptureOptions
 from ml.dsp.levels import measure_levels
 from ml.readers.iq import CaptureFile, open_recording
-from ml.readers.iq.export import sigmf_dataset, sigmf_metadata
+from ml.readers.iq.export import sigmf_dataset
 
 _DESCRIPTION = select(*(column for column in captures.c if column.name != "content"))
+_INSERT = captures.insert()
+_READING_OPTIONS = CaptureQuery.model_fields.keys() - {"filename"}
+
+Origin = Literal["upload", "assessment"]  # one that came with an assessment is deleted with it
+
+
+@dataclass(frozen=True)
+class NewCapture:
+    origin: Origin
+    file: StoredFile
+    content: bytes | None  # of a small file, which then is not in the file store
+    options: CaptureOptions
+    sample_count: int
+    sample_rate_hz: float
+    first_sample: int = 0
+    details: Json = field(default_factory=dict)
+    id: str = field(default_factory=new_id)
+
+
+def options_of(query: CaptureQuery, upload: Upload) -> CaptureOptions:
+    given = {name: getattr(query, name) for name in _READING_OPTIONS}
+    return CaptureOptions(upload.filename, **given)
+
+
+def prepare(
+    ctx: Context, query: CaptureQuery, upload: Upload, recording: CaptureFile, origin: Origin
+) -> NewCapture:
+    """Call it after the last read of `recording`, and before the transaction that inserts it."""
+    content = upload.source if isinstance(upload.source, bytes) else None
+    file = upload.keep(ctx) if content is None else StoredFile(upload.digest, upload.size_bytes)
+    options, rate_hz = options_of(query, upload), recording.sample_rate_hz
+    return NewCapture(origin, file, content, options, recording.sample_count, rate_hz)
+
+
+def insert_captures(connection: Connection, new: Sequence[NewCapture]) -> None:
+    if values := [vars(c) | vars(c.file) | {"options": vars(c.options)} for c in new]:
+        connection.execute(_INSERT, values)
+    files.attach(connection, {c.id: {"content": c.file} for c in new if c.content is None})
+
+
+def open_stored(ctx: Context, capture_id: str) -> CaptureFile:
+    row = fetch(ctx, capture_id)
+    source: bytes | Path = row["content"] or ctx.files.blobs.path(row["digest"])
+    # What was accepted once always opens. Any doubt about its datatype becomes a note.
+    whole = open_recording(source, CaptureOptions(**row["options"] | {"trust_datatype": True}))
+    first, length = row["first_sample"], row["sample_count"]
+    if length == whole.sample_count:
+        return whole
+    return replace(
+        whole,
+        sample_count=length,
+        dataset=None,
+        read=lambda start, count: whole.read(first + start, min(count, length - start)),
+    )
 
 
 def create(ctx: Context, query: CaptureQuery, upload: Upload) -> Capture:
     """Every sample is read first, so that a stored capture is known to be readable."""
-    options = capture_store.capture_options(query, upload.filename)
+    options = options_of(query, upload)
     recording = open_recording(upload.source, options)
     details = _measure(recording)
-    new = replace(capture_store.prepare(ctx, upload, options, recording, "upload"), details=details)
+    new = replace(prepare(ctx, query, upload, recording, "upload"), details=details)
     # Trust decides whether a capture is stored, and not how it is read.
     reading = {name: value for name, value in vars(options).items() if name != "trust_datatype"}
     with ctx.db.write() as connection:
@@ -36,7 +93,7 @@ def create(ctx: Context, query: CaptureQuery, upload: Upload) -> Capture:
         if earlier_id:
             files.abandon(connection, [new.file])
         else:
-            capture_store.insert(connection, [new])
+            insert_captures(connection, [new])
     return get(ctx, earlier_id or new.id)
 
 
@@ -60,15 +117,15 @@ def _describe(row: RowMapping, details: Json) -> Capture:
     return Capture.model_validate({**row, **details, **derived})
 
 
-def _fetch(ctx: Context, capture_id: str) -> RowMapping:
+def fetch(ctx: Context, capture_id: str) -> RowMapping:
     with ctx.db.read() as connection:
         return rows.fetch(connection, captures, capture_id)
 
 
 def get(ctx: Context, capture_id: str) -> Capture:
     """A capture that came with an assessment is measured now, as that request had no time to."""
-    row = _fetch(ctx, capture_id)
-    return _describe(row, row["details"] or _measure(capture_store.open_stored(ctx, capture_id)))
+    row = fetch(ctx, capture_id)
+    return _describe(row, row["details"] or _measure(open_stored(ctx, capture_id)))
 
 
 def find(ctx: Context, paging: Paging) -> Page[Capture]:
@@ -79,21 +136,14 @@ def find(ctx: Context, paging: Paging) -> Page[Capture]:
 
 def content(ctx: Context, capture_id: str) -> tuple[Path | Iterator[bytes], str]:
     """The file as it was sent, and its name."""
-    row = _fetch(ctx, capture_id)
+    row = fetch(ctx, capture_id)
     name = row["options"]["filename"]
     if row["content"]:
         return iter([row["content"]]), name or capture_id
     if row["origin"] == "assessment" and not name and row["options"]["datatype"] == "cf32_le":
-        return sigmf_data(ctx, capture_id), f"{capture_id}.cf32"  # it may share a batch's file
+        # It may share a batch's file.
+        return sigmf_dataset(open_stored(ctx, capture_id)), f"{capture_id}.cf32"
     return ctx.files.blobs.path(row["digest"]), name or capture_id
-
-
-def sigmf_data(ctx: Context, capture_id: str) -> Iterator[bytes]:
-    return sigmf_dataset(capture_store.open_stored(ctx, capture_id))
-
-
-def sigmf_meta(ctx: Context, capture_id: str) -> bytes:
-    return sigmf_metadata(capture_store.open_stored(ctx, capture_id), [])
 
 
 def delete(ctx: Context, capture_id: str) -> None:

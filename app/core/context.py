@@ -7,7 +7,6 @@ from sqlalchemy import URL
 
 from app.core.broker import Broker
 from app.core.db.database import Database
-from app.core.db.group_commit import GroupCommit
 from app.core.errors import DiskFullError
 from app.core.files.blobs import Blobs
 from app.core.files.scratch import Scratch
@@ -23,7 +22,6 @@ class Context:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.settings = settings
         self.db = Database(_database_url(settings), _ANSWER_S if serves_requests else None)
-        self.commits = GroupCommit(self.db)
         self.scratch = Scratch(folder / "scratch", settings.min_free_mb * MB)
         # A cache is emptied, so it is never the folder that may hold the only copy of a file.
         contents = folder / ("cache" if settings.files_url else "files")

@@ -1,105 +1,131 @@
 """The one way that a prediction is stored, whichever family made it and wherever it ran."""
 
+import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Generic, TypeVar, cast
 
 from sqlalchemy import Connection, exists, select
 
-from app.captures import store as capture_store
-from app.captures.store import NewCapture
+from app.captures.service import NewCapture, insert_captures
 from app.captures.tables import captures
+from app.core.batching import Batcher
 from app.core.context import Context
-from app.core.db import driver, receipts, rows
+from app.core.db import receipts, rows
+from app.core.db.database import insert_if_new
 from app.core.files import store as files
-from app.core.files.store import Stored
-from app.core.ids import new_id, time_of
+from app.core.files.store import StoredFile
+from app.core.ids import new_id
 from app.core.types import Json
 from app.history.tables import prediction_groups, predictions
 from app.jobs import service as jobs
+from app.jobs.kinds import RESULTS_FILE, Finish, Work
 from app.registry.serving import Served
 from app.registry.tables import versions
+from emigauge.schemas.assessments import Assessment, BatchResult
 from emigauge.schemas.predictions import Prediction
+from emigauge.schemas.records import Stored
+
+Answer = TypeVar("Answer", bound=Assessment | BatchResult | Stored)
+
+_INSERT = predictions.insert()
 
 
 @dataclass(frozen=True)
-class Draft:
-    served: Served[object]
+class Draft(Generic[Answer]):
+    """A prediction that is not stored yet."""
+
+    version_id: str
     inputs: Json
-    output: Json  # the answer, less its id, model and version
+    answer: Answer
     label: str = ""  # what the history shows and filters by: the interference, or the worst effect
     threat: str = ""
     margin_db: float | None = None
-    capture: NewCapture | str | None = None  # to store with it, or the id of one that is stored
-    files: dict[str, Stored] = field(default_factory=dict)  # inputs and results too big for a row
+    capture_id: str | None = None
+    new_capture: NewCapture | None = None  # unless that capture is stored already
+    files: dict[str, StoredFile] = field(default_factory=dict)  # what is too big for a row
     job_id: str | None = None
     request_key: str | None = field(default_factory=receipts.request_key.get)
-    id: str = field(default_factory=new_id)
 
 
-def record(ctx: Context, draft: Draft) -> Json:
+def new_answer(schema: type[Answer], served: Served[object], **findings: Any) -> Answer:
+    identity = {"id": new_id(), "model": served.name, "version": served.version}
+    return cast(Answer, schema.model_validate(identity | findings))
+
+
+def record(ctx: Context, draft: Draft[Answer]) -> Answer:
     """Store a live prediction, and return its answer once that is durable."""
-    return ctx.commits.submit(lambda connection: store(connection, [draft])[0]).result()
+    return _group_commit.submit(ctx, draft).result()
 
 
-def store(connection: Connection, drafts: Sequence[Draft]) -> list[Json]:
+@Batcher
+def _group_commit(ctx: Context, drafts: list[Draft[Any]]) -> list[Any]:
+    with ctx.db.write() as connection:
+        return store(connection, drafts)
+
+
+def finish_job(work: Work, *drafts: Draft[Any], more: Json | None = None) -> Finish:
+    """Stores them as the job ends. Its result is the first one's answer, and `more`."""
+    own = [replace(draft, job_id=work.job_id) for draft in drafts]
+    return lambda connection: (more or {}) | store(connection, own)[0].model_dump()
+
+
+def keep_results(work: Work) -> dict[str, StoredFile]:
+    """The job's file of results, for a prediction's `files`, so that it outlives the job."""
+    copy = Path(shutil.copy(work.outputs / RESULTS_FILE, work.scratch))
+    return {RESULTS_FILE: work.ctx.files.put(copy)}
+
+
+def store(connection: Connection, drafts: Sequence[Draft[Answer]]) -> list[Answer]:
     """Returns the answers. A request that was sent again gets its first answer."""
-    answers: list[Json] = []
-    new: dict[str, Draft] = {}
-    for draft in drafts:
-        earlier_id = _earlier(connection, draft)
-        if earlier_id is None:
-            new[draft.id] = draft
-            answers.append(_answer(draft))
-            continue
-        if isinstance(draft.capture, NewCapture) and draft.capture.file.pin_id:
-            files.abandon(connection, [draft.capture.file])
-        if earlier_id in new:
-            answers.append(_answer(new[earlier_id]))
-        else:
-            first = _read(connection, earlier_id)
-            answers.append(first.model_dump(include={"id", "model", "version", *draft.output}))
-    if new:
-        _insert(connection, list(new.values()))
-    return answers
+    earlier_ids = [_earlier(connection, draft) for draft in drafts]
+    if new := [draft for draft, id in zip(drafts, earlier_ids, strict=True) if id is None]:
+        _insert(connection, new)
+    return [
+        draft.answer if id is None else _repeat(connection, draft, id)
+        for draft, id in zip(drafts, earlier_ids, strict=True)
+    ]
 
 
-def _earlier(connection: Connection, draft: Draft) -> str | None:
+def _earlier(connection: Connection, draft: Draft[Answer]) -> str | None:
     if draft.request_key is None:
         return None
-    sent = draft.capture.file.digest if isinstance(draft.capture, NewCapture) else draft.capture
-    request = [draft.served.name, draft.inputs, sent]
-    return receipts.earlier(connection, draft.id, request, draft.request_key)
+    sent = draft.new_capture.file.digest if draft.new_capture else draft.capture_id
+    request = [draft.answer.model, draft.inputs, sent]
+    return receipts.earlier(connection, draft.answer.id, request, draft.request_key)
 
 
-def _answer(draft: Draft) -> Json:
-    served = draft.served
-    return {"id": draft.id, "model": served.name, "version": served.version, **draft.output}
+def _repeat(connection: Connection, draft: Draft[Answer], first_id: str) -> Any:
+    if draft.new_capture:
+        files.abandon(connection, [draft.new_capture.file])
+    return type(draft.answer).model_validate(dict(_read(connection, first_id)))
 
 
-def _insert(connection: Connection, drafts: list[Draft]) -> None:
-    capture_store.insert(
-        connection, [d.capture for d in drafts if isinstance(d.capture, NewCapture)]
+def _insert(connection: Connection, drafts: list[Draft[Answer]]) -> None:
+    insert_captures(connection, [draft.new_capture for draft in drafts if draft.new_capture])
+    # In order, so that two processes cannot deadlock.
+    groups = sorted({(draft.version_id, draft.label, draft.threat) for draft in drafts})
+    connection.execute(
+        insert_if_new(connection, prediction_groups),
+        [dict(zip(prediction_groups.c.keys(), group, strict=True)) for group in groups],
     )
-    groups = sorted({(draft.served.version_id, draft.label, draft.threat) for draft in drafts})
-    named = [dict(zip(("version_id", "label", "threat"), g, strict=True)) for g in groups]
-    driver.insert(connection, prediction_groups, named, if_new=True)
     values = [
         {
-            "id": draft.id,
-            "version_id": draft.served.version_id,
+            "id": draft.answer.id,
+            "version_id": draft.version_id,
             "label": draft.label,
             "threat": draft.threat,
             "margin_db": draft.margin_db,
-            "capture_id": getattr(draft.capture, "id", draft.capture),
+            "capture_id": draft.capture_id,
             "job_id": draft.job_id,
-            "created_at": time_of(draft.id),
             "inputs": draft.inputs,
-            "output": draft.output,
+            "output": draft.answer.model_dump(exclude={"id", "model", "version"}),
         }
         for draft in drafts
     ]
-    driver.insert(connection, predictions, values)
-    files.attach(connection, {draft.id: draft.files for draft in drafts})
+    connection.execute(_INSERT, values)
+    files.attach(connection, {draft.answer.id: draft.files for draft in drafts})
 
 
 def _read(connection: Connection, prediction_id: str) -> Prediction:

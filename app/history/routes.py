@@ -3,9 +3,8 @@ from typing import Annotated
 from fastapi import Path, Query, Response
 from fastapi.responses import StreamingResponse
 
-from app.assessments import pictures
 from app.core.http.routing import ANY_FILE, Ctx, download, media, needs, new_router
-from app.history import predictions
+from app.history import pictures, predictions
 from app.history import service as history
 from emigauge.schemas.common import Page
 from emigauge.schemas.pictures import PictureQuery, View

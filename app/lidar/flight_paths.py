@@ -6,19 +6,28 @@ from pydantic_core import PydanticSerializationError, from_json
 from app.core.context import Context
 from app.core.types import Json
 from app.history import predictions
-from app.history.predictions import Draft
+from app.history.predictions import Draft, new_answer
 from app.jobs.kinds import Finish, Work, job_kind
 from app.records.service import RecordsParams, submit_body
 from app.registry import serving
 from app.registry.serving import Served
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.lidar import Route
+from emigauge.schemas.records import Effect, Stored
 from ml.errors import InputError
 from ml.records.lidar.effects import INPUTS
 from ml.records.lidar.maps import worst_case_inputs
 from ml.records.lidar.model import LidarModel
 
 _LIVE_POINTS = 200  # a point with no angle or distance takes a hundred predictions
+
+
+class _RouteAnswer(Stored):
+    """The points are plain JSON, so that a user's own members come back as they were sent."""
+
+    worst_effect: Effect
+    outside_count: int
+    features: list[Json]
 
 
 def assess(ctx: Context, reference: str, route: Route, *, later: bool) -> Json | Job:
@@ -34,7 +43,7 @@ def assess(ctx: Context, reference: str, route: Route, *, later: bool) -> Json |
     if later or len(route.features) > _LIVE_POINTS:
         return submit_body(ctx, assess_route, served, content)
     draft = _draft(served, parsed)
-    return _kept_members(parsed) | predictions.record(ctx, draft)
+    return _kept_members(parsed) | dict(predictions.record(ctx, draft))
 
 
 def _kept_members(route: Json) -> Json:
@@ -42,7 +51,7 @@ def _kept_members(route: Json) -> Json:
     return {name: value for name, value in route.items() if name != "features"}
 
 
-def _draft(served: Served[LidarModel], route: Json, job_id: str | None = None) -> Draft:
+def _draft(served: Served[LidarModel], route: Json) -> Draft[_RouteAnswer]:
     points = route["features"]
     given = np.array(
         [[point["properties"].get(name) for name in INPUTS] for point in points], float
@@ -61,16 +70,15 @@ def _draft(served: Served[LidarModel], route: Json, job_id: str | None = None) -
         )
     ]
     worst = served.model.headline(answers.counts())
-    output = {
-        "worst_effect": worst,
-        "outside_count": int(answers.outside.any(1).sum()),
-        "features": features,
-    }
-    return Draft(served, {"route": route}, output, worst, job_id=job_id)
+    outside_count = int(answers.outside.any(1).sum())
+    answer = new_answer(
+        _RouteAnswer, served, worst_effect=worst, outside_count=outside_count, features=features
+    )
+    return Draft(served.version_id, {"route": route}, answer, worst)
 
 
 @job_kind("lidar.route", RecordsParams, queue="inference")
 def assess_route(work: Work, params: RecordsParams) -> Finish:
     route = from_json(work.upload.read_bytes())
-    draft = _draft(serving.load(work.ctx, params.version_id), route, work.job_id)
-    return lambda connection: _kept_members(route) | predictions.store(connection, [draft])[0]
+    draft = _draft(serving.load(work.ctx, params.version_id), route)
+    return predictions.finish_job(work, draft, more=_kept_members(route))

@@ -4,7 +4,7 @@ import time
 from itertools import count
 
 from app.core.context import Context
-from app.live_links import intake as link_intake
+from app.live_links import intake
 from app.live_links import service as links
 from emigauge.schemas.live_links import LinkSample, LinkSettings
 from ml.simulate.flight import simulate_flight
@@ -20,6 +20,6 @@ def fly_forever(ctx: Context, name: str = "simulated-flight") -> None:
         # Slow trouble is played faster, so that nobody waits long for it.
         for status in flight.statuses[:: len(flight.statuses) // _APPROACH_S + 1]:
             sample = LinkSample.model_validate({"radio_status": status._asdict()})
-            if link_intake.offer(ctx, name, [sample]).exception():
+            if intake.offer(ctx, name, [sample]).exception():
                 return
             time.sleep(1)

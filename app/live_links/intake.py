@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import structlog
+from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import Connection, bindparam, select
 
 from app.assessments import service as assessments
@@ -28,10 +29,11 @@ from app.live_links.live_link import NOTES, LiveLink
 from app.radios.tables import radios
 from app.registry import serving
 from app.webhooks import service as webhooks
-from emigauge.schemas.assessments import AssessmentQuery
+from emigauge.schemas.assessments import Assessment, AssessmentQuery
 from emigauge.schemas.common import CaptureQuery
 from emigauge.schemas.jobs import Job
-from emigauge.schemas.live_links import LinkSample, LinkSettings, SampleFilter
+from emigauge.schemas.live_links import LinkSample, LinkSettings, LinkState, Posted, SampleFilter
+from emigauge.schemas.names import STARTER
 from ml.errors import InputError, LimitError
 from ml.flight.types import Finding, Sample
 from ml.link.assess import assess_each
@@ -51,7 +53,7 @@ _UPDATE = tables.links.update().where(tables.links.c.id == bindparam("link_id"))
 _SILENT = select(tables.links.c.name).where(tables.links.c.stale_at_s < bindparam("now_s"))
 # Committing back to back costs more per sample, and starves SQLite's other writers.
 _COMMIT_EVERY_S = 0.012
-_MODEL_PATIENCE_S = 2.0  # under the bridge's timeout
+_MODEL_TIMEOUT_S = 2.0  # under the bridge's timeout
 _MODEL_READINGS = ("agc", "snr_db", "ber")
 
 log = structlog.get_logger()
@@ -63,11 +65,6 @@ class NeedsModel:
 
     settings: LinkSettings
     samples: list[Sample]
-
-
-@cache
-def _lane(ctx: Context) -> Batcher[_Change, Any]:
-    return Batcher(partial(_apply, ctx), min_interval_s=_COMMIT_EVERY_S)
 
 
 def _apply(ctx: Context, changes: list[_Change]) -> list[Any]:
@@ -100,50 +97,55 @@ def _apply(ctx: Context, changes: list[_Change]) -> list[Any]:
     return results
 
 
+_writer = Batcher(_apply, min_interval_s=_COMMIT_EVERY_S)
+
+
 def _add_once(
     connection: Connection,
     link: LiveLink,
     posted: Sequence[LinkSample],
     findings: Sequence[Finding | None],
     key: str | None,
-) -> Json:
+) -> Posted:
     """A repeat of a sample without a time can only be told by its request's key."""
     if key and posted[0].time_s is None:
         link.read(posted)  # a refusal must leave no receipt
         if receipts.earlier(connection, new_id(), [link.id, posted[0].model_dump()], key):
-            return {"repeated": 1, "state": link.state, "notes": [NOTES["repeated"]]}
+            return Posted(repeated=1, state=LinkState(**link.state), notes=[NOTES["repeated"]])
     return link.add_samples(connection, posted, findings)
 
 
-def offer(ctx: Context, name: str, posted: Sequence[LinkSample]) -> Future[Json | NeedsModel]:
-    """Never blocks. It resolves once the samples are durable, or else `assess_and_add` must."""
+def offer(ctx: Context, name: str, posted: Sequence[LinkSample]) -> Future[Posted | NeedsModel]:
+    """Never blocks. It resolves once the samples are durable, or are found to need a model."""
     key = receipts.request_key.get()
 
-    def add(connection: Connection, link: LiveLink) -> Json | NeedsModel:
+    def add(connection: Connection, link: LiveLink) -> Posted | NeedsModel:
         if link.settings.model:
             return NeedsModel(link.settings, link.read(posted))
         return _add_once(connection, link, posted, (), key)
 
-    return _lane(ctx).submit((name, add))
+    return _writer.submit(ctx, (name, add))
 
 
-async def assess_and_add(
-    ctx: Context, name: str, posted: Sequence[LinkSample], need: NeedsModel
-) -> Json:
-    """A model that is gone, fails, hangs or needs a capture leaves the link to the monitor."""
+async def add_samples(ctx: Context, name: str, posted: Sequence[LinkSample]) -> Posted:
+    """Answers once they are durable."""
+    need = await asyncio.wrap_future(offer(ctx, name, posted))
+    if isinstance(need, Posted):
+        return need
+    # A model that is gone, fails, hangs or needs a capture leaves the link to the monitor.
     findings: Sequence[Finding | None] = ()
     try:
-        async with asyncio.timeout(_MODEL_PATIENCE_S):
+        async with asyncio.timeout(_MODEL_TIMEOUT_S):
             findings, refusals = await asyncio.to_thread(_assess, ctx, need)
     except TimeoutError:
-        refusals = {f"It gave no answer within {_MODEL_PATIENCE_S:g} s."}
+        refusals = {f"It gave no answer within {_MODEL_TIMEOUT_S:g} s."}
     except Exception as error:
         if not isinstance(error, EXPECTED_ERRORS):
             log.exception("a link's model failed", link=name)
         refusals = {faults.explain(error).detail}
     add = partial(_add_once, posted=posted, findings=findings, key=receipts.request_key.get())
-    answer = await asyncio.wrap_future(_lane(ctx).submit((name, add)))
-    answer["notes"] += [f"The model was not used. {why}" for why in sorted(refusals)]
+    answer = await asyncio.wrap_future(_writer.submit(ctx, (name, add)))
+    answer.notes += [f"The model was not used. {why}" for why in sorted(refusals)]
     return answer
 
 
@@ -175,28 +177,31 @@ def _model_readings(sample: Sample | LinkSample) -> Json:
     return {name: value for name in _MODEL_READINGS if (value := getattr(sample, name)) is not None}
 
 
-def add_capture(ctx: Context, name: str, options: CaptureQuery, upload: Upload) -> Json:
+async def add_capture(ctx: Context, name: str, options: CaptureQuery, upload: Upload) -> Assessment:
     """Assess a capture with the link's model and latest telemetry, and put it on the timeline."""
+    query = await run_in_threadpool(_query_for, ctx, name, options)
+    answer = await assessments.assess(ctx, query, upload)
+    if isinstance(answer, Job):
+        await run_in_threadpool(jobs.cancel, ctx, answer.id)
+        raise LimitError("The capture is too long to assess while the link is live. Send less.")
+
+    def add(connection: Connection, link: LiveLink) -> None:
+        # A request that was sent again has got its first prediction back.
+        if not receipts.earlier(connection, new_id(), [], f"{link.id} {answer.id}"):
+            link.add_capture(answer)
+
+    await asyncio.wrap_future(_writer.submit(ctx, (name, add)))
+    return answer
+
+
+def _query_for(ctx: Context, name: str, options: CaptureQuery) -> AssessmentQuery:
     link = links.get(ctx, name)
     asked = options.model_dump() | _about_link(link.settings)
     for latest in links.samples(ctx, name, SampleFilter(limit=1, current_clock=True)):
         age_s = (link.state.time_s or 0) - latest.time_s
         if link.state.threat != "stale" and age_s < link.settings.stale_after_s:
             asked |= _model_readings(latest.sample)
-    if link.settings.model:
-        asked["model"] = link.settings.model
-    answer = assessments.assess(ctx, AssessmentQuery(**asked), upload, later=False)
-    if isinstance(answer, Job):
-        jobs.cancel(ctx, answer.id)
-        raise LimitError("The capture is too long to assess while the link is live. Send less.")
-
-    def add(connection: Connection, live: LiveLink) -> None:
-        # A request that was sent again has got its first prediction back.
-        if not receipts.earlier(connection, new_id(), [], f"{live.id} {answer['id']}"):
-            live.add_capture(answer)
-
-    _lane(ctx).submit((name, add)).result()
-    return answer
+    return AssessmentQuery(**asked, model=link.settings.model or STARTER)
 
 
 def record_silence(ctx: Context) -> None:

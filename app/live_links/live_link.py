@@ -14,7 +14,8 @@ from app.core.types import Json
 from app.live_links.service import SAME_STAMP_S, clock_of, is_silent, stale_state
 from app.live_links.tables import link_samples
 from app.radios import service as radios
-from emigauge.schemas.live_links import LinkSample, LinkSettings
+from emigauge.schemas.assessments import Assessment
+from emigauge.schemas.live_links import LinkSample, LinkSettings, LinkState, Posted
 from emigauge.schemas.live_links import RadioStatus as PostedStatus
 from ml.errors import InputError
 from ml.flight.monitor import Memory, Monitor
@@ -132,7 +133,7 @@ class LiveLink:
         connection: Connection,
         posted: Sequence[LinkSample],
         findings: Sequence[Finding | None],
-    ) -> Json:
+    ) -> Posted:
         samples = self.read(posted)
         read = map(_Arrival, samples, findings or repeat(None), map(_as_stored, posted))
         arrivals = sorted(read, key=attrgetter("sample.time_s"))
@@ -142,21 +143,21 @@ class LiveLink:
         judged = self._place(new, is_timed, notes) if new else []
         notes["late"] = len(new) - len(judged)
         notes["blank"] = [self._judge(arrival) for arrival in judged].count(False)
-        return {
-            "accepted": len(judged),
-            "late": notes["late"],
-            "repeated": notes["repeated"],
-            "state": self.state,
-            "notes": [note for name, note in NOTES.items() if notes.get(name)],
-        }
+        return Posted(
+            accepted=len(judged),
+            late=notes["late"],
+            repeated=notes["repeated"],
+            state=LinkState(**self.state),
+            notes=[note for name, note in NOTES.items() if notes.get(name)],
+        )
 
-    def add_capture(self, assessment: Json) -> None:
+    def add_capture(self, assessment: Assessment) -> None:
         stamp_s = self._clock.read(self._now_s)
         time_s = stamp_s + self._clock.offset_s
         if self.monitor.silence_before(time_s):
             self._clock.is_old = False  # those samples no longer count
-        found = (assessment[name] for name in ("threat", "interference", "margin_db"))
-        self._hear(self.monitor.add_capture(Finding(time_s, *found)), stamp_s, assessment["id"])
+        finding = Finding(time_s, assessment.threat, assessment.interference, assessment.margin_db)
+        self._publish(self.monitor.add_capture(finding), stamp_s, assessment.id)
 
     def _profile(self, name: str | None) -> Radio:
         own = self._old.profile
@@ -233,11 +234,11 @@ class LiveLink:
             return False
         if silence:
             self._move_to(silence._asdict() | {"time_s": silence.time_s - self._clock.offset_s})
-        self._hear(verdict, sample.time_s)
+        self._publish(verdict, sample.time_s)
         row.update(threat=verdict.threat, fade_margin_db=_rounded(verdict.fade_margin_db))
         return True
 
-    def _hear(self, verdict: Verdict, stamp_s: float, prediction_id: str | None = None) -> None:
+    def _publish(self, verdict: Verdict, stamp_s: float, prediction_id: str | None = None) -> None:
         """Old samples can warn, but say nothing else of the present."""
         self._stale_at_s = self._now_s + self.settings.stale_after_s
         if self._clock.is_old and verdict.threat not in _URGENCY:

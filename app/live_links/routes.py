@@ -1,6 +1,5 @@
-import asyncio
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Body, Header, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -10,9 +9,8 @@ from app.core.http.direct import direct_route
 from app.core.http.guard import admit
 from app.core.http.routing import Ctx, Responses, needs, new_router
 from app.core.http.uploads import Uploaded
-from app.live_links import intake as link_intake
+from app.live_links import intake, stream
 from app.live_links import service as links
-from app.live_links import stream as link_stream
 from emigauge.schemas.assessments import Assessment
 from emigauge.schemas.common import NAME_PATTERN, CaptureQuery, Page, Paging
 from emigauge.schemas.live_links import (
@@ -98,11 +96,8 @@ async def post_link_samples(request: Request, name: LinkName, posted: _OneOrMany
 
     The answer is sent once they are stored. Posting the same timed sample again has no effect.
     """
-    ctx = request.app.state.ctx
-    outcome = await asyncio.wrap_future(link_intake.offer(ctx, name, posted))
-    if isinstance(outcome, link_intake.NeedsModel):
-        outcome = await link_intake.assess_and_add(ctx, name, posted, outcome)
-    return Response(Posted(**outcome).model_dump_json(), media_type="application/json")
+    answer = await intake.add_samples(request.app.state.ctx, name, posted)
+    return Response(answer.model_dump_json(), media_type="application/json")
 
 
 router.add_api_route(
@@ -123,18 +118,16 @@ def list_link_samples(
     return links.samples(ctx, name, wanted)
 
 
-@router.post(
-    "/{name}/captures", response_model=Assessment, openapi_extra=needs("predict", upload="required")
-)
-def post_link_capture(
+@router.post("/{name}/captures", openapi_extra=needs("predict", upload="required"))
+async def post_link_capture(
     ctx: Ctx, name: LinkName, options: Annotated[CaptureQuery, Query()], upload: Uploaded
-) -> Any:
+) -> Assessment:
     """Assess a capture of this link, and put the answer on its timeline.
 
     It uses the link's model, or else `starter`, with the link's latest telemetry. The answer
     counts towards the link's threat for `stale_after_s`.
     """
-    return link_intake.add_capture(ctx, name, options, upload)
+    return await intake.add_capture(ctx, name, options, upload)
 
 
 @router.get("/{name}/events", openapi_extra=needs("read"))
@@ -154,7 +147,7 @@ def stream_links(ctx: Ctx, request: Request) -> Response:
     `threat`, `cause` and `capture` events hold a `LinkEvent`, from now on. `links` holds a list of
     every `Link`, once a second whether or not any has changed.
     """
-    return _stream(ctx, request, link_stream.Subscriber())
+    return _stream(ctx, request, stream.Subscriber())
 
 
 @router.get(
@@ -173,11 +166,11 @@ def stream_link(
     with `Last-Event-ID`. `state` holds a `LinkState`, at the start and up to once a second.
     """
     start = after if last_event_id is None else last_event_id
-    return _stream(ctx, request, link_stream.LinkSubscriber(links.get(ctx, name), start))
+    return _stream(ctx, request, stream.LinkSubscriber(links.get(ctx, name), start))
 
 
-def _stream(ctx: Ctx, request: Request, subscriber: link_stream.Subscriber) -> Response:
-    link_stream.require_room(ctx)
-    events = link_stream.stream(ctx, subscriber, partial(admit, ctx, request, "read"))
+def _stream(ctx: Ctx, request: Request, subscriber: stream.Subscriber) -> Response:
+    stream.require_room(ctx)
+    events = stream.follow(ctx, subscriber, partial(admit, ctx, request, "read"))
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(events, headers=headers, media_type="text/event-stream")

@@ -1,4 +1,4 @@
-"""Registering live links and reading them. `link_intake` moves their state on."""
+"""Registering live links and reading them. `intake` moves their state on."""
 
 import time
 from collections.abc import Mapping

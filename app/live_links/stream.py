@@ -2,11 +2,14 @@
 
 import asyncio
 import signal
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from types import FrameType
+from typing import Any
 
 import structlog
 from fastapi.concurrency import run_in_threadpool
@@ -17,7 +20,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app.core.context import Context
 from app.core.errors import EXPECTED_ERRORS, UnavailableError
-from app.live_links import intake as link_intake
+from app.live_links import intake
 from app.live_links import service as links
 from emigauge.schemas.live_links import Link, LinkEvent, LinkState
 
@@ -27,6 +30,7 @@ _RETRY_MS = 1000
 _MAX_SUBSCRIBERS = 500
 
 log = structlog.get_logger()
+_stopping = threading.Event()
 
 
 @dataclass(eq=False)
@@ -123,7 +127,7 @@ class _Watcher:
         """What to send to each. States are read once a second."""
         second, news = int(time.monotonic()), {}
         if due := [one for one in ready if one.state_second != second]:
-            link_intake.record_silence(self._ctx)  # in case no worker runs
+            intake.record_silence(self._ctx)  # in case no worker runs
         with self._ctx.db.read() as connection:
             counts = links.event_counts(connection, _link_ids(ready))
             current = links.by_id(connection, _link_ids(due)) if due else {}
@@ -146,13 +150,19 @@ def require_room(ctx: Context) -> None:
         )
 
 
-def _is_shutting_down() -> bool:
-    """uvicorn waits for open responses before it tells the application, so ask it."""
-    server = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
-    return getattr(server, "should_exit", False)
+def end_streams_on_stop() -> None:
+    """A server waits for its open responses before it tells the application that it is stopping."""
+
+    def stop(previous: Any, number: int, frame: FrameType | None) -> None:
+        _stopping.set()
+        previous(number, frame)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if callable(previous := signal.getsignal(number)):
+            signal.signal(number, partial(stop, previous))
 
 
-async def stream(
+async def follow(
     ctx: Context, me: Subscriber, recheck_key: Callable[[], Awaitable[None]]
 ) -> AsyncIterator[bytes]:
     """It ends when its one link is deleted, the key is revoked, or the process stops."""
@@ -160,7 +170,7 @@ async def stream(
     recheck_due_s = time.monotonic() + _RECHECK_EVERY_S
     try:
         yield format_sse_event(retry=_RETRY_MS)
-        while not _is_shutting_down():
+        while not _stopping.is_set():
             chunk: bytes | None = b""
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):

@@ -18,7 +18,7 @@ from app.core.db.database import Database
 from app.core.db.schema import migrate, require_current
 from app.core.errors import ConflictError, DamagedFileError
 from app.core.files.blobs import sync
-from app.core.files.store import Stored, abandon, release
+from app.core.files.store import StoredFile, abandon, release
 from app.core.files.tables import files
 from app.core.ttl_cache import settle
 from app.core.types import Json
@@ -164,7 +164,7 @@ def _chunks(source: Connection) -> Iterator[tuple[Table, list[Json]]]:
             yield table, [dict(row) for row in chunk]
 
 
-def _unpack(ctx: Context, source: Path, folder: Path) -> tuple[dict[str, Stored], set[str]]:
+def _unpack(ctx: Context, source: Path, folder: Path) -> tuple[dict[str, StoredFile], set[str]]:
     """The files by digest, and the digests of those that were damaged before the backup."""
     stored, left_out = {}, set()
     try:

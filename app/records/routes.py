@@ -18,6 +18,7 @@ from emigauge.schemas.records import (
     LidarPredictions,
     LidarRecords,
     ModelQuery,
+    Stored,
     TablePredictions,
     TableRecords,
 )
@@ -32,7 +33,7 @@ _PREDICT = needs("predict")
 _PREDICT_UPLOAD = needs("predict", upload="required")
 
 
-def answer_or_job(done: Json | Job) -> Response:
+def answer_or_job(done: Stored | Json | Job) -> Response:
     if isinstance(done, Job):
         return accepted(done)
     return Response(to_json(done), media_type="application/json")

@@ -1,11 +1,9 @@
 """Predicting for LiDAR records and table rows: live in the API process, or as a job."""
 
 import hashlib
-import shutil
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 from math import nan
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,13 +13,19 @@ from app.core.context import Context
 from app.core.files.upload import Upload
 from app.core.types import Json
 from app.history import predictions
-from app.history.predictions import Draft
+from app.history.predictions import Draft, new_answer
 from app.jobs import service as jobs
 from app.jobs.kinds import RESULTS_FILE, Finish, JobKind, Work, job_kind
 from app.registry import serving
 from app.registry.serving import Served
 from emigauge.schemas.jobs import Job
-from emigauge.schemas.records import BulkQuery
+from emigauge.schemas.records import (
+    BulkQuery,
+    BulkResult,
+    LidarPredictions,
+    Stored,
+    TablePredictions,
+)
 from ml.errors import InputError
 from ml.family import RecordKind
 from ml.records.family import record_family
@@ -48,6 +52,13 @@ def submit_body(
     return jobs.submit(ctx, kind, params, upload=upload, uses=uses, model_name=served.name)
 
 
+class _Counts(Stored):
+    """What the history keeps of an answer that is too long for a row."""
+
+    row_count: int
+    class_counts: dict[str, int]
+
+
 def _number(value: Any) -> float:
     try:
         return float(value)
@@ -68,21 +79,20 @@ def _inputs_of(records: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> 
     return inputs
 
 
-def _draft(
-    served: Served[RecordModel], inputs: Floats, answers: Answers, job_id: str | None = None
-) -> Draft:
+def _draft(served: Served[RecordModel], inputs: Floats, answers: Answers) -> Draft[Stored]:
     records = [dict(zip(served.model.columns, row, strict=True)) for row in inputs.tolist()]
-    output = {"predictions": answers.as_json()}
+    schema = LidarPredictions if served.kind == "lidar" else TablePredictions
+    answer = new_answer(schema, served, predictions=answers.as_json())
     label = served.model.headline(answers.counts())
-    return Draft(served, {"records": records}, output, label, job_id=job_id)
+    return Draft(served.version_id, {"records": records}, answer, label)
 
 
-def _draft_with_file(work: Work, served: Served[RecordModel], inputs: Json, summary: Json) -> Draft:
+def _draft_with_file(
+    work: Work, served: Served[RecordModel], inputs: Json, summary: _Counts | BulkResult
+) -> Draft[Stored]:
     """For what is too large for a row: the prediction keeps the job's results file."""
-    copy = Path(shutil.copy(work.outputs / RESULTS_FILE, work.scratch))
-    label = served.model.headline(summary["class_counts"])
-    files = {RESULTS_FILE: work.ctx.files.put(copy)}
-    return Draft(served, inputs, summary, label, files=files, job_id=work.job_id)
+    label = served.model.headline(summary.class_counts)
+    return Draft(served.version_id, inputs, summary, label, files=predictions.keep_results(work))
 
 
 def predict(
@@ -92,7 +102,7 @@ def predict(
     records: Sequence[Mapping[str, Any]],
     *,
     later: bool,
-) -> Json | Job:
+) -> Stored | Job:
     """The stored answer, or a job where the records are many or the caller prefers that."""
     served = serving.resolve(ctx, reference, kind)
     inputs = _inputs_of(records, served.model.columns)
@@ -112,12 +122,10 @@ def predict_records(work: Work, params: RecordsParams) -> Finish:
     answers = served.model.predict(inputs)
     write_answers(work.outputs / RESULTS_FILE, inputs, answers)
     if len(inputs) <= _LIVE_RECORDS:
-        draft = _draft(served, inputs, answers, work.job_id)
-        return lambda connection: predictions.store(connection, [draft])[0]
-    summary = {"row_count": len(inputs), "class_counts": answers.counts()}
+        return predictions.finish_job(work, _draft(served, inputs, answers))
+    summary = new_answer(_Counts, served, row_count=len(inputs), class_counts=answers.counts())
     draft = _draft_with_file(work, served, {"row_count": len(inputs)}, summary)
-    listed = {"predictions": answers.as_json()}
-    return lambda connection: predictions.store(connection, [draft])[0] | listed
+    return predictions.finish_job(work, draft, more={"predictions": answers.as_json()})
 
 
 def start_bulk(ctx: Context, kind: RecordKind, query: BulkQuery, upload: Upload) -> Job:
@@ -136,5 +144,5 @@ def predict_batch(work: Work, params: BulkParams) -> Finish:
     table = record_family(served.kind).read_inputs(served.model, work.upload, params.columns)
     summary = predict_table(served.model, table, target, work.progress)
     inputs = {"filename": upload.filename, "sha256": upload.digest}
-    draft = _draft_with_file(work, served, inputs, summary)
-    return lambda connection: predictions.store(connection, [draft])[0]
+    draft = _draft_with_file(work, served, inputs, new_answer(BulkResult, served, **summary))
+    return predictions.finish_job(work, draft)

@@ -12,7 +12,7 @@ from app.core.db import rows
 from app.core.db.database import lock
 from app.core.errors import ConflictError, NotFoundError
 from app.core.files import store as files
-from app.core.files.store import Stored
+from app.core.files.store import StoredFile
 from app.core.ids import new_id
 from app.core.ttl_cache import settle
 from app.core.types import Json
@@ -52,7 +52,7 @@ def add_version(
     name: str,
     kind: Kind,
     trained: Trained,
-    stored: Mapping[str, Stored],
+    stored: Mapping[str, StoredFile],
     dataset_id: str | None = None,
     seed: int | None = None,
 ) -> Json:

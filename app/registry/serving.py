@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 from app.core.context import Context
 from app.core.db import rows
-from app.core.ttl_cache import Recent
+from app.core.ttl_cache import TtlCache
 from app.registry import compiling, models
 from app.registry.tables import versions
 from emigauge.schemas.common import parse_reference
@@ -55,7 +55,7 @@ def resolve_at_once(
     return served if served and served.kind == kind else None
 
 
-@Recent
+@TtlCache
 def _by_reference(ctx: Context, reference: str) -> Served[Any]:
     with ctx.db.read() as connection:
         version_id = models.locate(connection, *parse_reference(reference))["id"]

@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from app.core.errors import ForbiddenError, UnauthenticatedError
 from app.core.http.guard import SAME_SITE_HEADER, admit, session_cookie
 from app.core.http.routing import Ctx, WhoCalls, needs, new_router
-from app.core.keys import service as access
+from app.core.keys import service as keys
 from app.web import STATIC_FOLDER
 
 router = new_router("", "Dashboard")
@@ -52,14 +52,14 @@ def sign_in(
 ) -> None:
     if SAME_SITE_HEADER not in request.headers:
         raise ForbiddenError("Signing in needs `X-Requested-With`. Use the sign-in page.")
-    caller, token = access.sign_in(ctx, key)
+    caller, token = keys.sign_in(ctx, key)
     if not caller.may("read"):
-        access.sign_out(ctx, token)
+        keys.sign_out(ctx, token)
         raise ForbiddenError(
             f"The key {caller.name!r} may not read, so it cannot open the dashboard. "
             "Ask an admin for one with the scope 'read'."
         )
-    response.set_cookie(value=token, max_age=access.SESSION_S, **_cookie(request))
+    response.set_cookie(value=token, max_age=keys.SESSION_S, **_cookie(request))
 
 
 @router.get("/session", openapi_extra=needs("read"))
@@ -69,7 +69,7 @@ async def get_session(caller: WhoCalls) -> dict[str, str]:
 
 @router.delete("/session", status_code=204, openapi_extra=needs("read"))
 def sign_out(ctx: Ctx, request: Request, response: Response) -> None:
-    access.sign_out(ctx, request.cookies.get(session_cookie(request), ""))
+    keys.sign_out(ctx, request.cookies.get(session_cookie(request), ""))
     response.delete_cookie(**_cookie(request))
 
 

@@ -1,10 +1,11 @@
 """A running service, with a short way to drive each of its interfaces."""
 
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from app.core.context import Context
+from app.core.ids import new_id
 from app.core.settings import Settings
 from app.history import predictions
 from app.registry import serving
@@ -119,14 +120,15 @@ class Stage(ExitStack):
         first = self.client.link.assess(self.inputs.capture(4096), **RAW, **TELEMETRY)
         stored = self.client.predictions.get(first.id)
         ctx = Context(Settings(data_dir=self.service.data_dir, database_url=None, files_url=None))
-        same = (
-            serving.resolve(ctx, "starter"),
+        draft = partial(
+            predictions.Draft,
+            serving.resolve(ctx, "starter").version_id,
             stored.inputs,
-            first.model_dump(mode="json", exclude={"id", "model", "version"}),
-            first.interference,
-            first.threat,
+            label=first.interference,
+            threat=first.threat,
         )
-        drafts = [predictions.Draft(*same) for _ in range(count - self._history_count - 1)]
+        ids = (new_id() for _ in range(count - self._history_count - 1))
+        drafts = [draft(first.model_copy(update={"id": id})) for id in ids]
         with ctx.db.write() as connection:
             predictions.store(connection, drafts)
         ctx.db.engine.dispose()

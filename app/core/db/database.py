@@ -13,9 +13,8 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, func, make_url, select
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import OperationalError
-
-from app.core.db import driver
 
 _LOCK_WAIT_S = 20
 
@@ -33,7 +32,7 @@ def _tune_sqlite(connection: Any, _: Any) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
-class _Turn:
+class _WriterLock:
     """SQLite makes a waiting writer sleep and poll. Here the kernel wakes the next one at once."""
 
     def __init__(self, path: Path) -> None:
@@ -67,9 +66,9 @@ class Database:
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
             json_deserializer=from_json,
         )
-        self._turn: AbstractContextManager[Any] = nullcontext()
+        self._writer_lock: AbstractContextManager[Any] = nullcontext()
         if self.is_sqlite:
-            self._turn = _Turn(Path(f"{url.database}-turn"))
+            self._writer_lock = _WriterLock(Path(f"{url.database}-turn"))
             event.listen(self.engine, "connect", _tune_sqlite)
         elif answer_within_s:
             from app.core.db.postgres import limit_waits
@@ -92,9 +91,9 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that is durable when the block ends. Keep it short, and never nest it."""
-        with self._turn, self.engine.begin() as connection:
+        with self._writer_lock, self.engine.begin() as connection:
             if self.is_sqlite:
-                driver.run(connection, "BEGIN IMMEDIATE")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
 
@@ -111,10 +110,4 @@ def insert_if_new(connection: Connection, table: Table) -> Insert:
 
 @cache
 def _insert_if_new(dialect: str, table: Table) -> Insert:
-    if dialect == "sqlite":
-        from sqlalchemy.dialects import sqlite
-
-        return sqlite.insert(table).on_conflict_do_nothing()
-    from sqlalchemy.dialects import postgresql
-
-    return postgresql.insert(table).on_conflict_do_nothing()
+    return (sqlite if dialect == "sqlite" else postgresql).insert(table).on_conflict_do_nothing()

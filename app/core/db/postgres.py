@@ -7,7 +7,7 @@ from sqlalchemy import Engine, event
 
 
 def limit_waits(engine: Engine, limit_s: float) -> None:
-    class Impatient(psycopg.Connection[Any]):
+    class BoundedWaitConnection(psycopg.Connection[Any]):
         def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
             try:
                 return super().wait(gen, interval, timeout or limit_s)
@@ -17,5 +17,5 @@ def limit_waits(engine: Engine, limit_s: float) -> None:
                 raise
 
     @event.listens_for(engine, "do_connect")
-    def connect(_dialect: Any, _record: Any, arguments: Any, options: Any) -> Impatient:
-        return Impatient.connect(*arguments, **options)
+    def connect(_dialect: Any, _record: Any, arguments: Any, options: Any) -> BoundedWaitConnection:
+        return BoundedWaitConnection.connect(*arguments, **options)

@@ -24,7 +24,7 @@ _EVERYTHING = "*"
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredFile:
     digest: str
     size_bytes: int
     pin_id: str | None = None
@@ -34,14 +34,14 @@ class FileStore:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database, self.blobs = database, blobs
 
-    def put(self, source: Path, digest: str | None = None) -> Stored:
+    def put(self, source: Path, digest: str | None = None) -> StoredFile:
         """Moves a scratch file into the store. Call it before the transaction that attaches it."""
         digest, size_bytes = digest or digest_of(source), source.stat().st_size
-        stored = Stored(digest, size_bytes, self._pin(digest, _PIN_S))
+        stored = StoredFile(digest, size_bytes, self._pin(digest, _PIN_S))
         self.blobs.put(source, digest)
         return stored
 
-    def put_folder(self, folder: Path) -> dict[str, Stored]:
+    def put_folder(self, folder: Path) -> dict[str, StoredFile]:
         return {path.name: self.put(path) for path in sorted(folder.iterdir())}
 
     def paths(self, owner_id: str, *, verify: bool = False) -> dict[str, Path]:
@@ -56,15 +56,18 @@ class FileStore:
             raise NotFoundError(f"There is no file {name!r}. There are: {sorted(owned)}.")
         return self.blobs.path(owned[name].digest)
 
-    @contextmanager
-    def abandoned_on_error(self, stored: Stored | None) -> Iterator[None]:
+    def discard(self, stored: StoredFile | None) -> None:
         """Content that a refused request brought goes at once, not when its pin expires."""
+        if stored and stored.pin_id:
+            with self._database.write() as connection:
+                abandon(connection, [stored])
+
+    @contextmanager
+    def abandoned_on_error(self, stored: StoredFile | None) -> Iterator[None]:
         try:
             yield
         except EXPECTED_ERRORS:
-            if stored and stored.pin_id:
-                with self._database.write() as connection:
-                    abandon(connection, [stored])
+            self.discard(stored)
             raise
 
     @contextmanager
@@ -116,12 +119,12 @@ def _is_pinned(connection: Connection, digest: str) -> bool:
     return bool(connection.scalar(select(exists().where(holding))))
 
 
-def owned_by(connection: Connection, owner_id: str) -> dict[str, Stored]:
+def owned_by(connection: Connection, owner_id: str) -> dict[str, StoredFile]:
     rows = connection.execute(select(files).where(files.c.owner_id == owner_id).order_by("name"))
-    return {row.name: Stored(row.digest, row.size_bytes) for row in rows}
+    return {row.name: StoredFile(row.digest, row.size_bytes) for row in rows}
 
 
-def attach(connection: Connection, owned: Mapping[str, Mapping[str, Stored]]) -> None:
+def attach(connection: Connection, owned: Mapping[str, Mapping[str, StoredFile]]) -> None:
     """Give each owner id its named files."""
     rows = [
         {"owner_id": owner_id, "name": name, "digest": file.digest, "size_bytes": file.size_bytes}
@@ -135,7 +138,7 @@ def attach(connection: Connection, owned: Mapping[str, Mapping[str, Stored]]) ->
             raise UnavailableError("Storing a file took so long that it was dropped. Try again.")
 
 
-def abandon(connection: Connection, unused: Collection[Stored]) -> None:
+def abandon(connection: Connection, unused: Collection[StoredFile]) -> None:
     """For content that was put and then not needed."""
     for file in unused:
         connection.execute(pins.update().filter_by(id=file.pin_id).values(expires_at=now()))

@@ -1,10 +1,11 @@
 """A file that a request brought. It is gone after the request unless it is kept."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from app.core.context import Context
-from app.core.files.store import Stored
+from app.core.files.store import StoredFile
 from app.core.ids import new_id
 
 
@@ -16,10 +17,14 @@ class Upload:
     filename: str | None
     is_kept: bool = False
 
-    def keep(self, ctx: Context) -> Stored:
+    @classmethod
+    def of(cls, content: bytes, filename: str | None = None) -> "Upload":
+        return cls(content, hashlib.sha256(content).hexdigest(), len(content), filename)
+
+    def keep(self, ctx: Context) -> StoredFile:
         """Moves it into the file store, after which `source` is gone if it was a path."""
         if self.is_kept:
-            return Stored(self.digest, self.size_bytes)
+            return StoredFile(self.digest, self.size_bytes)
         if isinstance(self.source, Path):
             return ctx.files.put(self.source, self.digest)
         path = ctx.scratch.path / new_id()

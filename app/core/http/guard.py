@@ -14,7 +14,7 @@ from app.core.context import Context
 from app.core.db import receipts
 from app.core.errors import ForbiddenError, UnauthenticatedError, UnavailableError
 from app.core.http.problems import problem_for
-from app.core.keys import service as access
+from app.core.keys import service as keys
 from app.core.keys.service import Caller
 from app.core.settings import MB
 from emigauge.schemas.keys import Scope
@@ -114,9 +114,9 @@ async def admit(ctx: Context, request: Request, scope: Scope) -> None:
 async def _identify(ctx: Context, request: Request) -> Caller:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
-        look_up, secret = access.by_key, secret.strip()
+        look_up, secret = keys.by_key, secret.strip()
     elif secret := request.cookies.get(session_cookie(request), ""):
-        look_up = access.by_session
+        look_up = keys.by_session
         if request.method not in ("GET", "HEAD") and SAME_SITE_HEADER not in request.headers:
             raise ForbiddenError("A change made with the session cookie needs `X-Requested-With`.")
     else:

@@ -3,7 +3,6 @@
 import os
 import re
 import time
-from functools import cache
 
 import structlog
 from prometheus_client import Histogram
@@ -18,11 +17,6 @@ _SECONDS = Histogram(
 )
 
 log = structlog.get_logger()
-
-
-@cache
-def _series(operation: str, status: int) -> Histogram:
-    return _SECONDS.labels(operation, status)
 
 
 class Observe:
@@ -52,7 +46,8 @@ class Observe:
         try:
             return await self._app(scope, receive, send_observed)
         finally:
-            _series(getattr(scope.get("route"), "name", "unknown"), status).observe(seconds)
+            operation = getattr(scope.get("route"), "name", "unknown")
+            _SECONDS.labels(operation, status).observe(seconds)
             # No query and no header: that is where a key could be.
             log.info(
                 "request",

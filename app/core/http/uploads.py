@@ -27,18 +27,19 @@ _CHUNK_BYTES = 1024 * 1024
 async def received(request: Request, filename: str | None) -> AsyncIterator[Upload | None]:
     """None where the body is empty."""
     ctx: Context = request.app.state.ctx
-    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        upload = await _from_form(ctx, request, filename)
-    else:
-        upload = await _from_chunks(ctx, request.stream(), filename)
+    spool = ctx.scratch.path / new_id()
     try:
-        yield upload
+        if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+            yield await _from_form(ctx, request, filename, spool)
+        else:
+            yield await _from_chunks(ctx, request.stream(), filename, spool)
     finally:
-        if upload and isinstance(upload.source, Path):
-            upload.source.unlink(missing_ok=True)
+        spool.unlink(missing_ok=True)
 
 
-async def _from_form(ctx: Context, request: Request, filename: str | None) -> Upload | None:
+async def _from_form(
+    ctx: Context, request: Request, filename: str | None, spool: Path
+) -> Upload | None:
     async def receive() -> Message:
         """The parser spools the parts to disk, and the body need not say how long it is."""
         message = await request.receive()
@@ -55,7 +56,7 @@ async def _from_form(ctx: Context, request: Request, filename: str | None) -> Up
         if not parts and any(form.getlist("file")):
             raise InputError("The part `file` has no file name. With curl, use -F file=@PATH.")
         if len(parts) > 1:
-            return await run_in_threadpool(_zipped, ctx, parts)
+            return await run_in_threadpool(_zipped, parts, spool)
         if not parts:
             return None
 
@@ -63,64 +64,44 @@ async def _from_form(ctx: Context, request: Request, filename: str | None) -> Up
             while chunk := await parts[0].read(_CHUNK_BYTES):
                 yield chunk
 
-        return await _from_chunks(ctx, chunks(), filename or _name_of(parts[0]))
+        return await _from_chunks(ctx, chunks(), filename or _name_of(parts[0]), spool)
 
 
 def _name_of(part: UploadFile) -> str:
     return PureWindowsPath(part.filename or "").name.replace("\0", "")[-255:] or "upload"
 
 
-def _zipped(ctx: Context, parts: list[UploadFile]) -> Upload:
+def _zipped(parts: list[UploadFile], spool: Path) -> Upload:
     """The two files of a SigMF pair travel on as one."""
-    path = ctx.scratch.path / new_id()
-    try:
-        with zipfile.ZipFile(path, "w") as archive:
-            for part in parts:
-                with archive.open(zipfile.ZipInfo(_name_of(part)), "w", force_zip64=True) as member:
-                    disk.copy(part.file, member)
-    except BaseException:
-        path.unlink(missing_ok=True)
-        raise
-    return Upload(
-        path, digest_of(path), path.stat().st_size, f"{Path(_name_of(parts[0])).stem}.zip"
-    )
+    with zipfile.ZipFile(spool, "w") as archive:
+        for part in parts:
+            with archive.open(zipfile.ZipInfo(_name_of(part)), "w", force_zip64=True) as member:
+                disk.copy(part.file, member)
+    name = f"{Path(_name_of(parts[0])).stem}.zip"
+    return Upload(spool, digest_of(spool), spool.stat().st_size, name)
 
 
 async def _from_chunks(
-    ctx: Context, chunks: AsyncIterator[bytes], filename: str | None
+    ctx: Context, chunks: AsyncIterator[bytes], filename: str | None, spool: Path
 ) -> Upload | None:
-    held = bytearray()
+    held, digest, size_bytes = bytearray(), hashlib.sha256(), 0
+
+    def flush() -> None:
+        ctx.require_space(len(held))
+        digest.update(held)
+        with spool.open("ab") as file:
+            file.write(held)
+        held.clear()
+
     async for chunk in chunks:
-        held += chunk
-        if len(held) > _IN_MEMORY_BYTES:
-            return await _spooled(ctx, held, chunks, filename)
-    if not held:
-        return None
-    return Upload(bytes(held), hashlib.sha256(held).hexdigest(), len(held), filename)
-
-
-async def _spooled(
-    ctx: Context, held: bytearray, chunks: AsyncIterator[bytes], filename: str | None
-) -> Upload:
-    path, digest = ctx.scratch.path / new_id(), hashlib.sha256()
-    try:
-        with path.open("wb") as file:
-
-            def flush() -> None:
-                ctx.require_space(len(held))
-                digest.update(held)
-                file.write(held)
-                held.clear()
-
-            async for chunk in chunks:
-                held.extend(chunk)
-                if len(held) >= _CHUNK_BYTES:
-                    await run_in_threadpool(flush)
+        held.extend(chunk)
+        size_bytes += len(chunk)
+        if len(held) >= _CHUNK_BYTES:
             await run_in_threadpool(flush)
-    except BaseException:
-        path.unlink(missing_ok=True)
-        raise
-    return Upload(path, digest.hexdigest(), path.stat().st_size, filename)
+    if size_bytes <= _IN_MEMORY_BYTES:
+        return Upload.of(bytes(held), filename) if held else None
+    await run_in_threadpool(flush)
+    return Upload(spool, digest.hexdigest(), size_bytes, filename)
 
 
 async def _maybe(request: Request) -> AsyncIterator[Upload | None]:

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query
 
 from app.core.http.routing import Ctx, needs, new_router
-from app.core.keys import service as access
+from app.core.keys import service as keys
 from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.keys import ApiKey, CreatedApiKey, NewApiKey
 
@@ -16,16 +16,16 @@ def create_key(ctx: Ctx, wanted: NewApiKey) -> CreatedApiKey:
 
     Only this answer shows the key itself, so a repeat of this request is refused.
     """
-    return access.create_key(ctx, wanted)
+    return keys.create_key(ctx, wanted)
 
 
 @router.get("", openapi_extra=needs("admin"))
 def list_keys(ctx: Ctx, paging: Annotated[Paging, Query()]) -> Page[ApiKey]:
     """List named keys, newest first."""
-    return access.find_keys(ctx, paging)
+    return keys.find_keys(ctx, paging)
 
 
 @router.delete("/{key_id}", status_code=204, openapi_extra=needs("admin"))
 def revoke_key(ctx: Ctx, key_id: str) -> None:
     """Revoke a key, and the browser sessions that were opened with it."""
-    access.revoke_key(ctx, key_id)
+    keys.revoke_key(ctx, key_id)

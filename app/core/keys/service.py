@@ -13,7 +13,7 @@ from app.core.db.database import lock
 from app.core.errors import ConflictError, UnauthenticatedError
 from app.core.ids import new_id, now
 from app.core.keys.tables import api_keys, sessions
-from app.core.ttl_cache import Recent, settle
+from app.core.ttl_cache import TtlCache, settle
 from emigauge.home import KEY_FILE
 from emigauge.schemas.common import Page, Paging
 from emigauge.schemas.keys import SCOPES, ApiKey, CreatedApiKey, NewApiKey, Scope
@@ -67,13 +67,13 @@ def _holder(ctx: Context, connection: Connection, key_digest: str | None) -> Cal
     )
 
 
-@Recent
+@TtlCache
 def by_key(ctx: Context, key: str) -> Caller:
     with ctx.db.read() as connection:
         return _holder(ctx, connection, _digest(key))
 
 
-@Recent
+@TtlCache
 def by_session(ctx: Context, token: str) -> Caller:
     live = (sessions.c.digest == _digest(token)) & (sessions.c.expires_at > now())
     with ctx.db.read() as connection:

@@ -7,13 +7,13 @@ from app.core.context import Context
 from app.core.db.columns import Moment
 from app.core.errors import DamagedFileError, DiskFullError
 from app.core.ids import now
-from app.core.keys import service as access
+from app.core.keys import service as keys
 from app.core.settings import Settings
 from app.operations import backups
 from app.operations.startup import prepare
 from app.tables import metadata
 from ml.errors import InputError
-from tests.store.test_files import own, put
+from tests.app.core.test_files import own, put
 
 TABLES = [t for t in metadata.sorted_tables if t.name not in ("pins", "sessions")]
 VALUES = {
@@ -60,8 +60,8 @@ def test_metadata_comes_back_on_either_database(embedded, ctx, tmp_path):
 
 
 def test_a_backup_holds_no_trace_of_the_admin_key(ctx, tmp_path):
-    admin = access.by_key(ctx, "k")
-    access.issue_ticket(ctx, admin)
+    admin = keys.by_key(ctx, "k")
+    keys.issue_ticket(ctx, admin)
     backups.back_up(ctx, tmp_path / "backup.tar")
     assert admin.key_digest.encode() not in (tmp_path / "backup.tar").read_bytes()
 

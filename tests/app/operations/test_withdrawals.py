@@ -4,7 +4,7 @@ import pytest
 
 from app.core.context import Context
 from app.core.errors import UnauthenticatedError
-from app.core.keys import service as access
+from app.core.keys import service as keys
 from app.core.settings import Settings
 from app.jobs import service as jobs
 from app.operations import backups
@@ -19,7 +19,7 @@ from tests.app.registry.test_promotions import add_version
 
 
 def new_key(ctx, name):
-    return access.create_key(ctx, NewApiKey(name=name, scopes=["read"]))
+    return keys.create_key(ctx, NewApiKey(name=name, scopes=["read"]))
 
 
 def new_webhook(ctx):
@@ -38,18 +38,18 @@ def backup(ctx, tmp_path):
 
 def test_a_revoked_key_stays_revoked_with_its_sessions_and_tickets(ctx, backup):
     kept, leaked = new_key(ctx, "kept"), new_key(ctx, "leaked")
-    caller, session = access.sign_in(ctx, leaked.key)
-    ticket, (_, signed_out) = access.issue_ticket(ctx, caller), access.sign_in(ctx, kept.key)
+    caller, session = keys.sign_in(ctx, leaked.key)
+    ticket, (_, signed_out) = keys.issue_ticket(ctx, caller), keys.sign_in(ctx, kept.key)
     saved = backup()
-    access.revoke_key(ctx, leaked.id)
-    access.sign_out(ctx, signed_out)
+    keys.revoke_key(ctx, leaked.id)
+    keys.sign_out(ctx, signed_out)
     backups.restore(ctx, saved, replace=True)
-    assert access.by_key(ctx, kept.key).name == "kept"
+    assert keys.by_key(ctx, kept.key).name == "kept"
     for admit, secret in [
-        (access.by_key, leaked.key),
-        (access.by_session, session),
-        (access.by_session, signed_out),
-        (access.sign_in, ticket),
+        (keys.by_key, leaked.key),
+        (keys.by_session, session),
+        (keys.by_session, signed_out),
+        (keys.sign_in, ticket),
     ]:
         with pytest.raises(UnauthenticatedError):
             admit(ctx, secret)
@@ -59,11 +59,11 @@ def test_a_revocation_outlasts_a_backup_that_is_older_than_the_key(ctx, backup):
     older = backup("older.tar")
     leaked = new_key(ctx, "leaked")
     newer = backup("newer.tar")
-    access.revoke_key(ctx, leaked.id)
+    keys.revoke_key(ctx, leaked.id)
     for saved in (older, newer):
         backups.restore(ctx, saved, replace=True)
     with pytest.raises(UnauthenticatedError):
-        access.by_key(ctx, leaked.key)
+        keys.by_key(ctx, leaked.key)
 
 
 def test_a_deleted_webhook_stays_deleted_even_where_nothing_else_is_stored(ctx, backup):
@@ -105,5 +105,5 @@ def test_another_service_takes_every_key_and_webhook_and_names_them(ctx, backup,
     about_keys, about_webhooks = backups.restore(other, backup(), replace=True)
     assert "station" in about_keys
     assert webhook_id in about_webhooks
-    assert access.by_key(other, key.key).name == "station"
+    assert keys.by_key(other, key.key).name == "station"
     assert [webhook.id for webhook in webhooks.find(other, Paging()).items] == [webhook_id]

@@ -9,7 +9,7 @@ from app.registry import models, promotions
 from emigauge.schemas.lifecycle import NewPromotion, Rollback
 from emigauge.schemas.live_links import LinkSettings
 from ml.family import Trained
-from tests.store.test_files import put
+from tests.app.core.test_files import put
 from workers.runner import Runner
 
 

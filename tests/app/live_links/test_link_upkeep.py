@@ -7,12 +7,12 @@ import pytest
 from app.core.context import Context
 from app.core.db.schema import migrate
 from app.core.settings import Settings
-from app.live_links import intake as link_intake
+from app.live_links import intake
 from app.live_links import service as links
 from app.live_links.demo import fly_forever
 from app.operations.startup import prepare
 from emigauge.schemas.common import Paging
-from emigauge.schemas.live_links import EventFilter, LinkSample, LinkSettings, Posted, SampleFilter
+from emigauge.schemas.live_links import EventFilter, LinkSample, LinkSettings, SampleFilter
 from tests.support.processes import eventually
 
 
@@ -27,7 +27,7 @@ def ctx(tmp_path):
 def test_retention_goes_by_when_a_sample_arrived(ctx, retention_days, kept):
     ctx.settings.retention_days = retention_days
     links.register(ctx, "old", LinkSettings(), replace=False)
-    link_intake.offer(ctx, "old", [LinkSample(time_s=5, snr_db=20)]).result()
+    intake.offer(ctx, "old", [LinkSample(time_s=5, snr_db=20)]).result()
     links.apply_link_retention(ctx)
     assert len(links.samples(ctx, "old", SampleFilter())) == kept
     assert len(links.events(ctx, "old", EventFilter())) == kept
@@ -40,10 +40,8 @@ def test_retention_goes_by_when_a_sample_arrived(ctx, retention_days, kept):
 def test_a_model_that_breaks_leaves_the_link_to_the_monitor(ctx, monkeypatch, fault, why):
     prepare(ctx)
     links.register(ctx, "m", LinkSettings(model="starter", lock_loss_snr_db=3), replace=False)
-    monkeypatch.setattr(link_intake.serving, "resolve", fault)
-    posted = [LinkSample(snr_db=4)]
-    need = link_intake.offer(ctx, "m", posted).result()
-    answer = Posted(**asyncio.run(link_intake.assess_and_add(ctx, "m", posted, need)))
+    monkeypatch.setattr(intake.serving, "resolve", fault)
+    answer = asyncio.run(intake.add_samples(ctx, "m", [LinkSample(snr_db=4)]))
     assert answer.state.threat == "losing_lock"
     assert why in answer.notes[0]
     assert links.register(ctx, "m", LinkSettings(model="starter", radio="sik"), replace=True).radio

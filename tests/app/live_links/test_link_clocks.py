@@ -11,10 +11,9 @@ from app.core.context import Context
 from app.core.db.schema import migrate
 from app.core.ids import new_id
 from app.core.settings import Settings
-from app.live_links import intake as link_intake
+from app.live_links import intake, tables
 from app.live_links import service as links
-from app.live_links import tables
-from emigauge.schemas.live_links import EventFilter, LinkSample, LinkSettings, Posted, SampleFilter
+from emigauge.schemas.live_links import EventFilter, LinkSample, LinkSettings, SampleFilter
 
 GOOD, JAMMED = 40, 4
 
@@ -27,7 +26,7 @@ class Sender:
 
     def post(self, *pairs):
         samples = [LinkSample(time_s=time_s, snr_db=snr_db) for time_s, snr_db in pairs]
-        return Posted(**link_intake.offer(self.ctx, self.name, samples).result())
+        return intake.offer(self.ctx, self.name, samples).result()
 
     def batch(self, start_s, count, snr_db):
         self.clock.now_s += 0.01
@@ -63,7 +62,7 @@ def ctx(tmp_path_factory):
 @pytest.fixture
 def clock(monkeypatch):
     own = SimpleNamespace(now_s=float(int(time.time())), time=lambda: own.now_s)
-    for module in (link_intake, links):
+    for module in (intake, links):
         monkeypatch.setattr(module, "time", own)
     return own
 

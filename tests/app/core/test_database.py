@@ -1,9 +1,8 @@
-"""What goes straight to the driver must fail as any other statement does."""
+"""A failed write is explained, and leaves nothing behind."""
 
 import pytest
 from sqlalchemy import JSON, Column, MetaData, String, Table, func, select, text
 
-from app.core.db import driver
 from app.core.db.database import Database
 from app.core.errors import ConflictError, DiskFullError, UnavailableError
 from app.core.faults import explain
@@ -25,9 +24,9 @@ def fault_of(database, *ids, first=None):
     with pytest.raises(Exception) as raised, database.write() as connection:
         if first:
             first(connection)
-        driver.insert(connection, notes, [{"id": id, "body": "x" * 50_000} for id in ids])
+        connection.execute(notes.insert(), [{"id": id, "body": "x" * 50_000} for id in ids])
     with database.write() as connection:
-        driver.insert(connection, notes, [{"id": "next", "body": None}])
+        connection.execute(notes.insert(), [{"id": "next", "body": None}])
         assert connection.scalars(select(notes.c.id)).all() == ["next"]
     return type(explain(raised.value))
 

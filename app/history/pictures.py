@@ -1,6 +1,6 @@
 """Pictures of the capture behind a stored assessment, drawn when they are asked for."""
 
-from app.captures import store as capture_store
+from app.captures import service as captures
 from app.core.context import Context
 from app.core.errors import NotFoundError
 from app.history import predictions
@@ -19,7 +19,7 @@ def draw(ctx: Context, prediction_id: str, view: View, wanted: PictureQuery) -> 
         raise NotFoundError(
             "This prediction has no capture to draw. Choose an assessment of one capture."
         )
-    recording = capture_store.open_stored(ctx, prediction.capture_id)
+    recording = captures.open_stored(ctx, prediction.capture_id)
     answer, rate_hz = prediction.model_extra or {}, recording.sample_rate_hz
     leading_s = answer.get("window_start_s") or 0.0
     start = round((leading_s if wanted.start_s is None else wanted.start_s) * rate_hz)
