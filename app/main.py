@@ -24,7 +24,7 @@ from app.core.http.problems import problem_for
 from app.core.keys.routes import router as keys
 from app.core.keys.service import admin_key
 from app.core.logs import configure_logs
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.datasets.routes import router as datasets
 from app.datasets.service import import_dataset
 from app.flights.routes import router as flights
@@ -137,7 +137,7 @@ def create_app() -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    settings = Settings()
+    settings = ServiceSettings()
     configure_logs(settings.log_level)
     ctx = app.state.ctx = Context(settings, serves_requests=True)
     ctx.scratch.adopt_temporary_files()

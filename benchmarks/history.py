@@ -17,7 +17,7 @@ from pathlib import Path
 from app.core.context import Context
 from app.core.errors import ConflictError
 from app.core.ids import id_at, now
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.history import service as history
 from app.jobs import service as jobs
 from app.operations import health
@@ -184,7 +184,7 @@ def main():
             stores = []
             for count in (SMALL, options.rows):
                 url = server and server.new_database()
-                ctx = Context(Settings(data_dir=folder / str(count), database_url=url))
+                ctx = Context(ServiceSettings(data_dir=folder / str(count), database_url=url))
                 stack.callback(ctx.db.engine.dispose)
                 prepare(ctx)
                 fill(ctx, count, options.alike)

@@ -78,10 +78,12 @@ def database_url(request, tmp_path):
 def ctx(database_url, tmp_path):
     """The services' parts in this process, with no server and no worker."""
     from app.core.context import Context
-    from app.core.settings import Settings
+    from app.core.settings import ServiceSettings
     from app.operations.startup import prepare
 
-    made = Context(Settings(data_dir=tmp_path / "data", database_url=database_url, api_key="k"))
+    made = Context(
+        ServiceSettings(data_dir=tmp_path / "data", database_url=database_url, api_key="k")
+    )
     prepare(made)
     yield made
     made.db.engine.dispose()

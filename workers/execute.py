@@ -13,7 +13,7 @@ from app.core.faults import explain
 from app.core.files import store as files
 from app.core.logs import configure_logs
 from app.core.process import exit_with_parent, keep_freed_memory
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.jobs.kinds import JobKind, Params, Work
 from app.jobs.service import end_job
 from app.main import JOB_KINDS
@@ -84,7 +84,7 @@ def _work(ctx: Context, kind: JobKind[Params], held: Claim, scratch: Path, outpu
     log.info("job succeeded", job_id=held.id, kind=kind.name)
 
 
-def execute_alone(settings: Settings, held: Claim) -> None:
+def execute_alone(settings: ServiceSettings, held: Claim) -> None:
     """The entry point of an isolated job's process."""
     exit_with_parent()
     keep_freed_memory()

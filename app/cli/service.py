@@ -80,12 +80,12 @@ def open_context(data_dir: Path | None, *, prepared: bool) -> "Context":
         )
     from app.core.context import Context
     from app.core.logs import configure_logs
-    from app.core.settings import Settings
+    from app.core.settings import ServiceSettings
     from app.operations.startup import prepare
 
     if data_dir:
         os.environ["EMIGAUGE_DATA_DIR"] = str(data_dir)  # child processes read it too
-    ctx = Context(Settings())
+    ctx = Context(ServiceSettings())
     ctx.scratch.adopt_temporary_files()
     configure_logs(ctx.settings.log_level)
     if prepared:
@@ -94,11 +94,11 @@ def open_context(data_dir: Path | None, *, prepared: bool) -> "Context":
 
 
 def announce(ctx: "Context", url: str, *, sign_in: bool = True) -> None:
-    from app.core.keys import service as access
+    from app.core.keys import service as keys
 
     dashboard = f"{url}/"
     if sign_in:
-        ticket = access.issue_ticket(ctx, access.by_key(ctx, access.admin_key(ctx)))
+        ticket = keys.issue_ticket(ctx, keys.by_key(ctx, keys.admin_key(ctx)))
         dashboard += f"sign-in#{ticket} (signs you in once, within an hour)"
     lines = [
         f"emigauge is serving at {url}",

@@ -10,7 +10,7 @@ from uvicorn.supervisors import Multiprocess
 from app.core.context import Context
 from app.core.errors import SetupError
 from app.core.files.scratch import Scratch
-from app.core.keys import service as access
+from app.core.keys import service as keys
 from emigauge.home import URL_FILE
 
 # The second is macOS's name for the first.
@@ -36,7 +36,7 @@ class Supervisor(Multiprocess):
         port = self.sockets[0].getsockname()[1]  # 0 asks for any free one
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://[{reachable}]:{port}" if ":" in host else f"http://{reachable}:{port}"
-        access.admin_key(ctx)
+        keys.admin_key(ctx)
         (ctx.settings.data_dir / URL_FILE).write_text(self.url + "\n")
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(_folder_for_metrics(ctx))
         self.init_processes()

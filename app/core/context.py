@@ -11,13 +11,13 @@ from app.core.errors import DiskFullError
 from app.core.files.blobs import Blobs
 from app.core.files.scratch import Scratch
 from app.core.files.store import FileStore
-from app.core.settings import MB, Settings
+from app.core.settings import MB, ServiceSettings
 
 _ANSWER_S = 25  # longer than a statement may wait for a lock
 
 
 class Context:
-    def __init__(self, settings: Settings, *, serves_requests: bool = False) -> None:
+    def __init__(self, settings: ServiceSettings, *, serves_requests: bool = False) -> None:
         folder = settings.data_dir
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.settings = settings
@@ -43,7 +43,7 @@ class Context:
         self.files.blobs.trim_cache(wanted_free_bytes=5 * self.settings.min_free_mb * MB)
 
 
-def _database_url(settings: Settings) -> str | URL:
+def _database_url(settings: ServiceSettings) -> str | URL:
     if settings.database_url:
         return settings.database_url.get_secret_value()
     path = settings.data_dir / "emigauge.db"

@@ -16,8 +16,9 @@ from emigauge.home import default_data_dir
 MB = 1024 * 1024
 
 
-class Settings(BaseSettings):
+class ServiceSettings(BaseSettings):
     model_config = SettingsConfigDict(
+        title="Settings",
         env_prefix="EMIGAUGE_",
         env_ignore_empty=True,
         hide_input_in_errors=True,

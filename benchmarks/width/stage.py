@@ -6,7 +6,7 @@ from pathlib import Path
 
 from app.core.context import Context
 from app.core.ids import new_id
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.history import predictions
 from app.registry import serving
 from benchmarks.width.inputs import Inputs
@@ -119,7 +119,9 @@ class Stage(ExitStack):
             return
         first = self.client.link.assess(self.inputs.capture(4096), **RAW, **TELEMETRY)
         stored = self.client.predictions.get(first.id)
-        ctx = Context(Settings(data_dir=self.service.data_dir, database_url=None, files_url=None))
+        ctx = Context(
+            ServiceSettings(data_dir=self.service.data_dir, database_url=None, files_url=None)
+        )
         draft = partial(
             predictions.Draft,
             serving.resolve(ctx, "starter").version_id,

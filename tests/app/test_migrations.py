@@ -21,9 +21,9 @@ from tests.support.processes import environment
 START = """
 from app.core.context import Context
 from app.operations.startup import prepare
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 import app.core.db.schema
-ctx = Context(Settings())
+ctx = Context(ServiceSettings())
 print(flush=True), input()
 prepare(ctx)
 """

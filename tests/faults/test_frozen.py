@@ -11,7 +11,7 @@ from sqlalchemy.exc import OperationalError
 from app.core.broker import Broker
 from app.core.context import Context
 from app.core.db.database import Database
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.jobs import service as jobs
 from app.main import JOB_KINDS
 from app.operations import health
@@ -41,7 +41,9 @@ def test_a_request_gives_up_on_a_frozen_database(postgres):
 
 def test_frozen_parts_are_named_and_a_job_is_still_accepted(postgres, tmp_path, monkeypatch):
     monkeypatch.setattr(health, "_ANSWER_S", 1)
-    prepare(ctx := Context(Settings(data_dir=tmp_path, database_url=postgres.new_database())))
+    prepare(
+        ctx := Context(ServiceSettings(data_dir=tmp_path, database_url=postgres.new_database()))
+    )
     with socket.create_server(("127.0.0.1", 0)) as silent:
         ctx.broker = Broker(f"redis://127.0.0.1:{silent.getsockname()[1]}/0")
         kind = JOB_KINDS["flight.review"]

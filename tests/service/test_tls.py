@@ -15,7 +15,7 @@ from app.core.broker import Broker
 from app.core.context import Context
 from app.core.errors import SetupError, UnavailableError
 from app.core.files.bucket import Bucket
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.operations.startup import prepare
 from app.webhooks import delivery as webhook_calls
 from app.webhooks import service as webhooks
@@ -111,7 +111,7 @@ def tls_postgres(pki):
 @TRUST
 def test_postgresql_that_must_encrypt_must_prove_itself(tls_postgres, tmp_path, host, is_trusted):
     url = tls_postgres.new_database().replace(NAMED, host) + "?sslmode=require"
-    ctx = Context(Settings(data_dir=tmp_path, database_url=url))
+    ctx = Context(ServiceSettings(data_dir=tmp_path, database_url=url))
     if is_trusted:
         prepare(ctx)
         with ctx.db.read() as connection:
@@ -157,7 +157,7 @@ def test_a_bucket_is_called_only_once_proven(https, is_trusted, monkeypatch):
 
 @TRUST
 def test_a_webhook_is_called_only_once_proven(https, is_trusted, host, tmp_path):
-    prepare(ctx := Context(Settings(data_dir=tmp_path, webhook_hosts=[host])))
+    prepare(ctx := Context(ServiceSettings(data_dir=tmp_path, webhook_hosts=[host])))
     webhook = webhooks.create(ctx, NewWebhook(url=https.url))
     with ctx.db.write() as connection:
         webhooks.announce(connection, "job.finished", [{}])

@@ -11,7 +11,7 @@ from app.core import logs
 from app.core.context import Context
 from app.core.errors import SetupError
 from app.core.faults import explain
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.operations.startup import prepare
 from ml.readers.archive import unpack
 
@@ -34,7 +34,7 @@ from ml.readers.archive import unpack
 )
 def test_a_bad_setting_is_named_and_not_quoted(name, value):
     with pytest.raises(ValidationError, match=name) as refused:
-        Settings(**{name: value})
+        ServiceSettings(**{name: value})
     assert "hunter2" not in str(refused.value)
 
 
@@ -42,27 +42,29 @@ def test_a_bad_setting_is_named_and_not_quoted(name, value):
     "url", ["postgres://me:a%40b@127.0.0.1/db", "postgresql+psycopg://me@/db?host=/run/postgresql"]
 )
 def test_usual_spellings_are_accepted(url):
-    assert Settings(database_url=url, log_level="INFO").database_url.get_secret_value() == url
+    assert (
+        ServiceSettings(database_url=url, log_level="INFO").database_url.get_secret_value() == url
+    )
 
 
 def test_a_file_that_is_no_database_is_named(tmp_path):
     (tmp_path / "emigauge.db").write_bytes(b"no database" * 100)
     with pytest.raises(SetupError, match="not a database"):
-        prepare(Context(Settings(data_dir=tmp_path)))
+        prepare(Context(ServiceSettings(data_dir=tmp_path)))
 
 
 def test_what_is_stored_is_private_in_a_folder_that_is_not(tmp_path):
-    prepare(Context(Settings(data_dir=tmp_path)))
+    prepare(Context(ServiceSettings(data_dir=tmp_path)))
     assert not any(path.stat().st_mode & stat.S_IROTH for path in tmp_path.iterdir())
 
 
 def test_naming_a_bucket_deletes_nothing_from_the_folder(tmp_path, monkeypatch):
     monkeypatch.setattr("app.core.files.bucket.Bucket", lambda url: object())
-    prepare(Context(Settings(data_dir=tmp_path)))
+    prepare(Context(ServiceSettings(data_dir=tmp_path)))
     kept = set((tmp_path / "files").iterdir())
     for path in kept:
         os.utime(path, (0, 0))
-    Context(Settings(data_dir=tmp_path, files_url="s3://bucket")).tidy_folder()
+    Context(ServiceSettings(data_dir=tmp_path, files_url="s3://bucket")).tidy_folder()
     assert set((tmp_path / "files").iterdir()) == kept != set()
 
 
@@ -91,7 +93,7 @@ def test_an_archive_is_not_unpacked_into_the_reserve(tmp_path, monkeypatch):
         bomb.writestr("zeros", bytes(2 << 20))
     monkeypatch.setattr("tempfile.tempdir", None)  # both are put back afterwards
     monkeypatch.setattr("ml.disk._reserve", None)
-    Context(Settings(data_dir=tmp_path, min_free_mb=2**40)).scratch.adopt_temporary_files()
+    Context(ServiceSettings(data_dir=tmp_path, min_free_mb=2**40)).scratch.adopt_temporary_files()
     with pytest.raises(OSError) as refused:
         unpack(tmp_path / "bomb.zip", tmp_path / "out")
     assert explain(refused.value).code == "disk_full"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from app.core.context import Context
 from app.core.db.schema import migrate
 from app.core.ids import new_id
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.live_links import intake, tables
 from app.live_links import service as links
 from emigauge.schemas.live_links import EventFilter, LinkSample, LinkSettings, SampleFilter
@@ -54,7 +54,7 @@ class Sender:
 
 @pytest.fixture(scope="module")
 def ctx(tmp_path_factory):
-    context = Context(Settings(data_dir=tmp_path_factory.mktemp("clocks")))
+    context = Context(ServiceSettings(data_dir=tmp_path_factory.mktemp("clocks")))
     migrate(context.db)
     return context
 

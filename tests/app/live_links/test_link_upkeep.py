@@ -6,7 +6,7 @@ import pytest
 
 from app.core.context import Context
 from app.core.db.schema import migrate
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.live_links import intake
 from app.live_links import service as links
 from app.live_links.demo import fly_forever
@@ -18,7 +18,7 @@ from tests.support.processes import eventually
 
 @pytest.fixture
 def ctx(tmp_path):
-    context = Context(Settings(data_dir=tmp_path))
+    context = Context(ServiceSettings(data_dir=tmp_path))
     migrate(context.db)
     return context
 

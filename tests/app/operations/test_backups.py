@@ -8,7 +8,7 @@ from app.core.db.columns import Moment
 from app.core.errors import DamagedFileError, DiskFullError
 from app.core.ids import now
 from app.core.keys import service as keys
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.operations import backups
 from app.operations.startup import prepare
 from app.tables import metadata
@@ -40,7 +40,7 @@ def everything(ctx):
 
 @pytest.fixture
 def embedded(tmp_path):
-    prepare(made := Context(Settings(data_dir=tmp_path / "embedded")))
+    prepare(made := Context(ServiceSettings(data_dir=tmp_path / "embedded")))
     return made
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from app.core.context import Context
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.operations import health
 from app.operations.startup import prepare
 from emigauge import Client
@@ -107,7 +107,7 @@ def test_metrics_count_requests_and_jobs(any_service):
 
 def test_a_queue_without_workers_is_named_and_leaves_the_api_ready(tmp_path):
     with Redis(tmp_path) as broker:
-        prepare(ctx := Context(Settings(data_dir=tmp_path, broker_url=broker.url)))
+        prepare(ctx := Context(ServiceSettings(data_dir=tmp_path, broker_url=broker.url)))
         ctx.broker.report_workers(["inference"])
         found = health.readiness(ctx)
     assert found.ready

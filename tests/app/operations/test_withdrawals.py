@@ -5,7 +5,7 @@ import pytest
 from app.core.context import Context
 from app.core.errors import UnauthenticatedError
 from app.core.keys import service as keys
-from app.core.settings import Settings
+from app.core.settings import ServiceSettings
 from app.jobs import service as jobs
 from app.operations import backups
 from app.operations.startup import prepare
@@ -101,7 +101,7 @@ def test_a_cancelled_job_stays_cancelled_and_no_version_number_is_used_twice(ctx
 
 def test_another_service_takes_every_key_and_webhook_and_names_them(ctx, backup, tmp_path):
     key, webhook_id = new_key(ctx, "station"), new_webhook(ctx)
-    prepare(other := Context(Settings(data_dir=tmp_path / "other")))
+    prepare(other := Context(ServiceSettings(data_dir=tmp_path / "other")))
     about_keys, about_webhooks = backups.restore(other, backup(), replace=True)
     assert "station" in about_keys
     assert webhook_id in about_webhooks
