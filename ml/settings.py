@@ -11,7 +11,7 @@ from ml.family import Json
 _FAULTS_NAMED = 10
 
 
-class Settings(BaseModel):
+class TrainingSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod

@@ -58,10 +58,8 @@ def submit(
         connection.execute(
             jobs.insert().values(**row, due_at=due_at, outdates_cache=kind.outdates_cache)
         )
-        for resource_id in set(filter(None, uses)):
-            connection.execute(
-                job_resources.insert(), {"job_id": job_id, "resource_id": resource_id}
-            )
+        for used in set(filter(None, uses)):
+            connection.execute(job_resources.insert().values(job_id=job_id, resource_id=used))
         files.attach(connection, {input_owner(job_id): inputs})
         job = read(connection, job_id)
     if ctx.broker.is_shared:

@@ -12,7 +12,7 @@ from ml.family import Files, Json
 from ml.link import ENCODER_FILE
 from ml.link.split import Basis
 from ml.link.types import THREAT_CUTS_DB, LinkModel
-from ml.settings import Settings, check_architecture
+from ml.settings import TrainingSettings, check_architecture
 
 ARCHITECTURES = ("fusion", "mimt-cnn")  # the first is the default
 
@@ -35,7 +35,7 @@ ThreatCuts = Annotated[tuple[Cut, Cut, Cut], AfterValidator(_falling)]
 StructureVersion = Annotated[int, AfterValidator(require_structure)]
 
 
-class LinkSettings(Settings):
+class LinkSettings(TrainingSettings):
     """The settings that every architecture has."""
 
     split: Basis = Field("run", description="Keep whole runs out of training, or random rows.")

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from ml.settings import Settings
+from ml.settings import TrainingSettings
 
 
-class StackSettings(Settings):
+class StackSettings(TrainingSettings):
     remove_outliers: bool = True
     smote: bool = True
     grid_search: bool = False
