@@ -1,15 +1,12 @@
 """Link campaigns and their models, behind the interface that services and workers know."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from ml.errors import InputError
 from ml.family import Family, Files, Findings, Json, Progress, ReadOptions, Train
 from ml.link.architecture import load_model, parse_settings
-from ml.link.assess import Row, assess_each
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import evaluate
-from ml.link.types import Assessment, LinkModel
+from ml.link.types import LinkModel
 
 
 class LinkFamily(Family[LinkModel]):
@@ -28,9 +25,6 @@ class LinkFamily(Family[LinkModel]):
         from ml.link.training import train
 
         return train
-
-    def predict(self, model: LinkModel, inputs: Sequence[Row]) -> list[Assessment | InputError]:
-        return assess_each(model, *zip(*inputs, strict=True))
 
     def evaluate(self, model: LinkModel, dataset: Files, progress: Progress) -> Json:
         return evaluate(model, load_campaign(dataset), progress=progress)
