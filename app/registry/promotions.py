@@ -1,5 +1,6 @@
 """Moving an alias: only to a version that is no less safe, and in a way that can be undone."""
 
+from pydantic import field_serializer
 from sqlalchemy import Connection, select
 
 from app.core.context import Context
@@ -29,6 +30,11 @@ class PromotionParams(models.NamedModel):
     version_id: str
     actor: str
     wanted: NewPromotion
+
+    @field_serializer("wanted")
+    def _as_given(self, wanted: NewPromotion) -> Json:
+        """Unless it is set, `from_version` stays out of what identifies a repeated request."""
+        return wanted.model_dump(exclude={"from_version"} if wanted.from_version is None else None)
 
 
 def start(ctx: Context, name: str, wanted: NewPromotion, actor: str) -> Job:
@@ -111,7 +117,8 @@ def _moved(how: str) -> ConflictError:
 
 def roll_back(ctx: Context, name: str, wanted: Rollback, actor: str) -> Promotion:
     """Undo the latest move that has not been undone."""
-    move_id, request = new_id(), ["roll back", name, wanted.model_dump()]
+    expected = wanted.model_dump(exclude={"alias"}, exclude_none=True)
+    move_id, request = new_id(), ["roll back", name, wanted.alias, *expected.items()]
     with ctx.db.write() as connection:
         lock(connection, f"model {name}")
         if earlier_id := receipts.earlier(connection, move_id, request):

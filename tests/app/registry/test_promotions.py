@@ -1,7 +1,10 @@
+import contextvars
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 
 import pytest
 
+from app.core.db import receipts
 from app.core.errors import ConflictError, NotFoundError
 from app.jobs import service as jobs
 from app.live_links import service as links
@@ -39,6 +42,21 @@ def test_not_even_force_switches_to_a_damaged_model(three):
     three.files.path(models.get_version(three, "m", "2").id, "weights").write_bytes(b"rot")
     assert promote(three, 2).error_code == "damaged_file"
     assert models.get(three, "m").aliases == {"production": 1}
+
+
+def test_stored_receipts_of_a_promotion_and_a_rollback_still_match(three):
+    def repeat(first_id, stored_request, request):
+        receipts.request_key.set(first_id)
+        with three.db.write() as connection:
+            receipts.earlier(connection, first_id, stored_request)
+        assert request().id == first_id
+
+    job, run = promote(three, 2), contextvars.copy_context().run
+    wanted = {"alias": "production", "version": 2, "dataset_id": None, "force": True}
+    params = {"model": "m", "version_id": "m", "actor": "me", "wanted": wanted}
+    run(repeat, job.id, ["model.promote", params, None], lambda: promote(three, 2))
+    roll_back = partial(promotions.roll_back, three, "m", Rollback(), "me")
+    run(repeat, roll_back().id, ["roll back", "m", "production"], roll_back)
 
 
 def test_a_rollback_to_a_deleted_version_says_so(three):
