@@ -4,6 +4,7 @@ One that has a help text is also an option of the commands. A test holds each cl
 Nothing heavy is imported here, since `emigauge --help` reads these.
 """
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
@@ -96,12 +97,22 @@ class ExposureOptions(TypedDict):
     align: NotRequired[bool]
 
 
-class ComparisonOptions(TypedDict, total=False):
-    split: Annotated[
-        Literal["random", "exposure"], "Hold out random rows (the default), or whole exposures."
-    ]
-    seed: int
-    settings: dict[str, Any]
+class FitOptions(TypedDict, total=False):
+    seed: Annotated[int, "Decides every random choice. 0 by default."]
+    settings: Mapping[str, Any] | None
+
+
+class TrainingOptions(FitOptions, total=False):
+    architecture: Annotated[str | None, "fusion or mimt-cnn; for LiDAR data, smooth or stacking."]
+
+
+class SearchOptions(FitOptions, total=False):
+    trials: Annotated[int, "How many settings to try at most. 20 by default."]
+    minutes: Annotated[float | None, "How long to search at most."]
+
+
+class ComparisonOptions(FitOptions, total=False):
+    split: Annotated[Literal["random", "exposure"], "Hold out rows (the default), or exposures."]
 
 
 class MoveOptions(TypedDict, total=False):
@@ -152,4 +163,6 @@ class JobFilters(Period, total=False):
 class PredictionFilters(KindFilters, Period, total=False):
     model: Annotated[str | None, "NAME, NAME@3 or NAME@ALIAS."]
     label: Annotated[str | None, "The interference or effect."]
-    threat: Annotated[str | None, "Such as risky."]
+    threat: Annotated[
+        Literal["stable", "minor", "risky", "losing_lock", "unknown"] | None, "Only this threat."
+    ]

@@ -1,16 +1,13 @@
 """A progress bar on standard error, where that is a terminal."""
 
 import sys
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from typing import Any
 
 
 class Bars:
     def __init__(self, is_wanted: bool = True) -> None:
         self._is_shown = is_wanted and sys.stderr.isatty()
-        self._progress: Progress | None = None
+        self._progress: Any = None  # rich's, which is slow to import
 
     def update(self, fraction: float, stage: str = "", **curves: float) -> None:
         if not self._is_shown:

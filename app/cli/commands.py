@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from app.cli import backups, demo, reproduce, service, simulate
+from app.cli import backups, reproduce, service, simulate
 from app.core.errors import EXPECTED_ERRORS
 from emigauge.cli.parser import Commands
 
@@ -14,7 +14,7 @@ COMMANDS: Commands = {
     "serve": service.serve,
     "worker": service.worker,
     "private-service": service.serve_privately,
-    "demo": demo.demo,
+    "demo": service.demo,
     "backup": backups.backup,
     "restore": backups.restore,
     "simulate": (

@@ -1,17 +1,24 @@
 """Listens on the service's port, and keeps API processes running behind it."""
 
 import os
+import signal
 import socket
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
+from typing import get_args
 
 from uvicorn import Config
 from uvicorn.supervisors import Multiprocess
 
+from app.core.broker import Queue
 from app.core.context import Context
 from app.core.errors import SetupError
 from app.core.files.scratch import Scratch
 from app.core.keys import service as keys
-from emigauge.home import URL_FILE
+from app.registry import compiling
+from emigauge.home import KEY_FILE, URL_FILE
 
 # The second is macOS's name for the first.
 _KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
@@ -50,6 +57,53 @@ class Supervisor(Multiprocess):
         for listener in self.sockets:
             listener.close()
         super().terminate_all()
+
+
+def run(ctx: Context, host: str, port: int, on_ready: Callable[[Context, str], None]) -> None:
+    """This process supervises the API processes and, without a shared broker, is the worker."""
+    supervisor = Supervisor(ctx, host, port)
+    compiling.start(ctx)
+    failures: list[Exception] = []
+
+    def greet() -> None:
+        try:
+            on_ready(ctx, supervisor.url)
+        except Exception as error:
+            if not supervisor.should_exit.is_set():
+                failures.append(error)
+                supervisor.should_exit.set()
+
+    with ExitStack() as stack:
+        if not ctx.broker.is_shared:
+            from workers.worker import working
+
+            stack.enter_context(working(ctx, get_args(Queue)))
+        threading.Thread(target=greet, daemon=True).start()
+        supervisor.run()
+    if failures:
+        raise failures[0]
+
+
+def announce(ctx: Context, url: str, *, sign_in: bool = True) -> None:
+    dashboard = f"{url}/"
+    if sign_in:
+        ticket = keys.issue_ticket(ctx, keys.by_key(ctx, keys.admin_key(ctx)))
+        dashboard += f"sign-in#{ticket} (signs you in once, within an hour)"
+    lines = [
+        f"emigauge is serving at {url}",
+        f"  Dashboard:     {dashboard}",
+        f"  API reference: {url}/docs",
+    ]
+    if not ctx.settings.api_key:
+        lines.append(f"  Admin key:     in {ctx.settings.data_dir / KEY_FILE}")
+    print("\n".join(lines), flush=True)
+
+
+def hand_over(ctx: Context, url: str) -> None:
+    """To the parent process, which keeps the service by holding its standard input open."""
+    print(url, keys.admin_key(ctx), flush=True)
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _listen(host: str, port: int) -> socket.socket:

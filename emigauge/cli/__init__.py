@@ -4,14 +4,14 @@ import sys
 
 from emigauge import full_package
 from emigauge.cli.commands import COMMANDS
-from emigauge.cli.exits import explained
+from emigauge.cli.exits import fail
 from emigauge.cli.parser import SECTIONS, Commands, parser_of
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     name = arguments[0] if arguments else ""
-    with explained():
+    try:
         if name in COMMANDS:  # building every command would take longer than running most
             commands: Commands = {name: COMMANDS[name]}
         elif full_package.is_installed() or name in " ".join(SECTIONS.values()).split():
@@ -19,3 +19,5 @@ def main(arguments: list[str] | None = None) -> None:
         else:
             commands = COMMANDS
         parser_of(commands)(arguments, prog_name="emigauge")
+    except (Exception, KeyboardInterrupt) as error:
+        fail(error)

@@ -54,7 +54,7 @@ def _assess_each(
             continue
         name = printable(str(capture))
         line = " ".join([f"{name}: {describe(answer)}.", *answer.notes])
-        session.show_line({"file": name, **dict(answer)}, answer.id if only_id else line)
+        session.show({"file": name, **dict(answer)}, answer.id if only_id else line, one_line=True)
     if has_failed:
         raise typer.Exit(1)
 

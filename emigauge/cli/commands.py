@@ -14,8 +14,9 @@ from emigauge.cli import (
     records,
 )
 from emigauge.cli.parser import Command, Commands
-from emigauge.cli.session import deleting
+from emigauge.cli.session import calling, saving
 
+_VERSION = "NAME[@3|@ALIAS]"
 _LIDAR: dict[str, Command] = {
     **records.commands("lidar"),
     "map": lidar.show_map,
@@ -48,10 +49,10 @@ _SHOW: dict[str, Command] = {
     "dataset": datasets.show_dataset,
     "flight": flights.show_flight,
     "job": operations.show_job,
-    "link": live_links.show_link,
+    "link": calling(lambda c: c.links.get, "Show a live link's settings and state.", "NAME"),
     "model": models.show_model,
     "prediction": predictions.show_prediction,
-    "radio": live_links.show_radio,
+    "radio": calling(lambda c: c.radios.get, "Show a radio profile.", "NAME"),
     "state": live_links.show_state,
     "webhook": operations.show_webhook,
 }
@@ -62,21 +63,25 @@ _ADD: dict[str, Command] = {
     "webhook": operations.add_webhook,
 }
 _DELETE: dict[str, Command] = {
-    "capture": deleting(lambda c: c.captures.delete, "Delete a capture."),
-    "dataset": deleting(lambda c: c.datasets.delete, "Delete a dataset."),
-    "flight": deleting(lambda c: c.flights.delete, "Delete a flight's review."),
-    "job": deleting(lambda c: c.jobs.delete, "Delete a job that has ended."),
-    "key": deleting(lambda c: c.keys.revoke, "Revoke a key."),
-    "link": deleting(lambda c: c.links.delete, "Delete a live link with its history.", "NAME"),
-    "model": models.delete_model,
-    "prediction": deleting(lambda c: c.predictions.delete, "Delete a prediction."),
-    "radio": deleting(lambda c: c.radios.delete, "Delete a radio profile of your own.", "NAME"),
-    "webhook": deleting(lambda c: c.webhooks.delete, "Delete a webhook."),
+    "capture": calling(lambda c: c.captures.delete, "Delete a capture."),
+    "dataset": calling(lambda c: c.datasets.delete, "Delete a dataset."),
+    "flight": calling(lambda c: c.flights.delete, "Delete a flight's review."),
+    "job": calling(lambda c: c.jobs.delete, "Delete a job that has ended."),
+    "key": calling(lambda c: c.keys.revoke, "Revoke a key."),
+    "link": calling(lambda c: c.links.delete, "Delete a live link with its history.", "NAME"),
+    "model": calling(
+        lambda c: c.models.delete, "Delete one version, or with a bare name, all of them.", _VERSION
+    ),
+    "prediction": calling(lambda c: c.predictions.delete, "Delete a prediction."),
+    "radio": calling(lambda c: c.radios.delete, "Delete a radio profile of your own.", "NAME"),
+    "webhook": calling(lambda c: c.webhooks.delete, "Delete a webhook."),
 }
 _REPORT: dict[str, Command] = {
-    "dataset": datasets.report_dataset,
-    "flight": flights.report_flight,
-    "model": models.report_model,
+    "dataset": saving(lambda c: c.reports.dataset, "Report a campaign's findings and curves."),
+    "flight": saving(lambda c: c.reports.flight, "Report a flight's events, losses and warnings."),
+    "model": saving(
+        lambda c: c.reports.version, "Report a version's scores and figures.", _VERSION
+    ),
 }
 
 COMMANDS: Commands = {
@@ -99,7 +104,7 @@ COMMANDS: Commands = {
     "evaluate": models.evaluate,
     "promote": models.promote,
     "rollback": models.rollback,
-    "export-model": models.export_model,
+    "export-model": saving(lambda c: c.models.export, "Save a version as one file.", _VERSION),
     "import-model": models.import_model,
     "list": ("List what the service holds, newest first.", _LIST),
     "show": ("Show one stored thing in full.", _SHOW),

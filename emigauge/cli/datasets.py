@@ -88,8 +88,3 @@ def show_dataset(session: Session, dataset_id: str) -> None:
     """Show how a dataset was read."""
     dataset = session.client.datasets.get(dataset_id)
     session.show(dataset, f"{dataset.name} ({dataset.kind})\n{_describe(dataset.findings)}")
-
-
-def report_dataset(session: Session, dataset_id: str, out: options.OutFile) -> None:
-    """Report a campaign's findings, classes and susceptibility."""
-    session.saved(session.client.reports.dataset(dataset_id, out))

@@ -1,8 +1,6 @@
 """Turns an expected failure into its cause on standard error, and an exit code."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NoReturn
 
 from emigauge import full_package
@@ -11,20 +9,12 @@ from emigauge.cli.output import warn
 _WHERE_KEYS_COME_FROM = "This command takes its key from EMIGAUGE_API_KEY, or from --data-dir."
 
 
-@contextmanager
-def explained() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt as interrupt:
-        end(130, interrupt)
-    except Exception as error:
+def fail(error: Exception | KeyboardInterrupt) -> NoReturn:
+    code = 130
+    if isinstance(error, Exception):
         message, code = _explain(error)
         warn(f"Error: {message}")
-        end(code, error)
-
-
-def end(code: int, cause: BaseException) -> NoReturn:
-    for note in getattr(cause, "__notes__", ()):
+    for note in getattr(error, "__notes__", ()):
         warn(note)
     sys.exit(code)
 

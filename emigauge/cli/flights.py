@@ -89,8 +89,3 @@ def list_flights(session: Session, limit: options.Limit = 50) -> None:
     """List reviewed flights."""
     columns = ("id", "created_at", "radio", "duration_s", "worst_threat", "loss_count", "name")
     session.table(session.client.flights.list(), columns, limit)
-
-
-def report_flight(session: Session, flight_id: str, out: options.OutFile) -> None:
-    """Report a flight's events, losses and warnings."""
-    session.saved(session.client.reports.flight(flight_id, out))

@@ -32,8 +32,7 @@ def post(
     session: Session,
     link: str,
     source: Annotated[
-        Path,
-        typer.Argument(exists=True, dir_okay=False, help="A .json of samples, or a capture."),
+        Path, typer.Argument(exists=True, dir_okay=False, help="A .json of samples, or a capture.")
     ],
     reading: RecordingOptions,
 ) -> None:
@@ -53,12 +52,14 @@ def follow(
     count: Annotated[int | None, typer.Option(min=1, help="Stop after so many lines.")] = None,
 ) -> None:
     """Print a live link's state as it changes, until stopped."""
+    links = session.client.links
     if link is None:
-        for name, state in islice(session.client.links.follow_all(), count):
-            session.show_line({"link": name, **dict(state)}, f"{name}: {_describe(state)}")
+        for name, state in islice(links.follow_all(), count):
+            text = f"{name}: {_describe(state)}"
+            session.show({"link": name, **dict(state)}, text, one_line=True)
     else:
-        for state in islice(session.client.links.follow(link), count):
-            session.show_line(state, _describe(state))
+        for state in islice(links.follow(link), count):
+            session.show(state, _describe(state), one_line=True)
 
 
 def _describe(state: "LinkState") -> str:
@@ -90,11 +91,6 @@ def list_links(session: Session, limit: options.Limit = 50) -> None:
     session.table(session.client.links.list(), ("name", "radio", *states, "sample_count"), limit)
 
 
-def show_link(session: Session, name: str) -> None:
-    """Show a live link's settings and state."""
-    session.show(session.client.links.get(name))
-
-
 def add_radio(session: Session, name: str, profile: options.ExistingFile) -> None:
     """Add or replace a radio profile.
 
@@ -107,8 +103,3 @@ def list_radios(session: Session) -> None:
     """List radio profiles."""
     radios = session.client.radios.list()
     session.show(radios, "\n".join(f"{n:12}{radio['description']}" for n, radio in radios.items()))
-
-
-def show_radio(session: Session, name: str) -> None:
-    """Show a radio profile."""
-    session.show(session.client.radios.get(name))

@@ -6,7 +6,13 @@ import typer
 from emigauge.cli import options
 from emigauge.cli.arguments import settings_from
 from emigauge.cli.session import Session
-from emigauge.options import KindFilters, PromotionOptions, RollbackOptions
+from emigauge.options import (
+    KindFilters,
+    PromotionOptions,
+    RollbackOptions,
+    SearchOptions,
+    TrainingOptions,
+)
 
 if TYPE_CHECKING:
     from emigauge.schemas.lifecycle import Promotion
@@ -17,16 +23,12 @@ def train(
     session: Session,
     name: str,
     dataset_id: str,
-    architecture: Annotated[
-        str | None, typer.Option(help="fusion or mimt-cnn; for LiDAR data, smooth or stacking.")
-    ] = None,
-    seed: options.Seed = 0,
+    fit: TrainingOptions,
     settings: options.Settings = None,
 ) -> None:
     """Train a new version of the model NAME on a dataset."""
-    made = session.client.models.train(
-        name, dataset_id, architecture=architecture, seed=seed, settings=settings_from(settings)
-    )
+    fit["settings"] = settings_from(settings)
+    made = session.client.models.train(name, dataset_id, **fit)
     aliases = "".join(f", {alias}" for alias in made.aliases)
     title = f"{made.model}@{made.version} ({made.architecture}{aliases})"
     session.show(made, f"{title}\n{verdict(made)}")
@@ -36,26 +38,15 @@ def tune(
     session: Session,
     name: str,
     dataset_id: str,
-    trials: Annotated[int, typer.Option(help="How many settings to try at most.")] = 20,
-    minutes: Annotated[float | None, typer.Option(help="How long to search at most.")] = None,
-    seed: options.Seed = 0,
+    fit: SearchOptions,
     settings: options.Settings = None,
 ) -> None:
     """Search MIMT-CNN's settings, and train NAME with the best."""
-    made = session.client.models.tune(
-        name,
-        dataset_id,
-        trials=trials,
-        minutes=minutes,
-        seed=seed,
-        settings=settings_from(settings),
-    )
+    fit["settings"] = settings_from(settings)
+    made = session.client.models.tune(name, dataset_id, **fit)
     best = ", ".join(f"{key}={made.settings[key]}" for key in made.trials[0].settings)
-    session.show(
-        made,
-        f"{made.model}@{made.version}, the best of {len(made.trials)} trials: {best}\n"
-        f"{verdict(made)}",
-    )
+    title = f"{made.model}@{made.version}, the best of {len(made.trials)} trials: {best}"
+    session.show(made, f"{title}\n{verdict(made)}")
 
 
 def verdict(made: "NewVersion") -> str:
@@ -115,16 +106,6 @@ def show_aliases(session: Session, name: str) -> None:
     session.show(model, "\n".join(lines) or "There are none.")
 
 
-def delete_model(session: Session, reference: options.Reference) -> None:
-    """Delete one version, or with a bare name, all of them."""
-    session.client.models.delete(reference)
-
-
-def report_model(session: Session, reference: options.Reference, out: options.OutFile) -> None:
-    """Report a model version's scores, figures and settings."""
-    session.saved(session.client.reports.version(reference, out))
-
-
 def evaluate(
     session: Session,
     dataset_id: str,
@@ -162,11 +143,6 @@ def list_promotions(session: Session, name: str, limit: options.Limit = 50) -> N
     """List the moves of a model's aliases."""
     columns = ("created_at", "alias", "action", "from_version", "to_version", "actor")
     session.table(session.client.models.promotions(name), columns, limit)
-
-
-def export_model(session: Session, reference: options.Reference, out: options.OutFile) -> None:
-    """Save a version as one file."""
-    session.saved(session.client.models.export(reference, out))
 
 
 def import_model(session: Session, name: str, source: options.ExistingPath) -> None:

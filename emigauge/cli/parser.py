@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from emigauge import full_package
-from emigauge.cli.exits import end
+from emigauge.cli.exits import fail
 
 Command = Callable[..., None]
 Commands = Mapping[str, Command | tuple[str, Mapping[str, Command]]]
@@ -47,7 +47,8 @@ def parser_of(commands: Commands) -> typer.Typer:
     return _group(
         "What electromagnetic interference is doing to a UAV's data link and LiDAR.",
         commands,
-        callback=_root_options,
+        callback=_print_version,
+        invoke_without_command=True,
         epilog="Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 service unreachable or "
         "down, 4 key missing or not allowed, 130 interrupted.",
         add_completion=False,
@@ -88,7 +89,7 @@ def _unpacked(command: Command) -> Command:
         try:
             command(**arguments)
         except KeyboardInterrupt as interrupt:  # Typer would drop the notes about a running job
-            end(130, interrupt)
+            fail(interrupt)
 
     parameters = [*own, *chain(*reversed(bundles.values()))]
     run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
@@ -107,16 +108,12 @@ def _options_of(bundle: type) -> Iterator[Parameter]:
             yield Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def _print_version(is_wanted: bool) -> None:
+def _print_version(
+    is_wanted: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.")
+    ] = False,
+) -> None:
     if is_wanted:
         name = "emigauge" if full_package.is_installed() else "emigauge-client"
         print(name, version(name))
         raise typer.Exit
-
-
-def _root_options(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    pass

@@ -37,15 +37,13 @@ def commands(kind: Literal["lidar", "table"]) -> dict[str, Command]:
     def compare(
         session: Session,
         dataset_id: str,
-        comparison: ComparisonOptions,
+        fit: ComparisonOptions,
         out: Annotated[Path | None, typer.Option(help="A folder for table and figures.")] = None,
-        seed: options.Seed = 0,
         settings: options.Settings = None,
     ) -> None:
         """Compare the paper's seven learners and the stack on one split."""
-        result = getattr(session.client, kind).compare_learners(
-            dataset_id, save_to=out, seed=seed, settings=settings_from(settings), **comparison
-        )
+        fit["settings"] = settings_from(settings)
+        result = getattr(session.client, kind).compare_learners(dataset_id, save_to=out, **fit)
         shown = ("learner", "accuracy", "kappa", "hamming_loss", "fit_cpu_s", "note")
         session.show(result, tabulate(result.learners, shown))
 

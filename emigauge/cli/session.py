@@ -18,6 +18,8 @@ from emigauge.cli.parser import Command
 if TYPE_CHECKING:
     from emigauge.client import Client
 
+Method = Callable[["Client"], Callable[..., Any]]
+
 
 @dataclass
 class Session:
@@ -34,17 +36,10 @@ class Session:
         gc.freeze()  # spares the exit a collection of all that was imported
         return client
 
-    def show(self, result: Any, text: str | None = None) -> None:
+    def show(self, result: Any, text: str | None = None, *, one_line: bool = False) -> None:
         """Print `text`, or under --json (and where there is no text) the result itself."""
         if self.json or text is None:
-            print_json(result, indent=2)
-        else:
-            print(printable(text))
-
-    def show_line(self, result: Any, text: str) -> None:
-        """Like `show`, for one result of many."""
-        if self.json:
-            print_json(result)
+            print_json(result, indent=None if one_line else 2)
         else:
             print(printable(text), flush=True)
 
@@ -57,11 +52,26 @@ class Session:
         self.show(found, tabulate(found, columns))
 
 
-def deleting(
-    call: Callable[["Client"], Callable[[str], None]], help: str, by: str = "ID"
-) -> Command:
-    def delete(session: Session, which: Annotated[str, typer.Argument(metavar=by)]) -> None:
-        call(session.client)(which)
+def calling(method: Method, help: str, argument: str = "ID") -> Command:
+    """A command that passes its one argument to a method of the client, and prints any result."""
 
-    delete.__doc__ = help
-    return delete
+    def command(session: Session, which: Annotated[str, typer.Argument(metavar=argument)]) -> None:
+        if result := method(session.client)(which):
+            session.show(result)
+
+    command.__doc__ = help
+    return command
+
+
+def saving(method: Method, help: str, argument: str = "ID") -> Command:
+    """The same for a method that saves a file."""
+
+    def command(
+        session: Session,
+        which: Annotated[str, typer.Argument(metavar=argument)],
+        out: options.OutFile,
+    ) -> None:
+        session.saved(method(session.client)(which, out))
+
+    command.__doc__ = help
+    return command

@@ -18,7 +18,7 @@ class AssessmentCalls(Calls):
     ) -> Assessment:
         """Assess a file, bytes or a complex array, or telemetry, or both."""
         route = path("link", "assessments")
-        return self._http.finish(
+        return self._http.call(
             Assessment, "POST", route, params=query, upload=capture, headers=prefer(in_worker)
         )
 
@@ -33,7 +33,7 @@ class AssessmentCalls(Calls):
         """Assess a zip or folder of captures, a table of telemetry, or a stored `dataset_id`."""
         params = {**column_pairs(columns), **query}
         route = path("link", "batches")
-        result = self._http.finish(BatchResult, "POST", route, params=params, upload=source)
+        result = self._http.call(BatchResult, "POST", route, params=params, upload=source)
         if save_to:
             self._http.download(path("predictions", result.id, "files", "results.csv"), save_to)
         return result

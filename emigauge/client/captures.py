@@ -34,7 +34,7 @@ class CaptureCalls(Calls):
         self._http.request("DELETE", path("captures", capture_id))
 
     def scan(self, capture_id: str, **query: Unpack[ScanOptions]) -> Scan:
-        return self._http.finish(Scan, "POST", path("captures", capture_id, "scans"), params=query)
+        return self._http.call(Scan, "POST", path("captures", capture_id, "scans"), params=query)
 
     def scans(self, capture_id: str) -> Iterator[JobSummary]:
         return self._http.pages(JobSummary, path("captures", capture_id, "scans"), {})

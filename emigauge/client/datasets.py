@@ -5,6 +5,7 @@ from emigauge.client.http import Calls, column_pairs, path
 from emigauge.client.sources import Source
 from emigauge.files import Target
 from emigauge.options import DatasetFilters, ImportOptions
+from emigauge.schemas.common import Kind
 from emigauge.schemas.datasets import Dataset, Imported
 from emigauge.schemas.susceptibility import Susceptibility
 
@@ -13,14 +14,14 @@ class DatasetCalls(Calls):
     def create(
         self,
         source: Source,
-        kind: str = "link",
+        kind: Kind = "link",
         *,
         columns: Mapping[str, str] | None = None,
         **options: Unpack[ImportOptions],
     ) -> Imported:
         """Import a zip, a folder or a table."""
         params = {"kind": kind, **column_pairs(columns), **options}
-        return self._http.finish(Imported, "POST", path("datasets"), params=params, upload=source)
+        return self._http.call(Imported, "POST", path("datasets"), params=params, upload=source)
 
     def list(self, **filters: Unpack[DatasetFilters]) -> Iterator[Dataset]:
         return self._http.pages(Dataset, path("datasets"), filters)

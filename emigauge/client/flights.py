@@ -12,7 +12,7 @@ from emigauge.schemas.flights import Flight, FlightSummary, Reviewed, Timeline
 class FlightCalls(Calls):
     def review(self, log: Source, **options: Unpack[FlightOptions]) -> Flight:
         """Upload a flight log and wait for its review."""
-        done = self._http.finish(Reviewed, "POST", path("flights"), params=options, upload=log)
+        done = self._http.call(Reviewed, "POST", path("flights"), params=options, upload=log)
         return self.get(done.flight_id)
 
     def get(self, flight_id: str) -> Flight:

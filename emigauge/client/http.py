@@ -5,25 +5,25 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 from urllib.parse import quote, urlsplit
 
 import httpx
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from emigauge.client.errors import ApiError, JobError, UnreachableError, UsageError
 from emigauge.client.sources import Source, opened
 from emigauge.files import Target, replacing
 from emigauge.home import LOOPBACK
+from emigauge.options import FitOptions
 from emigauge.progress import Bars
 from emigauge.schemas.common import Page
 from emigauge.schemas.jobs import Job
 
 Answer = TypeVar("Answer")
-Result = TypeVar("Result", bound=BaseModel)
 Params = Mapping[str, Any]
 
 _RETRY_STATUSES = (429, 502, 503, 504)
@@ -40,6 +40,10 @@ def path(*parts: str) -> str:
 
 def prefer(in_worker: bool) -> dict[str, str]:
     return {"Prefer": "respond-async"} if in_worker else {}
+
+
+def fit_request(dataset_id: str, options: FitOptions) -> dict[str, Any]:
+    return {"dataset_id": dataset_id, **options, "settings": options.get("settings") or {}}
 
 
 def column_pairs(columns: Mapping[str, str] | None) -> dict[str, list[str]]:
@@ -85,43 +89,29 @@ class Http:
         `accept` is a status to return rather than raise, and `silence_s` replaces the timeout.
         """
         query = {name: value for name, value in (params or {}).items() if value is not None}
-        own_headers = dict(headers or {})
-        timeout = httpx.Timeout(silence_s or self._timeout_s, connect=5)
+        headers = dict(headers or {})
         if method == "POST":
-            own_headers.setdefault("Idempotency-Key", uuid.uuid4().hex)
-
-        def build(content: bytes | Iterator[bytes] | None) -> httpx.Request:
-            return self.session.build_request(
-                method,
-                self.url + route,
-                params=query,
-                headers=own_headers,
-                content=content,
-                files=files,
-                timeout=timeout,
-            )
-
+            headers.setdefault("Idempotency-Key", uuid.uuid4().hex)
+        timeout = httpx.Timeout(silence_s or self._timeout_s, connect=5)
+        common = {"params": query, "headers": headers, "files": files, "timeout": timeout}
+        build = partial(self.session.build_request, method, self.url + route, **common)
         if upload is None:
-            body = None
             if json is not None:
-                body = to_json(json, fallback=_plain)
-                own_headers["Content-Type"] = "application/json"
-            return self._send(lambda: build(body), stream, accept)
+                headers["Content-Type"] = "application/json"
+                build = partial(build, content=to_json(json, fallback=_plain))
+            return self._send(build, stream, accept)
         with opened(upload, query) as file, closing(self.bars):
             size_bytes = file.seek(0, os.SEEK_END)
-            own_headers["Content-Length"] = str(size_bytes)
-            own_headers["Content-Type"] = "application/octet-stream"
-            return self._send(lambda: build(self._chunks(file, size_bytes)), stream, accept)
+            headers["Content-Length"] = str(size_bytes)
+            headers["Content-Type"] = "application/octet-stream"
+            return self._send(lambda: build(content=self._chunks(file, size_bytes)), stream, accept)
 
     def call(self, answer: type[Answer], method: str, route: str, **request: Any) -> Answer:
-        return _parse(answer, self.request(method, route, **request))
-
-    def finish(self, result: type[Result], method: str, route: str, **request: Any) -> Result:
-        """Like `call`, but where the service answers with a job, wait for that job's result."""
+        """Where the service answers with a job, this waits for it, unless a `Job` is wanted."""
         response = self.request(method, route, **request)
-        if response.status_code == 202:
-            return result.model_validate(self.wait(_parse(Job, response)).result)
-        return _parse(result, response)
+        if response.status_code == 202 and answer is not Job:
+            return adapter(answer).validate_python(self.wait(_parse(Job, response)).result)
+        return _parse(answer, response)
 
     def wait(self, job: Job) -> Job:
         """Poll until the job has succeeded. Raises `JobError` where it ends otherwise.
@@ -150,7 +140,7 @@ class Http:
             raise JobError(job)
         return job
 
-    def pages(self, item: type[Result], route: str, params: Params) -> Iterator[Result]:
+    def pages(self, item: type[Answer], route: str, params: Params) -> Iterator[Answer]:
         """Every item of a listing, fetched a page at a time."""
         query = {"limit": 200, **params}
         while True:

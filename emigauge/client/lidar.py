@@ -3,7 +3,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
-from emigauge.client.http import Params, Result, path, prefer
+from emigauge.client.http import Answer, Params, path, prefer
 from emigauge.client.table import RecordCalls
 from emigauge.files import Target, save
 from emigauge.options import ExposureOptions, SafeFieldOptions
@@ -21,7 +21,7 @@ class LidarCalls(RecordCalls[LidarPredictions]):
     ) -> AssessedRoute:
         """`route` is a GeoJSON FeatureCollection of points with a frequency and a field."""
         request = {"params": {"model": model}, "json": route, "headers": prefer(in_worker)}
-        return self._http.finish(AssessedRoute, "POST", path("lidar", "routes"), **request)
+        return self._http.call(AssessedRoute, "POST", path("lidar", "routes"), **request)
 
     def susceptibility(
         self, model: str, *, distance_m: float | None = None, save_to: Iterable[Target] = ()
@@ -47,13 +47,13 @@ class LidarCalls(RecordCalls[LidarPredictions]):
 
     def _fetch(
         self,
-        result: type[Result],
+        result: type[Answer],
         method: str,
         name: str,
         query: Params,
         save_to: Iterable[Target],
         files: dict[str, bytes] | None = None,
-    ) -> Result:
+    ) -> Answer:
         route = path("lidar", name)
         for target in [save_to] if isinstance(save_to, str | os.PathLike) else save_to:
             params = {**query, "format": Path(target).suffix[1:].lower()}

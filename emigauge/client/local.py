@@ -1,6 +1,5 @@
 """A private service in a child process."""
 
-import json
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from emigauge.files import Target
 
 
 @contextmanager
-def private_service(data_dir: Target | None) -> Iterator[tuple[str, str]]:
+def private_service(data_dir: Target | None) -> Iterator[list[str]]:
     """Its URL and key. It ends with its standard input, and so even if this process is killed."""
     if not full_package.is_installed():
         raise full_package.ClientOnlyError("`Client.local()`")
@@ -38,6 +37,6 @@ def private_service(data_dir: Target | None) -> Iterator[tuple[str, str]]:
             log.seek(0)
             raise UnreachableError(f"The private service did not start. {log.read().strip()}")
         try:
-            yield json.loads(line)
+            yield line.decode().split()
         finally:
             process.terminate()  # a forked child of ours may hold the pipe open

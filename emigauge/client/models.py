@@ -1,11 +1,11 @@
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
-from emigauge.client.http import Calls, path
+from emigauge import options
+from emigauge.client.http import Calls, fit_request, path
 from emigauge.client.sources import Source
 from emigauge.files import Target
-from emigauge.options import KindFilters, Period, PromotionOptions, RollbackOptions, VersionFilters
 from emigauge.schemas.common import parse_reference
 from emigauge.schemas.lifecycle import Evaluation, Promotion
 from emigauge.schemas.models import Model, ModelVersion, NewVersion
@@ -21,42 +21,25 @@ class ModelCalls(Calls):
     """A `reference` is `name`, `name@3` or `name@alias`."""
 
     def train(
-        self,
-        name: str,
-        dataset_id: str,
-        *,
-        architecture: str | None = None,
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
+        self, name: str, dataset_id: str, **given: Unpack[options.TrainingOptions]
     ) -> NewVersion:
-        wanted = {"dataset_id": dataset_id, "architecture": architecture, "seed": seed}
-        route = path("models", name, "versions")
-        return self._http.finish(
-            NewVersion, "POST", route, json={**wanted, "settings": settings or {}}
-        )
+        wanted = fit_request(dataset_id, given)
+        return self._http.call(NewVersion, "POST", path("models", name, "versions"), json=wanted)
 
-    def tune(
-        self,
-        name: str,
-        dataset_id: str,
-        *,
-        trials: int = 20,
-        minutes: float | None = None,
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
-    ) -> Tuned:
+    def tune(self, name: str, dataset_id: str, **given: Unpack[options.SearchOptions]) -> Tuned:
         """Search MIMT-CNN's hyperparameters, and train a version of `name` with the best."""
-        wanted = {"dataset_id": dataset_id, "trials": trials, "minutes": minutes, "seed": seed}
-        route = path("models", name, "searches")
-        return self._http.finish(Tuned, "POST", route, json={**wanted, "settings": settings or {}})
+        wanted = fit_request(dataset_id, given)
+        return self._http.call(Tuned, "POST", path("models", name, "searches"), json=wanted)
 
-    def list(self, **filters: Unpack[KindFilters]) -> Iterator[Model]:
+    def list(self, **filters: Unpack[options.KindFilters]) -> Iterator[Model]:
         return self._http.pages(Model, path("models"), filters)
 
     def get(self, name: str) -> Model:
         return self._http.call(Model, "GET", path("models", name))
 
-    def versions(self, name: str, **filters: Unpack[VersionFilters]) -> Iterator[ModelVersion]:
+    def versions(
+        self, name: str, **filters: Unpack[options.VersionFilters]
+    ) -> Iterator[ModelVersion]:
         return self._http.pages(ModelVersion, path("models", name, "versions"), filters)
 
     def version(self, reference: str) -> ModelVersion:
@@ -68,25 +51,27 @@ class ModelCalls(Calls):
     def evaluate(self, dataset_id: str, *references: str) -> Evaluation:
         """Score one version on a dataset, or several side by side."""
         wanted = {"dataset_id": dataset_id, "models": references}
-        return self._http.finish(Evaluation, "POST", path("evaluations"), json=wanted)
+        return self._http.call(Evaluation, "POST", path("evaluations"), json=wanted)
 
-    def promote(self, name: str, version: int, **options: Unpack[PromotionOptions]) -> Promotion:
+    def promote(
+        self, name: str, version: int, **given: Unpack[options.PromotionOptions]
+    ) -> Promotion:
         """A refusal is a `JobError`."""
         route = path("models", name, "promotions")
-        return self._http.finish(Promotion, "POST", route, json={"version": version, **options})
+        return self._http.call(Promotion, "POST", route, json={"version": version, **given})
 
-    def roll_back(self, name: str, **options: Unpack[RollbackOptions]) -> Promotion:
+    def roll_back(self, name: str, **given: Unpack[options.RollbackOptions]) -> Promotion:
         """`from_version` and `to_version` allow only that move."""
-        return self._http.call(Promotion, "POST", path("models", name, "rollback"), params=options)
+        return self._http.call(Promotion, "POST", path("models", name, "rollback"), params=given)
 
-    def promotions(self, name: str, **filters: Unpack[Period]) -> Iterator[Promotion]:
+    def promotions(self, name: str, **filters: Unpack[options.Period]) -> Iterator[Promotion]:
         return self._http.pages(Promotion, path("models", name, "promotions"), filters)
 
     def export(self, reference: str, target: Target) -> Path:
         return self._http.download(version_path(reference, "export"), target)
 
     def import_version(self, name: str, source: Source) -> NewVersion:
-        return self._http.finish(NewVersion, "POST", path("models", name, "imports"), upload=source)
+        return self._http.call(NewVersion, "POST", path("models", name, "imports"), upload=source)
 
     def delete(self, reference: str) -> None:
         """A bare name deletes the model with all its versions."""

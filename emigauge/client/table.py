@@ -2,7 +2,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar, Unpack
 
-from emigauge.client.http import Calls, column_pairs, path, prefer
+from emigauge.client.http import Calls, column_pairs, fit_request, path, prefer
 from emigauge.client.sources import Source
 from emigauge.files import Target
 from emigauge.options import ComparisonOptions
@@ -23,7 +23,7 @@ class RecordCalls(Calls, Generic[Answer]):
     ) -> Answer:
         body = {"records": [dict(record) for record in records]}
         request = {"params": {"model": model}, "json": body, "headers": prefer(in_worker)}
-        return self._http.finish(self._answer, "POST", path(self._kind, "predictions"), **request)
+        return self._http.call(self._answer, "POST", path(self._kind, "predictions"), **request)
 
     def predict_batch(
         self,
@@ -35,7 +35,7 @@ class RecordCalls(Calls, Generic[Answer]):
     ) -> BulkResult:
         """Predict for every row of a CSV, TSV or XLSX table."""
         params, route = {"model": model, **column_pairs(columns)}, path(self._kind, "batches")
-        result = self._http.finish(BulkResult, "POST", route, params=params, upload=source)
+        result = self._http.call(BulkResult, "POST", route, params=params, upload=source)
         if save_to:
             self._http.download(path("predictions", result.id, "files", "results.csv"), save_to)
         return result
@@ -48,7 +48,7 @@ class RecordCalls(Calls, Generic[Answer]):
         **options: Unpack[ComparisonOptions],
     ) -> LearnerComparison:
         """`save_to` is a folder for the table and figures."""
-        wanted, route = {"dataset_id": dataset_id, **options}, path(self._kind, "comparisons")
+        wanted, route = fit_request(dataset_id, options), path(self._kind, "comparisons")
         job = self._http.wait(self._http.call(Job, "POST", route, json=wanted))
         if save_to:
             for name in job.files:

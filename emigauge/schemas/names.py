@@ -1,4 +1,4 @@
-"""Names with a fixed meaning. Nothing is imported here, since `emigauge --help` shows them."""
+"""Names with a fixed meaning."""
 
 STARTER = "starter"  # the model that ships in the package
 PRODUCTION = "production"  # the alias that a bare model name means

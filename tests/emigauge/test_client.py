@@ -11,8 +11,9 @@ import pytest
 
 from emigauge import ApiError, Client, UnreachableError
 from emigauge.files import save
+from emigauge.schemas.live_links import LinkEvent, LinkState
 from tests.support.link import jammed
-from tests.support.processes import KEY
+from tests.support.processes import KEY, Service
 
 
 @pytest.fixture
@@ -65,6 +66,23 @@ def test_deleting_what_never_was_is_an_error(client):
     with pytest.raises(ApiError) as refusal:
         client.captures.delete("missing")
     assert (refusal.value.status, refusal.value.code) == (404, "not_found")
+
+
+def test_dots_in_a_name_stay_in_their_segment(client):
+    with pytest.raises(ApiError, match=r"\.\."):
+        client.links.samples("..", limit=1)
+
+
+def test_following_every_link_tells_of_changes_and_of_an_outage(tmp_path):
+    with Service(tmp_path, drain_s=0) as own:
+        own.client.links.register("all", radio="generic")
+        following = own.client.links.follow_all()
+        assert next(following) == ("all", own.client.links.state("all"))
+        own.client.links.post("all", {"lost": True})
+        assert (
+            next(state.kind for _, state in following if isinstance(state, LinkEvent)) == "threat"
+        )
+    assert ("all", LinkState()) in following
 
 
 def test_a_wait_sits_out_an_outage(client):

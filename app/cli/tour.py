@@ -1,34 +1,24 @@
-"""A tour on simulated data, against a service that then keeps running."""
+"""The demo's tour on simulated data, against a service that then keeps running."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from app.cli.service import Port, announce, run_private_service
+from app.cli.supervisor import announce
+from app.core.context import Context
+from app.core.keys.service import admin_key
+from app.live_links.demo import fly_forever
 from emigauge.cli.assess import describe
 from emigauge.cli.models import headline
-
-if TYPE_CHECKING:
-    from app.core.context import Context
-    from emigauge.client import Client
+from emigauge.client import Client
+from ml.simulate import lidar
+from ml.simulate.flight import simulate_flight, write_tlog
+from ml.simulate.link import Plan, clean_samples, interferer_samples, simulate_rows, write_campaign
 
 _RUNS = 60
+_say = partial(print, flush=True)
 
 
-def demo(
-    port: Port = 8000,
-    data_dir: Annotated[Path | None, typer.Option(help="Keep the demo's data here.")] = None,
-) -> None:
-    """Start a service, and fill it with simulated data."""
-    run_private_service(port, data_dir, on_ready=_tour)
-
-
-def _tour(ctx: "Context", url: str) -> None:
-    from app.core.keys.service import admin_key
-    from app.live_links.demo import fly_forever
-    from emigauge.client import Client
-
+def tour(ctx: Context, url: str) -> None:
     _say("Everything below is simulated.")
     with Client(url, admin_key(ctx)) as client, ctx.scratch.folder() as folder:
         for show in (_data_link, _recording, _flight, _lidar):
@@ -40,13 +30,7 @@ def _tour(ctx: "Context", url: str) -> None:
     fly_forever(ctx)
 
 
-def _say(line: str) -> None:
-    print(line, flush=True)
-
-
-def _data_link(client: "Client", folder: Path) -> None:
-    from ml.simulate.link import Plan, simulate_rows, write_campaign
-
+def _data_link(client: Client, folder: Path) -> None:
     _say(f"\nData link: training on a campaign of {_RUNS} runs")
     write_campaign(path := folder / "simulated-link.zip", Plan(runs=_RUNS))
     made = client.models.train("link-demo", client.datasets.create(path).dataset_id or "")
@@ -63,9 +47,7 @@ def _data_link(client: "Client", folder: Path) -> None:
         _say(f"  {truth:<13} -> {describe(answer)}")
 
 
-def _recording(client: "Client", folder: Path) -> None:
-    from ml.simulate.link import clean_samples, interferer_samples
-
+def _recording(client: Client, folder: Path) -> None:
     _say("\nLong recording: 50 ms with a swept jammer from 20 to 30 ms")
     samples = clean_samples(1_000_000)
     samples[400_000:600_000] += interferer_samples("sweep", 200_000, 3.0)
@@ -74,22 +56,17 @@ def _recording(client: "Client", folder: Path) -> None:
         _say(f"  {event.interference} from {event.start_s * 1e3:.1f} to {event.end_s * 1e3:.1f} ms")
 
 
-def _flight(client: "Client", folder: Path) -> None:
-    from ml.simulate.flight import simulate_flight, write_tlog
-
+def _flight(client: Client, folder: Path) -> None:
     _say("\nFlight log: a jammer that grows until the link is lost")
-    write_tlog(
-        path := folder / "simulated-flight.tlog", simulate_flight("ramp", seed=3, onset_s=20)
-    )
+    path = folder / "simulated-flight.tlog"
+    write_tlog(path, simulate_flight("ramp", seed=3, onset_s=20))
     for event in client.flights.review(path).events:
         _say(f"  {event.start_s:.0f} to {event.end_s:.0f} s: {event.threat}, cause {event.cause}")
 
 
-def _lidar(client: "Client", folder: Path) -> None:
-    from ml.simulate.lidar import write_campaign
-
+def _lidar(client: Client, folder: Path) -> None:
     _say("\nLiDAR: training on 4,000 records")
-    write_campaign(path := folder / "simulated-lidar.csv", 4000)
+    lidar.write_campaign(path := folder / "simulated-lidar.csv", 4000)
     made = client.models.train(
         "lidar-demo",
         client.datasets.create(path, "lidar").dataset_id or "",
