@@ -183,12 +183,17 @@ def test_a_call_to_the_service_imports_only_what_it_needs(run, stock):
 
 def test_the_commands_reach_every_operation(run, stocked, stock, monkeypatch, tmp_path):
     document = stocked.http.get("/openapi.json").json()
-    for file, name in (
-        ("route", "assess_route"),
-        ("radio", "put_radio"),
-        ("sample", "post_link_samples"),
-    ):
-        body = operations(document)[name]["requestBody"]["content"]["application/json"]["example"]
+    point = {
+        "type": "Feature",
+        "geometry": {"type": "Point", "coordinates": [8.54, 47.37]},
+        "properties": {"frequency_ghz": 2, "field_v_per_m": 50},
+    }
+    bodies = {
+        "route": {"type": "FeatureCollection", "features": [point]},
+        "radio": stocked.client.radios.get("sik"),
+        "sample": {"rssi_dbm": -80, "noise_dbm": -105},
+    }
+    for file, body in bodies.items():
         (tmp_path / f"{file}.json").write_text(json.dumps(body))
     sent, send = set(), httpx.Client.send
 
