@@ -19,7 +19,7 @@ def exit_with_parent() -> None:
 
 
 def keep_freed_memory() -> None:
-    """After freeing one large block, glibc keeps that much for reuse.
+    """After freeing one large block, glibc keeps that much for reuse. For workers.
 
     Otherwise it hands each batch's arrays back to the kernel, and the next pays for fresh pages.
     """

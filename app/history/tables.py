@@ -1,12 +1,4 @@
-from sqlalchemy import (
-    JSON,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    String,
-    Table,
-)
+from sqlalchemy import JSON, Column, Double, ForeignKey, Index, String, Table
 
 from app.captures.tables import captures
 from app.core.db.columns import created_column, id_column, metadata

@@ -1,4 +1,4 @@
-"""For the busiest routes, whose arguments FastAPI takes longer to find than the model to answer."""
+"""For the busiest routes, where FastAPI's way of reading arguments costs a tenth or more."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

@@ -109,6 +109,15 @@ def test_retention_covers_the_predictions_that_jobs_hold(ctx):
     assert ctx.files.paths(ids[0]) == {}
 
 
+def test_a_repeated_request_gets_its_first_answer_even_within_one_batch(ctx):
+    served = serving.resolve(ctx, "starter")
+    first, again, later = (draft(served, request_key="same") for _ in range(3))
+    with ctx.db.write() as connection:
+        assert predictions.store(connection, [first, again]) == [first.answer] * 2
+    assert predictions.record(ctx, later) == first.answer
+    assert listed(ctx) == [first.answer.id]
+
+
 def test_a_time_filter_agrees_with_the_time_that_is_shown(ctx):
     store(ctx, [draft(serving.resolve(ctx, "starter")) for _ in range(3)])
     newest, middle, oldest = history.find(ctx, PredictionFilter()).items
