@@ -172,6 +172,7 @@ def _draft(
         margin_interval_db=found.margin_interval_db,
         margin_is_lower_bound=found.margin_is_lower_bound,
         threat=found.threat,
+        may_break_link=found.may_break_link,
         interferer=Interferer(**vars(found.interferer)) if found.interferer else None,
         notes=[*given.notes, *found.notes],
         window_count=found.window_count,

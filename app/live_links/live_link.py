@@ -156,7 +156,13 @@ class LiveLink:
         time_s = stamp_s + self._clock.offset_s
         if self.monitor.silence_before(time_s):
             self._clock.is_old = False  # those samples no longer count
-        finding = Finding(time_s, assessment.threat, assessment.interference, assessment.margin_db)
+        finding = Finding(
+            time_s,
+            assessment.threat,
+            assessment.interference,
+            assessment.margin_db,
+            assessment.may_break_link,
+        )
         self._publish(self.monitor.add_capture(finding), stamp_s, assessment.id)
 
     def _profile(self, name: str | None) -> Radio:
@@ -200,7 +206,8 @@ class LiveLink:
     def _place(self, new: list[_Arrival], is_timed: bool, notes: dict[str, int]) -> list[_Arrival]:
         """Those to judge. Stamps that go back are late, or else from a clock that was set.
 
-        Old ones could be either, so they are late unless that would hide a warning.
+        Old ones could be either, as could a stamp that stands still. They are late unless
+        that would hide a warning.
         """
         clock, newest_s = self._clock, new[-1].sample.time_s
         is_old = clock.observe(newest_s, self._now_s, self.settings.stale_after_s) and is_timed
@@ -208,7 +215,8 @@ class LiveLink:
         if not clock.is_behind(newest_s):
             new = [arrival for arrival in new if not clock.is_behind(arrival.sample.time_s)]
         elif is_timed:
-            is_late = not self._would_warn(new) if is_old else clock.was_overtaken(newest_s)
+            is_unclear = is_old or newest_s == clock.stamp_s
+            is_late = not self._would_warn(new) if is_unclear else clock.was_overtaken(newest_s)
             if is_late:
                 return []
             notes["set"] = True

@@ -82,6 +82,9 @@ class Assessment(Schema):
     margin_is_lower_bound: bool
     """True at the top of what the model knows: the margin is at least this."""
     threat: Threat
+    may_break_link: bool = False
+    """True where the model cannot rule out a loss of lock, so the threat is never `stable` or
+    `minor`."""
     interferer: Interferer | None
     """Measured from the capture, by models that can."""
     notes: list[str]

@@ -44,9 +44,9 @@ def complete_readings(radio: Radio, *readings: float | None) -> Readings:
     if radio.lock_loss_snr_db is None:
         noise_dbm = snr_db = None
     elif signal_dbm is not None:
-        if snr_db is None and noise_dbm is not None:
-            snr_db = signal_dbm - noise_dbm
-        elif noise_dbm is None and snr_db is not None and not _clipped(snr_db, radio):
+        if noise_dbm is not None:
+            snr_db = lesser(snr_db, signal_dbm - noise_dbm)
+        elif snr_db is not None and not _clipped(snr_db, radio):
             noise_dbm = signal_dbm - max(snr_db, 0)  # below 0 dB, RSSI measures the noise
     return Readings(signal_dbm, noise_dbm, snr_db, *others)
 

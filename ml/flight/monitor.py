@@ -74,11 +74,10 @@ class Monitor:
                 memory.remote.forget_recent()
             memory.lost_since_s = None
         if (
-            radio.sensitivity_dbm
+            radio.repeats_rssi_as_noise
             and sample.noise_dbm == sample.rssi_dbm is not None
             and memory.local.quiet_noise_dbm is None
         ):
-            # A Wi-Fi card that measures no noise repeats its RSSI.
             sample = sample._replace(noise_dbm=None)
 
         agc_db = None if sample.agc is None else sample.agc * radio.agc_db_per_unit
@@ -96,10 +95,13 @@ class Monitor:
         """Take in an assessed capture. It counts for as long as a sample stays fresh."""
         memory = self.memory
         memory.capture = finding
+        if (
+            memory.lost_since_s is not None
+            and finding.time_s - (memory.heard_s or 0) < _NEW_FLIGHT_S
+        ):
+            return Verdict(finding.time_s, "lost", memory.cause, interference=finding.interference)
         if self.silence_before(finding.time_s):
             self._forget_recent()
-        elif memory.lost_since_s is not None:
-            return Verdict(finding.time_s, "lost", memory.cause, interference=finding.interference)
         return self._judge(finding.time_s, None)
 
     def _advance(self, time_s: float) -> float:

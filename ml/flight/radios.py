@@ -72,6 +72,8 @@ class Radio(BaseModel):
     snr_dips: bool = False
     """Whether the SNR dips on single channels while packets get through. It then raises only
     `minor` until the link quality falls too."""
+    repeats_rssi_as_noise: bool = False
+    """Whether that is what it reports when it measures no noise, as some Wi-Fi cards do."""
     quiet_noise_dbm: _Decibels | None = None
     """The highest quiet noise floor in dBm, for links that start under interference."""
     cuts_db: tuple[_Decibels, _Decibels, _Decibels] = (10, 5, 2)

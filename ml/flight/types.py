@@ -62,6 +62,7 @@ class Finding:
     threat: Threat
     interference: str
     margin_db: float | None = None
+    may_break_link: bool = False
 
 
 class Verdict(NamedTuple):

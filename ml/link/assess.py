@@ -5,29 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from math import inf, log10
-from statistics import median
-from typing import NamedTuple
+from math import inf
 
 import numpy as np
 
 from ml.capture import Capture, Samples
 from ml.errors import InputError
-from ml.link.policy import SEVERITY, WARNINGS, decide
-from ml.link.types import CLEAN, UNKNOWN, Assessment, Evidence, Interferer, LinkModel, Telemetry
+from ml.link.levels import Window, against_the_link, measure_windows
+from ml.link.policy import SEVERITY, WARNINGS, decide, in_doubt
+from ml.link.types import CLEAN, UNKNOWN, Assessment, Evidence, LinkModel, Telemetry
 from ml.link.windows import cut_windows, same_rate
 
-_MOST_DC_RATIO = 10.0  # of the rest; models take DC out, as the recorder's own
-_BURIED_RATIO = 2.0  # of the link's own power
+_RAIL_LEVEL = 0.5  # of full scale
 _BATCH = 32
 _SURE_DOUBT = 0.002  # a finding less likely than this to be clean stands, in however few windows
-
-
-class Window(NamedTuple):
-    start_s: float
-    power: float  # without DC
-    dc_power: float
-    evidence: Evidence
 
 
 def assess(model: LinkModel, capture: Capture | None, telemetry: Telemetry) -> Assessment:
@@ -112,11 +103,8 @@ def _assess_together(model: LinkModel, rows: list[Row]) -> list[Assessment]:
             owners, starts_s, parts = zip(*batch, strict=True)
             samples = np.array(parts)
             found = model.examine(samples, rate_hz, [rows[i][1] for i in owners])
-            totals = (np.vecdot(samples, samples).real / samples.shape[1]).tolist()
-            for k, dc in enumerate((samples.sum(1) / samples.shape[1]).tolist()):
-                dc_power = abs(dc) ** 2
-                window = Window(starts_s[k], totals[k] - dc_power, dc_power, found[k])
-                windows[owners[k]].append(window)
+            for i, window in zip(owners, measure_windows(starts_s, samples, found), strict=True):
+                windows[i].append(window)
         for i, capture in captures.items():
             results[i] = _conclude(model, windows[i], capture, rows[i][1])
     return [results[i] for i in range(len(rows))]
@@ -126,10 +114,12 @@ def _conclude(
     model: LinkModel, windows: Sequence[Window], capture: Capture, telemetry: Telemetry
 ) -> Assessment:
     if not windows:
-        return _of_silence(model, telemetry)
+        return _of_silence(model, capture, telemetry)
     answers = [
         (window.start_s, decide(evidence, telemetry, model.calibration))
-        for window, evidence in zip(windows, _against_the_link(windows, capture), strict=True)
+        for window, evidence in zip(
+            windows, against_the_link(windows, capture.sample_rate_hz), strict=True
+        )
     ]
     start_s, worst = answers[0] if len(answers) == 1 else _worst(_credible(answers))
     notes, rate_hz = worst.notes, model.sample_rate_hz
@@ -138,45 +128,15 @@ def _conclude(
     return replace(worst, notes=notes, window_count=len(answers), window_start_s=start_s)
 
 
-def _of_silence(model: LinkModel, telemetry: Telemetry) -> Assessment:
+def _of_silence(model: LinkModel, capture: Capture, telemetry: Telemetry) -> Assessment:
     note = "The capture is silent, so only the telemetry speaks of the threat."
     threat = decide(Evidence(CLEAN, {}), telemetry, model.calibration).threat
     with suppress(InputError):  # not every model can do without a capture
         threat = assess(model, None, telemetry).threat
+    if abs(capture.samples[0]) > _RAIL_LEVEL:
+        note = "The capture stands at one high level, as if the recorder were overloaded."
+        return Assessment(UNKNOWN, {}, in_doubt(threat), notes=(note,), may_break_link=True)
     return Assessment(UNKNOWN if threat in WARNINGS else CLEAN, {}, threat, notes=(note,))
-
-
-def _against_the_link(windows: Sequence[Window], capture: Capture) -> Iterator[Evidence]:
-    """A model sees each window at one scale, so noise that buries the link looks like an idle band.
-
-    Only the windows that show the link can tell the two apart: an idle band is quieter than they.
-    """
-    link_powers = [window.power for window in windows if window.evidence.shows_link]
-    link_power = median(link_powers) if link_powers else None
-    for _, power, dc_power, evidence in windows:
-        if evidence.shows_link and dc_power > _MOST_DC_RATIO * power:
-            yield evidence._replace(may_break_link=True).noted(
-                "The capture's DC is so strong that it may be a tone at the centre frequency. "
-                "Tune beside the link to tell the two apart."
-            )
-        elif evidence.shows_link or evidence.interferer or evidence.may_break_link:
-            yield evidence
-        elif link_power is None:
-            yield evidence._replace(may_break_link=True).noted(
-                "The capture does not show the link, so it may be idle or buried in noise."
-            )
-        elif power > _BURIED_RATIO * link_power:
-            jsr_db = round(10 * log10(power / link_power - 1), 1)
-            yield evidence._replace(
-                interference="wgn",
-                probabilities=dict.fromkeys(evidence.probabilities, 0.0) | {"wgn": 1.0},
-                interferer=Interferer(0.0, capture.sample_rate_hz, jsr_db, 1.0),
-                margin=None,
-                may_break_link=True,
-                notes=("For a part of the capture, wideband noise buries the link.",),
-            )
-        else:
-            yield evidence
 
 
 def _credible(answers: Sequence[tuple[float, Assessment]]) -> Sequence[tuple[float, Assessment]]:

@@ -111,6 +111,7 @@ def decide(evidence: Evidence, telemetry: Telemetry, calibration: Calibration) -
         bool(margin and margin.is_lower_bound),
         evidence.interferer,
         notes,
+        may_break_link=evidence.may_break_link,
     )
 
 
@@ -190,7 +191,7 @@ class ModelAnswer(Protocol):
     def threat(self) -> Threat: ...
 
     @property
-    def interference(self) -> str: ...
+    def may_break_link(self) -> bool: ...
 
 
 def with_findings(
@@ -199,7 +200,7 @@ def with_findings(
     """The monitor's own threat, joined with a model's answers for the sample and for a capture."""
     answers = (found.threat for found in (of_sample, of_capture) if found)
     threat = worst([threat, *(answer for answer in answers if answer != "unknown")])
-    if of_capture and of_capture.threat == "unknown" and of_capture.interference != CLEAN:
+    if of_capture and of_capture.may_break_link:
         return in_doubt(threat)
     return threat
 

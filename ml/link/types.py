@@ -104,6 +104,7 @@ class Assessment:
     notes: tuple[str, ...] = ()
     window_count: int = 0
     window_start_s: float | None = None  # of the worst window, which leads the answer
+    may_break_link: bool = False
 
 
 class LinkModel(Protocol):

@@ -86,7 +86,11 @@ class FusionModel:
         probabilities = {name: round(p, 4) for name, p in zip(self._classes, own, strict=True)}
         probabilities[UNKNOWN] = round(probabilities.get(UNKNOWN, 0.0) + sum(foreign), 4)
         kind = max(probabilities, key=probabilities.__getitem__)
-        evidence = Evidence(kind, probabilities, shows_link=estimate.link is not None)
+        evidence = Evidence(
+            kind,
+            probabilities,
+            shows_link=physics.shows_link(estimate, self._margins.scales.heard_lock_loss_db),
+        )
 
         def capture(shares: list[float]) -> CaptureInputs | None:
             """With no link in sight, the samples alone say nothing of its margin."""

@@ -19,6 +19,7 @@ _UNEXPLAINED_DB = 7.0
 _DEGRADED_DROP_DB = 6.0
 _DEGRADED_SNR_DB = 10.0
 _DEGRADED_BER = 1e-4
+_USUAL_LOCK_LOSS_SNR_DB = 1.0
 _AGC_CHANGE = 0.05  # of its baseline
 
 
@@ -45,6 +46,12 @@ def agc_trend(telemetry: Telemetry) -> int:
         return 0
     change, notable = telemetry.agc - telemetry.baseline_agc, _AGC_CHANGE * telemetry.baseline_agc
     return (change > abs(notable)) - (change < -abs(notable))
+
+
+def shows_link(estimate: WindowEstimate, lock_loss_snr_db: float | None) -> bool:
+    """A link that barely stands over the noise does not show that it holds."""
+    least_db = _USUAL_LOCK_LOSS_SNR_DB if lock_loss_snr_db is None else lock_loss_snr_db
+    return estimate.link is not None and estimate.floor_snr_db >= least_db + THREAT_CUTS_DB[1]
 
 
 def hidden_interferer(estimate: WindowEstimate, telemetry: Telemetry, trend: int) -> str:

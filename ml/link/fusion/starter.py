@@ -66,7 +66,9 @@ def _from_capture(
     probabilities = {name: round(share, 4) for name, share in zip(KINDS, shares, strict=True)}
     likeliest = KINDS[shares.index(max(shares))]
     kind = likeliest if max(shares) >= LEAST_PROBABILITY else UNKNOWN
-    evidence = Evidence(kind, probabilities, shows_link=estimate.link is not None)
+    evidence = Evidence(
+        kind, probabilities, shows_link=physics.shows_link(estimate, telemetry.lock_loss_snr_db)
+    )
     if kind == CLEAN:
         kind = physics.hidden_interferer(estimate, telemetry, physics.agc_trend(telemetry))
         if kind != CLEAN:

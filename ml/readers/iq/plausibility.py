@@ -38,10 +38,15 @@ Reals = NDArray[np.float64]
 
 def likelier_datatype(span: Span, stated: Datatype, same_width: bool = False) -> Datatype | None:
     """The datatype that fits far better than `stated`, if any. It reads about 256 KiB at most."""
-    if span.size < BLOCK_BYTES or matches_byte_layout(_probe(span, *QUICK_PROBE), stated.number):
+    if span.size < BLOCK_BYTES:
+        return None
+    probe = _probe(span, *QUICK_PROBE)
+    if not same_width and (wider := _sign_extended(probe, stated)):
+        return wider
+    if matches_byte_layout(probe, stated.number):
         return None
     data = _active_blocks(_probe(span, *FULL_PROBE))
-    if not len(data):
+    if not data.view(stated.number).any():  # a float's zeros have signs
         return None
     to_beat = _description_length(data, stated.number, stated)
     to_beat -= LEAD_BITS + SCATTER_BITS / len(np.unique(data.view(f"V{FRAME_BYTES}"))) ** 0.5
@@ -55,6 +60,19 @@ def likelier_datatype(span: Span, stated: Datatype, same_width: bool = False) ->
         return None
     best = next(number for number in lengths if lengths[number] < shortest + TIE_BITS)
     return datatype_of(best, real=stated.parts == 1)
+
+
+def _sign_extended(data: Bytes, stated: Datatype) -> Datatype | None:
+    """The integers of twice the width, where each Q only repeats the sign of its I."""
+    number = stated.number
+    if number.str not in ("|i1", "<i2") or stated.parts != 2:
+        return None
+    low, high = data.view(number).reshape(-1, 2).T
+    if not (low[:4] >> 8 * number.itemsize - 1 == high[:4]).all():
+        return None  # as for nearly every capture, at next to no cost
+    if low.min() < -1 and (low >> 8 * number.itemsize - 1 == high).all():
+        return datatype_of(np.dtype(f"<i{2 * number.itemsize}"), real=False)
+    return None
 
 
 def _probe(span: Span, count: int, size: int) -> Bytes:

@@ -203,3 +203,11 @@ def test_a_retry_that_overtook_a_late_sample_counts_once(link):
     for time_s in (0, 9, 5):
         link.batch(time_s, 1, GOOD)
     assert link.batch(9, 1, GOOD).repeated == 1
+
+
+def test_a_stamp_that_stands_still_hides_no_jam(sender):
+    assert sender.post((0, GOOD)).state.threat == "stable"
+    for snr_db in (JAMMED, JAMMED - 1):
+        sender.clock.now_s += 1
+        answer = sender.post((0, snr_db))
+    assert answer.state.threat == "losing_lock"

@@ -156,15 +156,39 @@ def test_inputs_that_contradict_each_other_give_no_all_clear(model, lock_loss_sn
     ] == []
 
 
-@pytest.mark.parametrize(("count", "start"), [(4096, 0), (12_288, 4096), (200_000, 70_000)])
+@pytest.mark.parametrize(
+    ("count", "start", "level"),
+    [(4096, 0, 10), (12_288, 4096, 10), (12_288, 4096, 2.5), (100_000, 30_000, 10)],
+)
 @pytest.mark.parametrize("share", [1 / 3, 1])
-def test_wideband_noise_that_buries_the_link_gives_no_all_clear(model, count, start, share):
+def test_wideband_noise_that_buries_the_link_gives_no_all_clear(model, count, start, share, level):
     samples = clean_samples(count)
     buried = samples[start if share < 1 else 0 :][: round(share * count)]
-    buried += 10 * noise(len(buried), np.random.default_rng(0))
+    buried += level * noise(len(buried), np.random.default_rng(0))
     answer = assess(model, Capture(samples, 20e6), HEALTHY._replace(lock_loss_snr_db=1.5))
     assert answer.threat not in ALL_CLEAR
     assert share == 1 or answer.interference != "none"
+
+
+@pytest.mark.parametrize("name", ["starter", "fusion"])
+@pytest.mark.parametrize("modulation", ["bpsk", "qpsk", "fsk", "ofdm"])
+@pytest.mark.parametrize("jsr_db", [8, 12, 15, 20])
+def test_a_signal_that_covers_the_link_for_a_while_is_not_taken_for_it(
+    models, name, modulation, jsr_db
+):
+    samples, jammer = (
+        clean_samples(12_288),
+        Link(modulation=modulation, snr_db=60, carrier_offset_hz=4e4),
+    )
+    samples[4096:8192] += 10 ** (jsr_db / 20) * clean_samples(link=jammer, seed=1)
+    for readings in (HEALTHY, Telemetry()):
+        answer = assess(models[name], Capture(samples, 20e6), readings._replace(lock_loss_snr_db=0))
+        assert answer.threat not in ALL_CLEAR and answer.interference != "none"
+
+
+def test_a_recorder_on_its_rail_gives_no_all_clear(model):
+    railed = Capture(np.full(4096, 1 + 1j, np.complex64), 20e6)
+    assert assess(model, railed, HEALTHY).threat == "unknown"
 
 
 def test_a_signal_of_another_symbol_rate_is_not_taken_for_the_link(models):
@@ -290,12 +314,23 @@ def test_a_link_that_stays_up_after_a_loss_is_stable_again():
 
 
 @pytest.mark.parametrize(("snr_db", "threat"), [(21, "unknown"), (8, "risky")])
-def test_a_capture_of_an_interferer_with_no_margin_puts_a_live_link_in_doubt(snr_db, threat):
+def test_a_capture_that_may_break_the_link_puts_a_live_link_in_doubt(snr_db, threat):
     monitor = Monitor(RADIOS["generic"])
     monitor.update(Sample(0, snr_db=snr_db))
-    assert monitor.add_capture(Finding(2, "unknown", "cw")).threat == threat
+    assert monitor.add_capture(Finding(2, "unknown", "none", may_break_link=True)).threat == threat
     assert monitor.update(Sample(3, snr_db=snr_db)).threat == threat
 
 
 def test_an_snr_of_0_is_a_reading_like_any_other():
     assert watch([Sample(0, rssi_dbm=-60, snr_db=0)], "wfb")[0] in ALARMS
+
+
+def test_a_stated_snr_does_not_hide_what_signal_and_noise_show():
+    assert watch([Sample(0, rssi_dbm=-70, noise_dbm=-71, snr_db=25)]) == ["losing_lock"]
+    assert watch([Sample(0, rssi_dbm=-70, noise_dbm=-70)], "crossfire")[0] in WARNINGS
+
+
+def test_a_capture_does_not_bring_back_a_lost_link():
+    monitor = Monitor(RADIOS["generic"])
+    monitor.update(Sample(0, lost=True))
+    assert monitor.add_capture(Finding(6, "stable", "cw", 12)).threat == "lost"

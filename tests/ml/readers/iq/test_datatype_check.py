@@ -163,3 +163,15 @@ def test_jammed_bench_captures(reference_data):
 def test_a_header_is_not_read_as_samples(reference_data, name):
     with pytest.raises(InputError, match="follow a header"):
         opened(reference_data / "faults" / name, datatype="ci16_le")
+
+
+def test_small_values_in_wide_integers_are_no_real_signal():
+    content = (300 * NOISE).view(float).astype("<i4").tobytes()
+    assert likelier_datatype(in_memory(content), parse_datatype("ci16_le")) == parse_datatype(
+        "ci32_le"
+    )
+
+
+def test_signed_zeros_are_silence():
+    content = (0 * NOISE.view(float)).astype("<f4").tobytes()
+    assert likelier_datatype(in_memory(content), parse_datatype("cf32_le")) is None

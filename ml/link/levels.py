@@ -1,0 +1,98 @@
+"""What the levels of a capture's windows show. A model sees each at one scale, without DC."""
+
+from collections.abc import Iterator, Sequence
+from math import log10
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from ml.capture import Samples
+from ml.link.types import UNKNOWN, Evidence, Interferer, Margin
+
+_MOST_DC_RATIO = 10.0  # of the rest
+# Of the link's own power:
+_BURIED_RATIO = 2.0
+_COVERED_RATIO = 4.0
+
+
+class Window(NamedTuple):
+    start_s: float
+    power: float  # without DC
+    dc_power: float
+    evidence: Evidence
+
+
+def measure_windows(
+    starts_s: Sequence[float], samples: Samples, found: Sequence[Evidence]
+) -> Iterator[Window]:
+    """`samples` is (windows, samples)."""
+    totals = (np.vecdot(samples, samples).real / samples.shape[1]).tolist()
+    dcs = (samples.sum(1) / samples.shape[1]).tolist()
+    for start_s, total, dc, evidence in zip(starts_s, totals, dcs, found, strict=True):
+        yield Window(start_s, total - abs(dc) ** 2, abs(dc) ** 2, evidence)
+
+
+def against_the_link(windows: Sequence[Window], sample_rate_hz: float) -> Iterator[Evidence]:
+    """Each window's evidence, corrected by how its power compares with the link's.
+
+    Noise that buries the link looks like an idle band, but an idle band is quieter than the link.
+    A signal that covers the link looks like the link, but a link that never pauses keeps its level.
+    """
+    powers = [_link_power(window) for window in windows if window.evidence.shows_link]
+    usual_power = median(powers) if powers else None
+    lone = [w.power for w in windows if w.evidence.shows_link and not w.evidence.interferer]
+    # Packets fill their windows more or less, so their level says nothing.
+    is_continuous = bool(lone) and min(window.power for window in windows) >= min(lone) / 2
+    steady_power = sorted(lone)[len(lone) // 10] if is_continuous else None
+    for window in windows:
+        _, power, dc_power, evidence = window
+        if evidence.shows_link:
+            if dc_power > _MOST_DC_RATIO * power:
+                evidence = evidence._replace(may_break_link=True).noted(
+                    "The capture's DC is so strong that it may be a tone at the centre frequency. "
+                    "Tune beside the link to tell the two apart."
+                )
+            elif steady_power and _link_power(window) > _COVERED_RATIO * steady_power:
+                evidence = _covered(evidence, 10 * log10(power / steady_power - 1), sample_rate_hz)
+        elif evidence.interferer or evidence.may_break_link:
+            pass
+        elif usual_power is None:
+            evidence = evidence._replace(may_break_link=True).noted(
+                "The capture does not show the link clearly, so it may be idle or buried in noise."
+            )
+        elif power > _BURIED_RATIO * usual_power:
+            jsr_db = 10 * log10(power / usual_power - 1)
+            note = "For a part of the capture, wideband noise buries the link."
+            evidence = _renamed(evidence, "wgn", jsr_db, sample_rate_hz).noted(note)
+        yield evidence
+
+
+def _link_power(window: Window) -> float:
+    interferer = window.evidence.interferer
+    if interferer is None or interferer.jsr_db is None:
+        return window.power
+    return window.power / (1 + 10 ** (interferer.jsr_db / 10))
+
+
+def _covered(evidence: Evidence, jsr_db: float, sample_rate_hz: float) -> Evidence:
+    """With no second signal beneath it, the recorder's gain may have changed instead."""
+    if evidence.interferer and (evidence.interferer.jsr_db or 0) < 0:
+        margins = [*evidence.partial_margins, Margin.exactly(-jsr_db)]
+        evidence = evidence._replace(partial_margins=margins)
+    kind = evidence.interference if evidence.interferer else UNKNOWN
+    return _renamed(evidence, kind, jsr_db, sample_rate_hz).noted(
+        "For a part of the capture, a signal far stronger than the link covers it."
+    )
+
+
+def _renamed(evidence: Evidence, kind: str, jsr_db: float, sample_rate_hz: float) -> Evidence:
+    return evidence._replace(
+        interference=kind,
+        probabilities=dict.fromkeys(evidence.probabilities, 0.0) | {kind: 1.0},
+        interferer=Interferer(0.0, sample_rate_hz, round(jsr_db, 1), 1.0),
+        margin=None,
+        partial_margins=[*evidence.partial_margins, *filter(None, [evidence.margin])],
+        may_break_link=True,
+        notes=(),
+    )
