@@ -21,7 +21,7 @@ import numpy as np
 from ml.capture import CaptureOptions
 from ml.family import Json, ReadOptions, files_in, no_progress
 from ml.link import STARTER_FOLDER
-from ml.link.architecture import LinkSettings
+from ml.link.architecture import LinkTrainingSettings
 from ml.link.assess import assess_many, assess_windows
 from ml.link.campaign import Campaign, load_campaign
 from ml.link.evaluation import evaluate, score
@@ -73,7 +73,7 @@ def simulate(plan: Plan) -> Campaign:
 
 
 def train(campaign: Campaign, rows: Rows) -> LinkModel:
-    fit(campaign, rows, rows[:0], LinkSettings(), 0, into := folder(), no_progress)
+    fit(campaign, rows, rows[:0], LinkTrainingSettings(), 0, into := folder(), no_progress)
     return LINK.load(files_in(into))
 
 

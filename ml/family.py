@@ -53,13 +53,13 @@ class ReadOptions:
 
 
 @dataclass(frozen=True)
-class BadRow:
+class RejectedRow:
     row: int  # as a spreadsheet numbers it
     cause: str
 
 
 @dataclass(frozen=True)
-class Findings:
+class ReadReport:
     """What reading an upload found. With any bad row, the service stores no dataset."""
 
     row_count: int
@@ -68,7 +68,7 @@ class Findings:
     split_basis: str
     level_counts: dict[str, int] = field(default_factory=dict)
     duplicate_rows: list[int] = field(default_factory=list)
-    bad_rows: list[BadRow] = field(default_factory=list)
+    bad_rows: list[RejectedRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -89,7 +89,9 @@ Train = Callable[[Files, str | None, Json, int, Path, Progress], Trained]
 
 
 class Family(Protocol[Model]):
-    def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
+    def read(
+        self, upload: Path, options: ReadOptions, into: Path, progress: Progress
+    ) -> ReadReport:
         """Check an upload and write it as a dataset."""
 
     def check(self, architecture: str | None, settings: Json) -> None:

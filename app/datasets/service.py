@@ -19,7 +19,7 @@ from emigauge.schemas.jobs import Job
 from emigauge.schemas.susceptibility import Susceptibility
 from ml.csv_export import write_csv
 from ml.errors import InputError
-from ml.family import Files, Findings, Kind, ReadOptions, family
+from ml.family import Files, Kind, ReadOptions, ReadReport, family
 from ml.link.susceptibility import susceptibility
 
 _ROWS_NAMED = 10
@@ -76,7 +76,7 @@ def import_dataset(work: Work, wanted: DatasetImport) -> Json | Finish:
     return finish
 
 
-def _abridged(findings: Findings) -> Json:
+def _abridged(findings: ReadReport) -> Json:
     notes = list(findings.notes)
     if (count := len(findings.bad_rows)) > ROWS_LISTED:
         notes.append(f"{count:,} rows are bad. The job's file bad-rows.csv lists them all.")
@@ -86,7 +86,7 @@ def _abridged(findings: Findings) -> Json:
     return asdict(replace(findings, bad_rows=bad_rows, duplicate_rows=duplicates, notes=notes))
 
 
-def _describe_bad_rows(findings: Findings) -> str:
+def _describe_bad_rows(findings: ReadReport) -> str:
     bad = findings.bad_rows
     named = " ".join(f"Row {row.row}: {row.cause.rstrip('.')}." for row in bad[:_ROWS_NAMED])
     more = " A dry run lists them all." if len(bad) > _ROWS_NAMED else ""

@@ -35,7 +35,7 @@ ThreatCuts = Annotated[tuple[Cut, Cut, Cut], AfterValidator(_falling)]
 StructureVersion = Annotated[int, AfterValidator(require_structure)]
 
 
-class LinkSettings(TrainingSettings):
+class LinkTrainingSettings(TrainingSettings):
     """The settings that every architecture has."""
 
     split: Basis = Field("run", description="Keep whole runs out of training, or random rows.")
@@ -44,11 +44,11 @@ class LinkSettings(TrainingSettings):
     )
 
 
-def parse_settings(architecture: str | None, settings: Json) -> LinkSettings:
+def parse_settings(architecture: str | None, settings: Json) -> LinkTrainingSettings:
     from ml.link.mimt.settings import MimtSettings
 
     check_architecture(architecture or None, ARCHITECTURES, "link data")
-    return (MimtSettings if architecture == "mimt-cnn" else LinkSettings).parse(settings)
+    return (MimtSettings if architecture == "mimt-cnn" else LinkTrainingSettings).parse(settings)
 
 
 def load_model(files: Files) -> LinkModel:

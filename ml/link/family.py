@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ml.family import Family, Files, Findings, Json, Progress, ReadOptions, Train
+from ml.family import Family, Files, Json, Progress, ReadOptions, ReadReport, Train
 from ml.link.architecture import load_model, parse_settings
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import evaluate
@@ -12,7 +12,9 @@ from ml.link.types import LinkModel
 class LinkFamily(Family[LinkModel]):
     load = staticmethod(load_model)
 
-    def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
+    def read(
+        self, upload: Path, options: ReadOptions, into: Path, progress: Progress
+    ) -> ReadReport:
         from ml.readers.campaign import read_campaign
 
         return read_campaign(upload, options, into, progress)

@@ -8,13 +8,13 @@ import numpy as np
 
 from ml.errors import InputError
 from ml.family import Files, Json, Progress, ReadOptions, files_in
-from ml.link.architecture import LinkSettings
+from ml.link.architecture import LinkTrainingSettings
 from ml.link.assess import assess_many
 from ml.link.campaign import Campaign, load_campaign
 from ml.link.family import LINK
 from ml.link.training import recording
 from ml.link.types import LinkModel
-from ml.progress import part
+from ml.progress import steps
 
 _TIMED_ROWS = 100
 
@@ -49,7 +49,9 @@ def plan(settings: Json) -> list[Variant]:
         raise InputError(f"The report varies {' and '.join(sorted(varied))} itself: leave it out.")
     LINK.check("mimt-cnn", settings)
     figures = ("accuracy", "rmse_db", "mape_percent", "inference_ms")
-    shared = {name: value for name, value in settings.items() if name in LinkSettings.model_fields}
+    shared = {
+        name: value for name, value in settings.items() if name in LinkTrainingSettings.model_fields
+    }
     return [
         *(
             Variant(
@@ -81,10 +83,9 @@ def reproduce(
 ) -> None:
     """Train and score each variant, and fill in its results."""
     models: list[tuple[Variant, LinkModel]] = []
-    for index, variant in enumerate(variants):
+    for index, (variant, step) in enumerate(steps(progress, variants)):
         folder = scratch / f"model-{index}"
         folder.mkdir()
-        step = part(progress, index / len(variants), (index + 1) / len(variants))
         watch = recording(step, variant.losses, f"{variant.name}: ")
         try:
             trained = LINK.train(

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ml.family import Family, Files, Findings, Json, Kind, Progress, ReadOptions, Train
+from ml.family import Family, Files, Json, Kind, Progress, ReadOptions, ReadReport, Train
 from ml.records.lidar.campaign import load_campaign
 from ml.records.lidar.evaluation import evaluate as evaluate_lidar
 from ml.records.lidar.model import LidarModel
@@ -31,7 +31,9 @@ class LidarFamily(Family[LidarModel]):
     has_exposures = True
     load = LidarModel
 
-    def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
+    def read(
+        self, upload: Path, options: ReadOptions, into: Path, progress: Progress
+    ) -> ReadReport:
         from ml.records.lidar.reading import read_campaign
 
         return read_campaign(upload, options, into)
@@ -67,7 +69,9 @@ class TableFamily(Family[TableModel]):
     has_exposures = False
     load = TableModel
 
-    def read(self, upload: Path, options: ReadOptions, into: Path, progress: Progress) -> Findings:
+    def read(
+        self, upload: Path, options: ReadOptions, into: Path, progress: Progress
+    ) -> ReadReport:
         from ml.records.table.reading import read_dataset
 
         return read_dataset(upload, options, into)

@@ -14,7 +14,7 @@ from ml.dsp import structure
 from ml.errors import InputError
 from ml.family import Json, Progress
 from ml.link import ENCODER_FILE, STARTER_FOLDER
-from ml.link.architecture import LinkSettings
+from ml.link.architecture import LinkTrainingSettings
 from ml.link.campaign import Campaign
 from ml.link.fusion import margin
 from ml.link.fusion.card import CampaignFit, FusionCard
@@ -46,7 +46,7 @@ def fit(
     campaign: Campaign,
     train: Rows,
     validation: Rows,
-    settings: LinkSettings,
+    settings: LinkTrainingSettings,
     seed: int,
     into: Path,
     progress: Progress,

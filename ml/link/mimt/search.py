@@ -12,10 +12,11 @@ from optuna.trial import TrialState
 
 from ml.errors import InputError
 from ml.family import Json, Progress, files_in
+from ml.link.architecture import load_model
 from ml.link.campaign import Campaign
 from ml.link.evaluation import evaluate
-from ml.link.mimt.architecture import ARCHITECTURE
 from ml.link.mimt.settings import MimtSettings
+from ml.link.mimt.training import fit
 from ml.link.split import Split, split_campaign
 
 _PATHS = (1, 2, 3)
@@ -102,14 +103,12 @@ def _score(
     with TemporaryDirectory(dir=scratch) as name:
         folder = Path(name)
         try:
-            ARCHITECTURE.fit(
-                campaign, split.train, split.validation, settings, seed, folder, progress
-            )
+            fit(campaign, split.train, split.validation, settings, seed, folder, progress)
         except InputError as error:
             if error.code != "diverged":
                 raise
             return dict.fromkeys(("accuracy", "rmse_db", "objective"))
-        report = evaluate(ARCHITECTURE.load(files_in(folder)), campaign, split.validation)
+        report = evaluate(load_model(files_in(folder)), campaign, split.validation)
     accuracy, rmse_db = report["accuracy"], report["rmse_db"]
     # An RMSE over a few easy rows, with the rest called clean, must not win.
     is_scored = accuracy and (report["margin_answered_share"] or 0) >= 0.5

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from ml.family import Json
-from ml.link.architecture import LinkSettings
+from ml.link.architecture import LinkTrainingSettings
 
 Input = Literal["vpp", "stft", "ndc", "scatter"]
 Backbone = Literal["inception", "alexnet", "googlenet", "vgg", "resnet"]
@@ -32,7 +32,7 @@ PAPER: Json = {
 }
 
 
-class MimtSettings(LinkSettings):
+class MimtSettings(LinkTrainingSettings):
     preset: Literal["tuned", "paper"] = Field("tuned", description="Fills in what is not given.")
     inputs: tuple[Input, ...] = Field(
         ("vpp", "stft", "ndc"),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ml.capture import Capture
 from ml.errors import InputError, LimitError
-from ml.family import Findings, Progress, ReadOptions, no_progress
+from ml.family import Progress, ReadOptions, ReadReport, no_progress
 from ml.link.campaign import Labels, write_labels, write_samples
 from ml.link.susceptibility import POWERS_FILE
 from ml.link.types import CLEAN
@@ -43,7 +43,7 @@ class _StoredCaptures(NamedTuple):
 
 def read_campaign(
     upload: Path, options: ReadOptions, into: Path, progress: Progress = no_progress
-) -> Findings:
+) -> ReadReport:
     """Write the dataset `into` an empty folder, which stays empty if the upload has any fault."""
     # Inside `into`, which is on the data disk and is cleared away even if this process is killed.
     with TemporaryDirectory(dir=into) as scratch:
@@ -59,7 +59,7 @@ def read_campaign(
 
 def _read(
     upload: Path, folder: Folder | None, options: ReadOptions, into: Path, progress: Progress
-) -> Findings:
+) -> ReadReport:
     records = _read_labels(upload, folder, options)
     kinds = read_classes(records)
     jammed = kinds != CLEAN
@@ -109,7 +109,7 @@ def _read(
     if in_dbm(records, "power_dbm"):
         np.save(into / POWERS_FILE, records["power_dbm"])
     good = records.good
-    return Findings(
+    return ReadReport(
         row_count=len(records),
         columns=records.columns,
         class_counts=dict(sorted(Counter(kinds[good].tolist()).items())),

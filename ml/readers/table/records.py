@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ml.family import BadRow
+from ml.family import RejectedRow
 from ml.readers.span import Span, on_disk
 from ml.readers.table.columns import (
     Column,
@@ -88,8 +88,10 @@ class Records:
         return good
 
     @property
-    def bad_rows(self) -> list[BadRow]:
-        return [BadRow(int(self.rows[i]), "; ".join(self.causes[i])) for i in sorted(self.causes)]
+    def bad_rows(self) -> list[RejectedRow]:
+        return [
+            RejectedRow(int(self.rows[i]), "; ".join(self.causes[i])) for i in sorted(self.causes)
+        ]
 
 
 def read_table(

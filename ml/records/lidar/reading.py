@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ml.errors import InputError
-from ml.family import Findings, ReadOptions
+from ml.family import ReadOptions, ReadReport
 from ml.readers.table import Column, Records, read_table
 from ml.records.distinct import numbered, repeated_rows
 from ml.records.lidar.campaign import LidarCampaign
@@ -80,12 +80,12 @@ def _range_notes(records: Records, coverage: Coverage, strays: Mask) -> list[str
     return notes
 
 
-def read_campaign(upload: Path, options: ReadOptions, into: Path) -> Findings:
+def read_campaign(upload: Path, options: ReadOptions, into: Path) -> ReadReport:
     records = read_table(upload, [*_INPUT_COLUMNS, _ERROR, _EXPOSURE], options.columns)
     inputs = np.column_stack([records[name] for name in INPUTS])
     error_m, header = records["error_m"], records.headers["error_m"]
     if records.causes:
-        return Findings(len(records), records.columns, {}, "", bad_rows=records.bad_rows)
+        return ReadReport(len(records), records.columns, {}, "", bad_rows=records.bad_rows)
     if not records.units["error_m"] and (typical := np.median(np.abs(error_m))) >= 1:
         raise InputError(
             f"The column {header!r} states no unit, and its typical value of {typical:g} is too "
@@ -97,7 +97,7 @@ def read_campaign(upload: Path, options: ReadOptions, into: Path) -> Findings:
     campaign.save(into)
     counts = np.bincount(effect_of(error_m, PAPER_EDGES_M), minlength=len(EFFECTS))
     repeated = repeated_rows(records[name] for name in (*INPUTS, "error_m"))
-    return Findings(
+    return ReadReport(
         row_count=len(records),
         columns=records.columns,
         class_counts=dict(zip(EFFECTS, counts.tolist(), strict=True)),

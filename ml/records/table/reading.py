@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ml.errors import InputError, LimitError
-from ml.family import Findings, ReadOptions
+from ml.family import ReadOptions, ReadReport
 from ml.readers.table import Column, Records, read_table
 from ml.readers.table.columns import split_unit
 from ml.readers.table.units import find_unit, key, words
@@ -152,7 +152,7 @@ def _choose_features(records: Records, reasons: Mapping[str, str | None]) -> lis
     return chosen
 
 
-def read_dataset(upload: Path, options: ReadOptions, into: Path) -> Findings:
+def read_dataset(upload: Path, options: ReadOptions, into: Path) -> ReadReport:
     if not options.label_column:
         raise InputError(
             "A table needs label_column: the header of the column that names each row's class."
@@ -168,7 +168,7 @@ def read_dataset(upload: Path, options: ReadOptions, into: Path) -> Findings:
     is_long = np.array([len(name) > MAX_LABEL_LENGTH for name in records["label"]])
     records.reject(is_long, f"the label has over {MAX_LABEL_LENGTH} characters: shorten it")
     if records.causes:
-        return Findings(len(records), records.columns, {}, "", bad_rows=records.bad_rows)
+        return ReadReport(len(records), records.columns, {}, "", bad_rows=records.bad_rows)
     classes, labels = _classes(records)
     _refuse_copies(records, roles, labels)
     columns = _choose_features(records, reasons)
@@ -183,7 +183,7 @@ def read_dataset(upload: Path, options: ReadOptions, into: Path) -> Findings:
                 f"or is unknown when you predict, map it: {header}=ignore."
             )
     TableDataset(columns, LabelledRows(features, labels, tuple(classes))).save(into)
-    return Findings(
+    return ReadReport(
         row_count=len(records),
         columns=records.columns,
         class_counts=dict(zip(classes, np.bincount(labels).tolist(), strict=True)),

@@ -205,9 +205,9 @@ def test_a_retry_that_overtook_a_late_sample_counts_once(link):
     assert link.batch(9, 1, GOOD).repeated == 1
 
 
-def test_a_stamp_that_stands_still_hides_no_jam(sender):
-    assert sender.post((0, GOOD)).state.threat == "stable"
+def test_a_stamp_that_stands_still_hides_no_jam(link):
+    assert link.post((0, GOOD)).state.threat == "stable"
     for snr_db in (JAMMED, JAMMED - 1):
-        sender.clock.now_s += 1
-        answer = sender.post((0, snr_db))
+        link.clock.now_s += 1
+        answer = link.post((0, snr_db))
     assert answer.state.threat == "losing_lock"

@@ -7,7 +7,7 @@ import pytest
 from ml.capture import Capture
 from ml.errors import InputError
 from ml.family import ReadOptions, files_in, no_progress
-from ml.link.architecture import LinkSettings
+from ml.link.architecture import LinkTrainingSettings
 from ml.link.assess import assess, assess_many
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import evaluate, score
@@ -39,7 +39,9 @@ def simulate(tmp_path_factory):
 def train(tmp_path_factory):
     def trained(campaign, **settings):
         into, rows = tmp_path_factory.mktemp("model"), np.arange(len(campaign))
-        about = fit(campaign, rows, rows[:0], LinkSettings(**settings), 0, into, no_progress)
+        about = fit(
+            campaign, rows, rows[:0], LinkTrainingSettings(**settings), 0, into, no_progress
+        )
         json.dumps(about, allow_nan=False)
         return LINK.load(files_in(into))
 
