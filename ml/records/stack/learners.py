@@ -17,11 +17,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from xgboost import XGBClassifier, XGBRegressor
 
 from ml.family import Json
 from ml.records.examples import LabelledRows
 from ml.records.scaling import z_scores
+from ml.records.stack.boosting import XGBClassifier, XGBRegressor
 from ml.records.stack.neighbours import KnnClassifier, weigh_votes
 from ml.records.types import Floats, Ints
 
