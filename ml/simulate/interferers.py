@@ -182,6 +182,18 @@ def _fm(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Sampl
     return wave.phasor(np.cumsum(message * emitter.bandwidth / 3, dtype=np.float64))
 
 
+def _video(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+    """Analogue FM video. Each line is a sync pulse, blanking, and a row of a changing picture."""
+    line, across = np.divmod(np.arange(count) / emitter.period + rng.random(), 1)
+    detail = 10 * wave.log_uniform(0.3, 3, style)
+    rows = wave.slow_noise(int(line[-1]) + 1, 0.02, rng)[line.astype(int)]
+    columns = wave.slow_noise(256, detail / 256, rng)[(across * 256).astype(int)]
+    picture = np.clip(style.uniform(0.3, 0.7) + 0.3 * (rows * columns).real, 0, 1)
+    volts = np.select([across < 0.073, across < 0.187], [0, 0.3], 0.3 + 0.7 * picture)
+    sound = 0.04 * wave.tone(count, style.uniform(0.3, 0.4) * emitter.bandwidth, rng).real
+    return wave.phasor(np.cumsum((volts - 0.5 + sound) * (0.8 * emitter.bandwidth)))
+
+
 _MAKERS: dict[str, Callable[[Emitter, int, Generator, Generator], Samples]] = {
     "cw": _cw,
     "wgn": _wgn,
@@ -195,4 +207,5 @@ _MAKERS: dict[str, Callable[[Emitter, int, Generator, Generator], Samples]] = {
     "am": _am,
     "fm": _fm,
     "qam": _qam,
+    "video": _video,
 }

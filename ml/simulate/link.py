@@ -19,11 +19,11 @@ from ml.family import Progress, no_progress
 from ml.link.types import CLEAN, Telemetry
 from ml.simulate import waveforms as wave
 from ml.simulate.interferers import KINDS, OTHER_KINDS, Emitter, draw_emitter
-from ml.simulate.receiver import Link, Reception
+from ml.simulate.packet_radios import PacketRadio
+from ml.simulate.receiver import Link, Readings, Reception
 from ml.simulate.recorder import Recorder, flawed_recorder
 
 PAPER_LEVELS_DB = (6.0, 3.0, 1.0, 0.0)
-TELEMETRY_SYMBOLS = 4096
 BASELINE_SPREAD_DB = 3.0
 DRAWS_PER_RUN = 40
 
@@ -34,23 +34,27 @@ class Plan:
 
     runs: int = 330  # with interference; the kinds take turns
     clean_runs: int | None = None  # one for every 11 runs, and at least 4
-    link: Link = field(default_factory=Link)
+    link: Link | PacketRadio = field(default_factory=Link)
     kinds: Sequence[str] = ("cw", "wgn", "bpsk")
     levels_db: Sequence[float] = PAPER_LEVELS_DB
     continuous: bool = False  # draw each margin between the lowest and the highest level
-    capture_samples: int = 4096
+    capture_samples: int | None = None  # by default what suits the link
     flaws: bool = False  # DC spike, I/Q imbalance, phase noise and clipping in the recorder
     second_interferer: float = 0.0  # the share of runs with another, weaker one
     bursts: float = 0.0  # the share of runs whose interferer comes and goes
     seed: int = 0
 
     def __post_init__(self) -> None:
+        if self.runs == self.clean_runs == 0:
+            raise InputError(
+                "A campaign needs a run. Ask for runs with interference, or clean ones."
+            )
         known = (*KINDS, *OTHER_KINDS)
         if not self.kinds or not set(self.kinds) <= set(known):
             raise InputError(f"Choose interferer kinds from {', '.join(known)}.")
         if not self.levels_db or not all(-10 <= level <= 40 for level in self.levels_db):
             raise InputError("Give at least one margin level, each between -10 and 40 dB.")
-        if not 256 <= self.capture_samples <= 2**22:
+        if self.capture_samples is not None and not 256 <= self.capture_samples <= 2**22:
             raise InputError("A simulated capture holds between 256 and 4,194,304 samples.")
 
 
@@ -59,11 +63,15 @@ class Row:
     run: int
     interference: str
     samples: Samples  # whole numbers, as a converter gives them
-    telemetry: Telemetry
+    readings: Readings
     margin_db: float | None = None
     offset_hz: float | None = None
     bandwidth_hz: float | None = None
     jsr_db: float | None = None
+
+    @property
+    def telemetry(self) -> Telemetry:
+        return Telemetry(*map(self.readings.get, Telemetry._fields))
 
 
 def clean_samples(count: int = 4096, link: Link | None = None, seed: int = 0) -> Samples:
@@ -110,21 +118,20 @@ def write_campaign(path: Path, plan: Plan, progress: Progress = no_progress) -> 
         "annotations": [],
     }
     labels = ("interference", "margin_db", "offset_hz", "bandwidth_hz", "jsr_db")
-    readings = Telemetry._fields[:6]
-    lines: list[list[object]] = [["file", "run", *labels, *readings]]
+    lines: list[dict[str, object]] = []
     # A ZipInfo carries a fixed date, so that one seed always gives the same bytes.
     with _replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for row in simulate_rows(plan, progress):
-            name = f"captures/{len(lines):05d}.sigmf"
+            name = f"captures/{len(lines) + 1:05d}.sigmf"
             data = row.samples.view(np.float32).astype("<i2").tobytes()
             archive.writestr(zipfile.ZipInfo(f"{name}-data"), data)
             archive.writestr(zipfile.ZipInfo(f"{name}-meta"), json.dumps(meta))
-            values = [*(getattr(row, label) for label in labels), *row.telemetry[: len(readings)]]
-            lines.append([f"{name}-meta", f"run-{row.run:03d}", *values])
+            values = {label: getattr(row, label) for label in labels} | row.readings
+            lines.append({"file": f"{name}-meta", "run": f"run-{row.run:03d}"} | values)
         table = io.StringIO()
-        csv.writer(table, lineterminator="\n").writerows(lines)
+        csv.writer(table, lineterminator="\n").writerows([lines[0], *map(dict.values, lines)])
         archive.writestr(zipfile.ZipInfo("labels.csv"), table.getvalue())
-    return len(lines) - 1
+    return len(lines)
 
 
 @contextmanager
@@ -138,39 +145,30 @@ def _replacing(path: Path) -> Iterator[Path]:
 
 def _run(plan: Plan, run: int, kind: str, rng: Generator) -> Iterator[Row]:
     link = replace(plan.link, snr_db=plan.link.snr_db + rng.uniform(-1, 1) * BASELINE_SPREAD_DB)
-    count = max(
-        plan.capture_samples, 2 ** round(np.log2(min(TELEMETRY_SYMBOLS / link.rate, 2**16)))
-    )
+    capture_samples = plan.capture_samples or link.capture_samples
+    count = link.record_samples(capture_samples)
     recorder = flawed_recorder(rng) if plan.flaws else Recorder()
-    agc_offset = rng.uniform(-0.1, 0.1)
+    observer = link.observer(count, rng)
+    known: Readings = {}  # what every row of the run repeats
 
-    def observe(
-        jammer: Samples | None, jsr_db: float = -np.inf
-    ) -> tuple[Samples, tuple[float, float, float]]:
-        reception = Reception(link, count, rng, jammer)
-        samples = reception.samples(jsr_db)
-        snr_db, ber = reception.demodulate(samples)
-        agc = reception.agc_volts(samples) + agc_offset + rng.normal(0, 0.01)
-        # As coarse as radios report them.
-        readings = round(agc, 2), round(2 * snr_db) / 2, float(f"{ber:.2g}")
-        return recorder.record(samples[: plan.capture_samples], rng), readings
+    def observe(jammer: Samples | None, jsr_db: float = -np.inf) -> tuple[Samples, Readings]:
+        samples, readings = observer(jammer, jsr_db)
+        return recorder.record(samples[:capture_samples], rng), readings | known
 
-    _, baseline = observe(None)
+    known |= {f"baseline_{name}": value for name, value in observe(None)[1].items()}
+    if isinstance(link, PacketRadio):
+        known["lock_loss_snr_db"] = link.lock_loss_snr_db
     if kind == CLEAN:
-        for _ in plan.levels_db:
-            samples, readings = observe(None)
-            yield Row(run, CLEAN, samples, Telemetry(*readings, *baseline))
+        yield from (Row(run, CLEAN, *observe(None)) for _ in plan.levels_db)
         return
     threat, threshold_db = _find_threat(plan, link, kind, count, rng)
     for level_db in plan.levels_db:
         if plan.continuous:
             level_db = round(rng.uniform(min(plan.levels_db), max(plan.levels_db)), 2)
-        samples, readings = observe(threat.samples(count, rng), threshold_db - level_db)
         yield Row(
             run,
             kind,
-            samples,
-            Telemetry(*readings, *baseline),
+            *observe(threat.samples(count, rng), threshold_db - level_db),
             margin_db=level_db,
             offset_hz=round(threat.main.offset * link.sample_rate_hz),
             bandwidth_hz=round(threat.main.bandwidth * link.sample_rate_hz),
@@ -195,23 +193,18 @@ class _Threat:
 
 
 def _find_threat(
-    plan: Plan, link: Link, kind: str, count: int, rng: Generator
+    plan: Plan, link: Link | PacketRadio, kind: str, count: int, rng: Generator
 ) -> tuple[_Threat, float]:
     """Draw interferers until one can break the link. Returns it and the JSR in dB that does."""
-
-    def draw(kind: str) -> Emitter:
-        offset = rng.uniform(-1, 1) * min(link.rate, 0.3)
-        bandwidth = min(rng.uniform(0.2, 2) * link.rate, 0.95 - 2 * abs(offset))
-        return draw_emitter(kind, offset, bandwidth, rng)
-
     for _ in range(DRAWS_PER_RUN):
-        second = draw(rng.choice(plan.kinds)) if rng.random() < plan.second_interferer else None
+        paired = rng.random() < plan.second_interferer
+        second = link.draw_interferer(rng.choice(plan.kinds), rng) if paired else None
         on_fraction = rng.uniform(0.4, 0.9) if rng.random() < plan.bursts else 1.0
-        threat = _Threat(draw(kind), second, rng.uniform(-12, -5), on_fraction)
-        threshold_db = Reception(link, count, rng, threat.samples(count, rng)).lock_loss_jsr_db()
+        threat = _Threat(link.draw_interferer(kind, rng), second, rng.uniform(-12, -5), on_fraction)
+        threshold_db = link.lock_loss_jsr_db(threat.samples(count, rng), rng)
         if threshold_db is not None:
             return threat, threshold_db
     raise InputError(
-        f"No {kind} interferer takes this link from lock to a BER of {link.lock_loss_ber:g}. "
-        "Raise the link's SNR, or change the BER at which it loses lock."
+        f"No {kind} interferer takes this link from lock to its loss. "
+        "Raise the link's SNR, or change the point at which it loses lock."
     )

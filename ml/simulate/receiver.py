@@ -1,5 +1,6 @@
 """A link and its receiver: channel, front-end filter, compression, AGC and demodulator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,14 @@ from numpy.random import Generator
 from ml.capture import Samples
 from ml.errors import InputError
 from ml.simulate import waveforms as wave
+from ml.simulate.interferers import Emitter, draw_emitter
 from ml.simulate.modems import MODULATIONS, LinkQuality, transmit
 
+Readings = dict[str, float | None]  # by their names in a campaign's table
+# From an interferer and its JSR in dB to the samples of the band and the radio's readings.
+Observer = Callable[[Samples | None, float], tuple[Samples, Readings]]
+
+TELEMETRY_SYMBOLS = 4096
 SEARCH_JSR_DB = (-30.0, 60.0)
 SEARCH_STEPS = 11
 _AGC_VOLTS_AT_UNIT_POWER = 1.2
@@ -33,6 +40,7 @@ class Link:
     filter_order: float = 8.0
     compression_db: float = 30.0  # the input at which the amplifier saturates
     agc_volts_per_db: float = 0.04
+    capture_samples = 4096
 
     def __post_init__(self) -> None:
         if self.modulation not in MODULATIONS:
@@ -53,6 +61,31 @@ class Link:
     def rate(self) -> float:
         """Symbols per sample."""
         return 0.25 if self.symbol_rate_hz is None else self.symbol_rate_hz / self.sample_rate_hz
+
+    def record_samples(self, capture_samples: int) -> int:
+        return max(capture_samples, 2 ** round(np.log2(min(TELEMETRY_SYMBOLS / self.rate, 2**16))))
+
+    def draw_interferer(self, kind: str, rng: Generator) -> Emitter:
+        offset = rng.uniform(-1, 1) * min(self.rate, 0.3)
+        bandwidth = min(rng.uniform(0.2, 2) * self.rate, 0.95 - 2 * abs(offset))
+        return draw_emitter(kind, offset, bandwidth, rng)
+
+    def lock_loss_jsr_db(self, jammer: Samples, rng: Generator) -> float | None:
+        return Reception(self, len(jammer), rng, jammer).lock_loss_jsr_db()
+
+    def observer(self, count: int, rng: Generator) -> Observer:
+        agc_offset = rng.uniform(-0.1, 0.1)
+
+        def observe(jammer: Samples | None, jsr_db: float) -> tuple[Samples, Readings]:
+            reception = Reception(self, count, rng, jammer)
+            samples = reception.samples(jsr_db)
+            snr_db, ber = reception.demodulate(samples)
+            agc = reception.agc_volts(samples) + agc_offset + rng.normal(0, 0.01)
+            # As coarse as radios report them.
+            snr_db, ber = round(2 * snr_db) / 2, float(f"{ber:.2g}")
+            return samples, {"agc": round(agc, 2), "snr_db": snr_db, "ber": ber}
+
+        return observe
 
 
 class Reception:
@@ -88,15 +121,17 @@ class Reception:
         return self._sent.demodulate(wave.unit_power(samples) * self._derotate)
 
     def lock_loss_jsr_db(self, steps: int = SEARCH_STEPS) -> float | None:
-        """Found by bisection. None if the link is lost at every level, or at none."""
-        low, high = SEARCH_JSR_DB
-        for _ in range(steps):
-            middle = (low + high) / 2
-            if self.demodulate(self.samples(middle)).ber >= self.link.lock_loss_ber:
-                high = middle
-            else:
-                low = middle
-        return None if low in SEARCH_JSR_DB or high in SEARCH_JSR_DB else (low + high) / 2
+        limit = self.link.lock_loss_ber
+        return bisect_jsr_db(lambda jsr: self.demodulate(self.samples(jsr)).ber >= limit, steps)
+
+
+def bisect_jsr_db(lost: Callable[[float], bool], steps: int = SEARCH_STEPS) -> float | None:
+    """The JSR from which the link is lost. None if it is lost at every level, or at none."""
+    low, high = SEARCH_JSR_DB
+    for _ in range(steps):
+        middle = (low + high) / 2
+        low, high = (low, middle) if lost(middle) else (middle, high)
+    return None if low in SEARCH_JSR_DB or high in SEARCH_JSR_DB else (low + high) / 2
 
 
 def _channel(samples: Samples, link: Link, rng: Generator) -> Samples:
