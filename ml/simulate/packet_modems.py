@@ -120,7 +120,7 @@ class Ofdm:
         grid[:, 1:start, used] = training
         grid[:, start:, used] = CONSTELLATIONS[self.modulation][words]
         stream = wave.ofdm_frames(grid.reshape(-1, self.fft_size), self.prefix)
-        return wave.unit_power(stream).reshape(len(bits), -1)
+        return stream.reshape(len(bits), -1) * (self.fft_size / self.subcarriers**0.5)
 
     def demodulate(self, packets: Samples) -> Reals:
         used, training, order = self._layout()
