@@ -1,6 +1,7 @@
 """Commands that run the simulators. They need no service."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,7 +17,12 @@ def _share(help: str) -> Any:
 
 def link(
     target: Annotated[Path, typer.Argument(dir_okay=False, help="The zip to write.")],
-    runs: Annotated[int, typer.Option(min=1, help="Sweeps with interference.")] = 330,
+    radio: Annotated[
+        str | None, typer.Option(help="A packet radio: sik, expresslrs, expresslrs-868 or wifi.")
+    ] = None,
+    runs: Annotated[
+        int | None, typer.Option(min=0, help="With interference. By default 330; 60 with --radio.")
+    ] = None,
     clean_runs: Annotated[int | None, typer.Option(min=0, help="By default 1 in 12.")] = None,
     kinds: Annotated[
         str, typer.Option(help="Of cw, wgn, bpsk, sweep, pulse, fsk, ofdm, comb, hop, am, fm, qam.")
@@ -27,15 +33,26 @@ def link(
     continuous: Annotated[
         bool, typer.Option("--continuous", help="Draw margins anywhere between the levels.")
     ] = False,
-    sample_rate_hz: Annotated[float, typer.Option(help="Of the captures.")] = 20e6,
-    samples: Annotated[int, typer.Option(help="In each capture.")] = 4096,
-    modulation: Annotated[str, typer.Option(help="bpsk, qpsk, 8psk, 16qam, fsk or ofdm.")] = "bpsk",
+    sample_rate_hz: Annotated[
+        float | None, typer.Option(help="By default 20e6, or the radio's own.")
+    ] = None,
+    samples: Annotated[
+        int | None, typer.Option(help="In each capture. By default 4096, or the radio's own.")
+    ] = None,
+    modulation: Annotated[
+        str | None, typer.Option(help="bpsk (the default), qpsk, 8psk, 16qam, fsk or ofdm.")
+    ] = None,
     symbol_rate_hz: Annotated[
         float | None, typer.Option(help="By default a quarter of the sample rate.")
     ] = None,
-    rolloff: Annotated[float, typer.Option(help="Of the pulse shape.")] = 0.35,
-    snr_db: Annotated[float, typer.Option(min=-20, max=80, help="Es/N0 when quiet.")] = 21.0,
-    lock_loss_ber: Annotated[float, typer.Option(help="The BER at which lock is lost.")] = 0.08,
+    rolloff: Annotated[float | None, typer.Option(help="Of the pulse. By default 0.35.")] = None,
+    snr_db: Annotated[
+        float | None,
+        typer.Option(min=-20, max=80, help="When quiet. By default 21, or the radio's own."),
+    ] = None,
+    lock_loss_ber: Annotated[
+        float | None, typer.Option(help="The BER at which lock is lost. By default 0.08.")
+    ] = None,
     rician_k_db: Annotated[
         float | None, typer.Option(min=-20, max=80, help="Fading: direct over scattered power.")
     ] = None,
@@ -48,21 +65,26 @@ def link(
 ) -> None:
     """Write a labelled campaign of captures, ready to import."""
     from ml.simulate.link import PAPER_LEVELS_DB, Plan, write_campaign
+    from ml.simulate.packet_radios import RADIOS
     from ml.simulate.receiver import Link
 
-    link = Link(
-        sample_rate_hz=sample_rate_hz,
-        modulation=modulation.lower(),
+    carrier = _given(
+        modulation=modulation and modulation.lower(),
         symbol_rate_hz=symbol_rate_hz,
         rolloff=rolloff,
-        snr_db=snr_db,
         lock_loss_ber=lock_loss_ber,
-        rician_k_db=float("inf") if rician_k_db is None else rician_k_db,
+        rician_k_db=rician_k_db,
     )
+    if radio is not None and radio not in RADIOS:
+        raise typer.BadParameter(f"No radio {radio!r}. Use {', '.join(RADIOS)}.")
+    if radio and carrier:
+        option = next(iter(carrier)).replace("_", "-")
+        raise typer.BadParameter(f"--{option} is for a continuous link. Drop it, or --radio.")
+    changes = _given(sample_rate_hz=sample_rate_hz, snr_db=snr_db)
     plan = Plan(
-        runs=runs,
+        runs=(60 if radio else 330) if runs is None else runs,
         clean_runs=clean_runs,
-        link=link,
+        link=replace(RADIOS[radio], **changes) if radio else Link(**carrier, **changes),
         kinds=kinds.lower().replace(",", " ").split(),
         levels_db=levels_db or PAPER_LEVELS_DB,
         continuous=continuous,
@@ -130,3 +152,7 @@ def _new_file(target: Path) -> Path:
         raise FileExistsError(f"{target} exists. Choose another name, or delete it first.")
     target.parent.mkdir(parents=True, exist_ok=True)
     return target
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

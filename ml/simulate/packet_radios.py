@@ -21,6 +21,7 @@ NOISE_DBM_PER_HZ = -167.0  # thermal noise, and a noise figure of 7 dB
 SEARCH_PACKETS = 400
 TELEMETRY_PACKETS = 100
 RECORD_PACKETS = 16  # an interferer's record is at least this many packets long
+MAX_PACKET_SAMPLES = 2**20
 VIDEO_LINE_HZ = 15_625
 
 
@@ -52,8 +53,12 @@ class PacketRadio:
         if self.channels < 1 or not set(self.hop_sequence) <= set(range(self.channels)):
             raise InputError("A radio needs a channel, and hops only between channels 0 to n - 1.")
         needed_hz = self.span_hz + 2 * abs(self.carrier_offset_hz)
-        if not needed_hz <= self.sample_rate_hz < np.inf:
+        if not needed_hz <= self.sample_rate_hz:
             raise InputError(f"This radio needs a sample rate of at least {needed_hz:.0f} Hz.")
+        if self.packet_s * self.sample_rate_hz > MAX_PACKET_SAMPLES:
+            raise InputError(
+                f"A packet may last {MAX_PACKET_SAMPLES:,} samples at most. Lower the sample rate."
+            )
         if self.packet_s > self.period_s:
             raise InputError(
                 f"A packet lasts {self.packet_s:.3g} s, but one starts every {self.period_s:g} s. "
@@ -112,7 +117,8 @@ class PacketRadio:
         first, phase = int(rng.integers(2**20)), rng.random()
         for turn, packet in enumerate(self.packets(ceil(size / period) + 1, rng)):
             slot, late = first + turn, self.jitter * rng.random() * (period - len(packet))
-            replies, since = divmod(slot + 1, self.reply_every or 2**62)
+            # A reply keeps the channel of the packet before it, and does not count towards a hop.
+            replies, since = divmod(slot + 1, self.reply_every) if self.reply_every else (0, 1)
             channel = hops[(slot - replies) // self.packets_per_hop % len(hops)]
             at = round((turn - phase) * period + late) + np.arange(len(packet))
             seen = (at >= 0) & (at < size)

@@ -171,6 +171,7 @@ def test_a_clean_dataset_carries_the_radios_readings_and_its_limit(tmp_path):
     ("change", "message"),
     [
         ({"sample_rate_hz": 1e6}, "at least 1559000 Hz"),
+        ({"sample_rate_hz": 1e12}, "Lower the sample rate"),
         ({"payload_bytes": 200}, "Lengthen the period"),
         ({"hop_sequence": (0, 10)}, "hops only between"),
         ({"code": "turbo"}, "Use none, hamming"),
