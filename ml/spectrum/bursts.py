@@ -1,0 +1,143 @@
+"""Finds where a recording holds more than noise, one block at a time."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ml.capture import Reals, Recording, Samples
+from ml.spectrum import levels
+from ml.spectrum.boxes import FRAGMENT_FRAMES, HIGH, LOW, POWER, START, STOP, Boxes, find_boxes
+from ml.spectrum.waveforms import classify, classify_band
+
+BINS = 256
+BLOCK_SAMPLES = 1 << 20
+# `power` is the mean while the burst lasts, without the noise.
+BURST = np.dtype([(name, float) for name in ("start_s", "stop_s", "low_hz", "high_hz", "power")])
+Bursts = NDArray[np.void]
+
+_DYNAMIC_RANGE = 1e-5  # of the strongest steady bin, under which a receiver's own spurs lie
+_LEAST_FRAMES = 16  # fewer cannot show what is steady
+_SILENCE = 1e-30
+_STRUCTURE_SAMPLES = 16_384
+
+
+class Block(NamedTuple):
+    start_s: float
+    power: Reals  # (frames of BINS samples, BINS) from -fs/2 up; a row sums to its mean power
+    noise_floor: float  # in one bin
+    bursts: Bursts  # cut at the block's ends
+
+
+def detect_blocks(recording: Recording, block_samples: int = BLOCK_SAMPLES) -> Iterator[Block]:
+    """Blocks of equal length, up to `block_samples`, that cover all the whole frames."""
+    frames, rate_hz = recording.sample_count // BINS, recording.sample_rate_hz
+    if frames < _LEAST_FRAMES:
+        return
+    edges = np.linspace(0, frames, -(-frames * BINS // block_samples) + 1).astype(int).tolist()
+    hidden_floor = np.inf
+    for first, stop in pairwise(edges):
+        samples = recording.read(first * BINS, (stop - first) * BINS)
+        power = levels.stft_power(samples.reshape(-1, BINS))
+        floor, boxes = _detect(samples, power, rate_hz, hidden_floor)
+        # Noise that fills the band and lasts into the next block would pass for its floor.
+        fills = (boxes[:, STOP] == len(power)) & (boxes[:, HIGH] - boxes[:, LOW] > 0.7 * BINS)
+        hidden_floor = floor if fills.any() else np.inf
+        boxes[:, :LOW] = (boxes[:, :LOW] + first) * BINS / rate_hz
+        boxes[:, LOW:POWER] = ((boxes[:, LOW:POWER] - 0.5) / BINS - 0.5).clip(-0.5) * rate_hz
+        yield Block(first * BINS / rate_hz, power, floor, boxes.view(BURST)[:, 0])
+
+
+def _detect(samples: Samples, power: Reals, rate_hz: float, most: float) -> tuple[float, Boxes]:
+    quiet = levels.quiet_spectrum(power)
+    steady = levels.without_dc(quiet)
+    least = max(levels.quantisation_noise(samples) / BINS, _DYNAMIC_RANGE * steady.max(), _SILENCE)
+    floor = levels.noise_floor(steady)
+    is_mostly_floor = floor * BINS > 0.2 * power[:: 1 + len(power) // 64].sum(1).mean()
+    if is_mostly_floor and 4 * steady.min() < floor > steady.max() / 30:
+        # Either noise under the receiver's filter, or a signal that leaves no room for the floor.
+        part = samples[:_STRUCTURE_SAMPLES]
+        if classify([part - part.mean()], rate_hz, 1.0, 1.0).kind != "wgn":
+            floor = float(np.sort(steady)[BINS // 50])
+    floor = max(min(floor, most), least)
+
+    scatter = 8 / np.sqrt(len(power))  # of a level in `quiet`, in the worst of all the bins
+    background = np.maximum(quiet, np.float32(floor))
+    background[quiet < (1 + scatter) * floor] = floor
+    boxes = find_boxes(power, background)
+    excess, least = steady - floor, max(0.6, 1.5 * scatter) * floor
+    bands = _moving_as_one(levels.find_bands(excess, least), excess > least, samples, rate_hz)
+    totals = power.sum(1) if bands else power[:, 0]
+    spans = []
+    for band in bands:
+        inside = power[:, band.low : band.high].sum(1)
+        own = inside - (quiet[band.low : band.high].sum() - band.power)
+        calm = np.argsort(totals - inside)[: 1 + len(power) // 8]
+        if band.power < totals.mean() / 100 and own[calm].mean() < band.power / 4:
+            continue  # the skirt of frequent bursts
+        boxes = boxes[~_are_fragments(boxes, own - np.median(own), band)]
+        spans.append(_spans(own, band, boxes))
+    return floor, np.concatenate([boxes, *spans])
+
+
+def _spans(own: Reals, band: levels.Band, boxes: Boxes) -> Boxes:
+    """When a steady band is on. Its power is taken where no box lies over it."""
+    on = ndimage.uniform_filter1d(own, 1 + 128 // (band.high - band.low)) > band.power / 4
+    on |= ndimage.uniform_filter1d(on.astype(float), 9) > 0.7
+    free = on.copy()
+    for box in boxes[(boxes[:, LOW] < band.high) & (boxes[:, HIGH] > band.low)].astype(int):
+        free[max(box[START] - 1, 0) : box[STOP] + 1] = False
+    power = max(own[free].mean(), band.power / 2) if free.mean() > 0.1 else band.power
+    return np.reshape([(*span, band.low, band.high, power) for span in levels.runs(on)], (-1, 5))
+
+
+def _moving_as_one(
+    bands: list[levels.Band], occupied: NDArray[np.bool_], samples: Samples, rate_hz: float
+) -> list[levels.Band]:
+    """Frequency modulation makes lines and valleys, which are not separate signals."""
+    for low, high in levels.runs(
+        ndimage.binary_closing(occupied, iterations=2) | occupied
+    ).tolist():
+        parts = [band for band in bands if low <= band.low < high]
+        if len(parts) > 1:
+            power = sum(band.power for band in parts)
+            parts_of_note = [band for band in parts if band.power > power / 100]
+            whole = levels.Band(
+                min(band.low for band in parts_of_note),
+                max(band.high for band in parts_of_note),
+                power,
+            )
+            band_hz = (low / BINS - 0.5) * rate_hz, (high / BINS - 0.5) * rate_hz
+            found = classify_band([samples[:_STRUCTURE_SAMPLES]], rate_hz, band_hz, power)
+            if found.kind in ("sweep", "chirp", "fm") or (found.kind == "fsk" and len(parts) > 2):
+                bands = [whole, *(band for band in bands if band not in parts)]
+    return bands
+
+
+def _are_fragments(boxes: Boxes, rise: Reals, band: levels.Band) -> NDArray[np.bool_]:
+    """Which boxes only show a steady signal moving within its band, and add no power to it."""
+    start, stop = boxes[:, START].astype(int), boxes[:, STOP].astype(int)
+    total = np.concatenate([[0], np.cumsum(rise, dtype=float)])
+    energy = boxes[:, POWER] * (stop - start)
+    shared = np.minimum(boxes[:, HIGH], band.high) - np.maximum(boxes[:, LOW], band.low)
+    needed = np.where(stop - start <= FRAGMENT_FRAMES, 0.7, 0.3) * energy
+    return (shared > 0) & (total[stop] - total[start] < needed)
+
+
+def join_bursts(bursts: Bursts, gap_s: float) -> Bursts:
+    """One burst for each train whose pauses are at most `gap_s`, with its power while it is on."""
+    bursts = np.sort(bursts, order="start_s")
+    if not len(bursts):
+        return bursts
+    reach_s = np.maximum.accumulate(bursts["stop_s"])
+    firsts = np.flatnonzero(np.r_[True, bursts["start_s"][1:] - reach_s[:-1] > gap_s])
+    lengths_s = bursts["stop_s"] - bursts["start_s"]
+    joined = bursts[firsts]
+    for name, pick in ("stop_s", np.maximum), ("low_hz", np.minimum), ("high_hz", np.maximum):
+        joined[name] = pick.reduceat(bursts[name], firsts)
+    on_s = np.minimum(np.add.reduceat(lengths_s, firsts), joined["stop_s"] - joined["start_s"])
+    joined["power"] = np.add.reduceat(bursts["power"] * lengths_s, firsts) / on_s
+    return joined

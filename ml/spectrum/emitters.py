@@ -1,0 +1,183 @@
+"""Groups bursts by their band, names each group, and joins the channels of a hopper."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ml.capture import Recording
+from ml.spectrum.bursts import BINS, BURST, Bursts, join_bursts
+from ml.spectrum.waveforms import Waveform, classify_band
+
+MOST_EMITTERS = 256
+
+_SAME_BAND = 0.6  # the share of the wider band that both cover
+_EXCERPT_CELLS = 8192  # time-bandwidth product
+_LONGEST_EXCERPT, _MOST_EXCERPTS = 65_536, 8
+_SHORT_FRAMES = 8  # the samples of a shorter burst are found by its envelope
+_NAMED_CELLS = 2000
+_LEAST_HOPS = 3
+_LEAST_PULSES = 4
+
+
+@dataclass(frozen=True)
+class Emitter:
+    waveform: Waveform
+    bursts: Bursts  # in the order of time
+    channels_hz: tuple[float, ...]  # centres, rising; several for a hopper
+    bandwidth_hz: float  # of one channel
+
+    @property
+    def kind(self) -> str:
+        return self.waveform.kind
+
+    @property
+    def is_hopping(self) -> bool:
+        return len(self.channels_hz) > 1
+
+    @property
+    def centre_hz(self) -> float:
+        return (self.channels_hz[0] + self.channels_hz[-1]) / 2
+
+    @property
+    def on_s(self) -> float:
+        return float(_lengths_s(self.bursts).sum())
+
+    @property
+    def power(self) -> float:
+        """The mean while it is on, without the noise."""
+        return float(_energies(self.bursts).sum()) / self.on_s
+
+
+def group_emitters(recording: Recording, blocks: Sequence[Bursts]) -> list[Emitter]:
+    """The emitters that the bursts of `detect_blocks` belong to, by falling energy."""
+    frame_s = BINS / recording.sample_rate_hz
+    everything = np.concatenate([np.empty(0, BURST), *blocks])
+    channels = []
+    for group in _by_band(everything, 1 / frame_s):
+        low_hz, high_hz = (_weighted(group, group[edge]) for edge in ("low_hz", "high_hz"))
+        group, width_hz = join_bursts(group, frame_s / 2), high_hz - low_hz
+        kinds = defaultdict(list)  # one band may be used by several emitters in turn
+        if 1 < len(group) <= _MOST_EXCERPTS and _lengths_s(group).min() * width_hz > _NAMED_CELLS:
+            for i in range(len(group)):
+                kinds[identify(recording, group[i : i + 1], everything).kind].append(i)
+        for bursts in [group[rows] for rows in kinds.values()] or [group]:
+            waveform = identify(recording, bursts, everything)
+            channels.append(Emitter(waveform, bursts, (low_hz + width_hz / 2,), width_hz))
+    emitters = _with_hoppers(recording, channels)
+    return sorted(emitters, key=lambda emitter: -emitter.power * emitter.on_s)
+
+
+def identify(recording: Recording, bursts: Bursts, others: Bursts | None = None) -> Waveform:
+    """The waveform that some bursts share. Where stronger `others` cross them is left out."""
+    rate_hz, energies, centres_hz = recording.sample_rate_hz, _energies(bursts), _centres_hz(bursts)
+    width_hz = _weighted(bursts, bursts["high_hz"] - bursts["low_hz"]) + rate_hz / BINS
+    wanted = min(int(_EXCERPT_CELLS * rate_hz / width_hz), _LONGEST_EXCERPT)
+    starts, stops = ((bursts[edge] * rate_hz).round().astype(int) for edge in ("start_s", "stop_s"))
+    order = np.argsort(-energies)[:_MOST_EXCERPTS].tolist()
+    centre_hz, parts, usable = centres_hz[order[0]], [], []
+    if stops[order[0]] - starts[order[0]] < _SHORT_FRAMES * BINS:
+        near = np.abs(starts - starts[order[0]]) < wanted
+        first, stop = max(starts[near].min() - BINS, 0), stops[near].max() + BINS
+        parts.append(recording.read(first, min(stop, recording.sample_count) - first))
+        power = float(energies[near].sum()) * rate_hz / len(parts[0])
+    else:
+        for i in order:
+            count = min(stops[i] - starts[i] - 2 * BINS, wanted - sum(map(len, parts)))
+            if count >= 2 * BINS or not parts:
+                first = (starts[i] + stops[i] - count) // 2
+                part = recording.read(first, count)
+                if abs(shift := (centre_hz - centres_hz[i]) / rate_hz) > width_hz / rate_hz / 4:
+                    part = part * np.exp(2j * np.pi * shift * np.arange(count)).astype("c8")
+                parts.append(part)
+                usable.append(_uncrossed(bursts[i], others, first, count, rate_hz))
+        power = float(bursts["power"][order[: len(parts)]].mean())
+    band_hz = centre_hz - width_hz / 2, centre_hz + width_hz / 2
+    found = classify_band(parts, rate_hz, band_hz, power, usable=usable)
+    repeats = len(bursts) >= _LEAST_PULSES and np.ptp(centres_hz) < width_hz
+    return found._replace(kind="pulse") if repeats and found.kind in ("cw", "wgn") else found
+
+
+def _uncrossed(
+    burst: np.void, others: Bursts | None, first: int, count: int, rate_hz: float
+) -> NDArray[np.bool_]:
+    """Which of `count` samples no other burst spoils. If that leaves few, all of them count."""
+    free = np.ones(count, bool)
+    if others is not None:
+        near = (others["start_s"] * rate_hz < first + count) & (others["stop_s"] * rate_hz > first)
+        for start_s, stop_s, low_hz, high_hz, power in others[near].tolist():
+            shared_hz = min(high_hz, burst["high_hz"]) - max(low_hz, burst["low_hz"])
+            widest_hz = max(high_hz - low_hz, burst["high_hz"] - burst["low_hz"])
+            is_strong = power * shared_hz / (high_hz - low_hz) > 1.5 * burst["power"]
+            if is_strong and shared_hz < _SAME_BAND * widest_hz:
+                start, stop = (round(time_s * rate_hz) - first for time_s in (start_s, stop_s))
+                free[max(start - BINS, 0) : stop + BINS] = False
+    return free | (free.mean() < 0.2)
+
+
+def _weighted(bursts: Bursts, values: np.ndarray) -> float:
+    return float(np.average(values, weights=_energies(bursts)))
+
+
+def _lengths_s(bursts: Bursts) -> np.ndarray:
+    return bursts["stop_s"] - bursts["start_s"]
+
+
+def _energies(bursts: Bursts) -> np.ndarray:
+    return bursts["power"] * _lengths_s(bursts)
+
+
+def _centres_hz(bursts: Bursts) -> np.ndarray:
+    return (bursts["low_hz"] + bursts["high_hz"]) / 2
+
+
+def _by_band(bursts: Bursts, bin_hz: float) -> list[Bursts]:
+    """Bursts that share a band. Brief ones are measured roughly, and need only lie within it."""
+    groups: list[Bursts] = []
+    bursts = bursts[np.argsort(-_energies(bursts))]
+    while len(bursts) and len(groups) < MOST_EMITTERS:
+        low_hz, high_hz = bursts["low_hz"], bursts["high_hz"]
+        shared_hz = np.minimum(high_hz, high_hz[0]) - np.maximum(low_hz, low_hz[0]) + bin_hz
+        widths_hz = high_hz - low_hz + bin_hz
+        same = shared_hz >= _SAME_BAND * np.maximum(widths_hz, widths_hz[0])
+        is_brief = _lengths_s(bursts) * bin_hz < _SHORT_FRAMES
+        is_alike = (bursts["power"] < 4 * bursts["power"][0]) | is_brief[0]
+        same |= is_brief & is_alike & (shared_hz >= _SAME_BAND * widths_hz)
+        groups.append(bursts[same])
+        bursts = bursts[~same]
+    return groups
+
+
+def _with_hoppers(recording: Recording, channels: list[Emitter]) -> list[Emitter]:
+    """Channels of one width and power that take turns, and never send at once, are one emitter."""
+    emitters = []
+    slack_hz = 2 * recording.sample_rate_hz / BINS
+    while channels:
+        first, *rest = channels
+        members, bursts = [first], first.bursts
+        for other in rest:
+            kinds = {member.kind for member in (*members, other)} - {"wgn", "unknown"}
+            if (
+                abs(other.bandwidth_hz - first.bandwidth_hz) < 0.3 * first.bandwidth_hz + slack_hz
+                and 1 / 16 < other.power / first.power < 16
+                and len(kinds) < 2
+                and all(
+                    abs(other.centre_hz - m.centre_hz) > first.bandwidth_hz / 2 for m in members
+                )
+            ):
+                both = np.concatenate([bursts, other.bursts])
+                overlap_s = _lengths_s(both).sum() - _lengths_s(join_bursts(both, 0)).sum()
+                if overlap_s < 0.1 * other.on_s:
+                    members, bursts = [*members, other], both
+        if len(members) < _LEAST_HOPS:
+            members = [first]
+        else:
+            bursts = np.sort(bursts, order="start_s")
+            centres_hz = tuple(sorted(member.centre_hz for member in members))
+            width_hz = float(np.median([member.bandwidth_hz for member in members]))
+            first = Emitter(identify(recording, bursts), bursts, centres_hz, width_hz)
+        emitters.append(first)
+        channels = [other for other in rest if all(other is not member for member in members)]
+    return emitters

@@ -1,0 +1,121 @@
+"""A spectrogram, and what stays the same throughout it: the noise floor and steady bands."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, ndimage
+
+from ml.capture import Reals, Samples
+
+_POOLED_FRAMES, _MOST_POOLS = 4, 256
+_QUIET_SHARE, _QUIET_BIAS = 0.15, 0.51  # that quantile of the mean of four cells of noise
+_PASSBAND = 0.8  # of the sample rate: a receiver's filter may roll off outside it
+_SKIRT = 1 / 30  # of a band's mean level
+_LINE_RATIO, _LINE_BINS = 4.0, 5
+_VALLEY = 8.0
+
+
+class Band(NamedTuple):
+    low: int
+    high: int  # the bin after the last
+    power: float
+
+
+def stft_power(frames: Samples) -> Reals:
+    """(frames, bins) from -fs/2 up, under a Hann window. A row sums to its frame's mean power."""
+    parts = fft.fft(frames * _taper(frames.shape[1]), overwrite_x=True).view(np.float32)
+    np.square(parts, out=parts)
+    return parts[:, ::2] + parts[:, 1::2]
+
+
+@lru_cache(16)
+def _taper(length: int) -> Samples:
+    n = np.arange(length)
+    hann = np.sin(np.pi * (n + 0.5) / length) ** 2
+    return (hann * (-1.0) ** n / np.sqrt(length * (hann**2).sum())).astype(np.complex64)
+
+
+def quantisation_noise(samples: Samples) -> float:
+    """The power of a converter that flickers by one code, as it does where noise is below that."""
+    parts = samples[:: 1 + len(samples) // 4096].real
+    steps = np.diff(np.unique(parts))
+    return float(min(steps.min(), np.ptp(parts) / 16)) ** 2 / 2 if len(steps) else 0.0
+
+
+def quiet_spectrum(power: Reals) -> Reals:
+    """Each bin's mean level between its bursts."""
+    height = min(_POOLED_FRAMES, len(power))
+    pools = power[: len(power) // height * height].reshape(-1, height, power.shape[1])
+    pools = np.sort(pools[:: 1 + (len(pools) - 1) // _MOST_POOLS].mean(1).T.copy())
+    level = pools[:, int(_QUIET_SHARE * pools.shape[1])] / _QUIET_BIAS
+    for _ in range(2):
+        quiet = pools <= 2.5 * level[:, None]
+        level = (pools * quiet).sum(1) / quiet.sum(1, dtype=np.float32)
+    return level
+
+
+def noise_floor(spectrum: Reals, passband: float = _PASSBAND) -> float:
+    """The level of the lowest plateau in the middle `passband` of a spectrum."""
+    edge = round(len(spectrum) * (1 - passband) / 2)
+    inside = spectrum[edge : len(spectrum) - edge]
+    level = ndimage.uniform_filter1d(inside.astype(float), len(spectrum) // 24 + 1).min()
+    for _ in range(2):
+        level = inside[inside <= 1.5 * max(level, inside.min())].mean()
+    return float(level)
+
+
+def without_dc(spectrum: Reals) -> Reals:
+    """With the spike that a receiver leaves at its centre frequency cut down to its neighbours."""
+    dc, spectrum = len(spectrum) // 2, spectrum.copy()
+    spike = spectrum[dc - 1 : dc + 2]
+    if spectrum[dc] == spike.max():
+        np.minimum(spike, (spectrum[dc - 2] + spectrum[dc + 2]) / 2, out=spike)
+    return spectrum
+
+
+def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """(runs, 2): where each run of true values starts, and the place after its end."""
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
+
+
+def find_bands(excess: Reals, least: Reals | float) -> list[Band]:
+    """The signals in a spectrum, from the strongest down.
+
+    `excess` is the spectrum less the noise, and a signal exceeds `least`. Lines that stand on a
+    wider signal are signals of their own.
+    """
+    smooth = ndimage.median_filter(excess, 4 * _LINE_BINS + 1, mode="nearest")
+    on_band = (excess > _LINE_RATIO * smooth) & (smooth > least)
+    bands, excess = [], excess.copy()
+    for low, high in runs(on_band).tolist():
+        if high - low <= _LINE_BINS:
+            line = slice(max(low - 1, 0), high + 1)
+            bands.append(Band(low, high, float((excess[line] - smooth[line]).sum())))
+            excess[line] = smooth[line]
+    free = excess > least
+    free[1:-1] |= free[:-2] & free[2:]
+    while (free & (excess > least)).any():
+        peak = int(np.where(free, excess, -np.inf).argmax())
+        low = peak - _reach(excess[peak::-1], free[peak::-1]) + 1
+        high = peak + _reach(excess[peak:], free[peak:])
+        free[low:high] = False
+        part = np.maximum(excess[low:high], 0).astype(float)
+        if part.max() < _SKIRT**2 * excess[max(low - 8, 0) : high + 8].max():
+            continue
+        core = np.flatnonzero(part >= _SKIRT * (part @ part) / part.sum())
+        bands.append(Band(low + int(core[0]), low + int(core[-1]) + 1, float(part.sum())))
+    return sorted(bands, key=lambda band: -band.power)
+
+
+def _reach(levels: Reals, free: NDArray[np.bool_]) -> int:
+    """How far a signal reaches from its peak: to the noise, or to a valley before another one."""
+    levels = levels[: len(free) if free.all() else int(free.argmin())]
+    lowest = np.minimum.accumulate(levels)
+    rises = np.flatnonzero(
+        (levels > _VALLEY * lowest) & (lowest > 0) & (lowest < _SKIRT * levels[0])
+    )
+    return int(levels[: rises[0]].argmin()) + 1 if len(rises) else len(levels)

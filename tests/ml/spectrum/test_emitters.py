@@ -1,0 +1,95 @@
+"""The emitter finder, on signals of known kind, band and power, and on real recordings."""
+
+import numpy as np
+import pytest
+from scipy import fft
+
+from ml.capture import Capture
+from ml.spectrum import as_recording, detect_blocks, find_emitters, group_emitters, join_bursts
+from tests.support.signals import noise, shifted, waveform
+
+RATE_HZ = 1e6
+COUNT = 1 << 17
+
+
+def capture_of(samples, rate_hz=RATE_HZ):
+    return Capture(samples.astype(np.complex64), rate_hz)
+
+
+def decibels(ratio):
+    return 10 * np.log10(ratio)
+
+
+@pytest.mark.parametrize("kind", ["cw", "wgn", "pulse", "bpsk", "fsk", "sweep", "chirp", "ofdm"])
+def test_an_emitter_has_its_kind_band_and_power(kind):
+    rng = np.random.default_rng(1)
+    samples = noise(rng, COUNT) + 3 * shifted(waveform(rng, kind, 0.15, COUNT), 0.2)
+    found = find_emitters(capture_of(samples))[0]
+    assert found.kind == kind
+    assert found.centre_hz == pytest.approx(0.2 * RATE_HZ, abs=0.01 * RATE_HZ)
+    assert found.bandwidth_hz == pytest.approx(0 if kind == "cw" else 1.5e5, abs=0.03 * RATE_HZ)
+    assert decibels(found.power * found.on_s * RATE_HZ / COUNT / 9) == pytest.approx(0, abs=1)
+
+
+@pytest.mark.parametrize("count", [0, 100, 256, 4096, COUNT])
+def test_noise_with_a_dc_spike_and_roll_off_holds_nothing(count):
+    samples = noise(np.random.default_rng(count), COUNT)
+    samples = fft.ifft(fft.fft(samples) / np.sqrt(1 + (fft.fftfreq(COUNT) / 0.43) ** 20)) + 2
+    assert find_emitters(capture_of(samples[:count])) == []
+    assert find_emitters(capture_of(np.zeros(count))) == []
+
+
+def test_a_hopper_is_one_emitter_beside_a_tone_and_over_noise():
+    rng = np.random.default_rng(2)
+    samples = noise(rng, COUNT) + shifted(np.ones(COUNT), 0.41)
+    samples += 2 * shifted(waveform(rng, "wgn", 0.2, COUNT), -0.25)
+    channels = np.array([-0.25, -0.05, 0.1, 0.25])
+    for hop in range(12):
+        packet = shifted(waveform(rng, "fsk", 0.05, 7000), channels[hop % 4])
+        samples[10_000 * hop + 1000 :][:7000] += 8 * packet
+    hopper, *rest = find_emitters(capture_of(samples))
+    assert (hopper.kind, len(hopper.bursts)) == ("fsk", 12)
+    assert hopper.channels_hz == pytest.approx(channels * RATE_HZ, abs=5e3)
+    assert hopper.bursts["start_s"] == pytest.approx(0.01 * np.arange(12) + 1e-3, abs=3e-4)
+    assert [emitter.kind for emitter in rest] == ["wgn", "cw"]
+
+
+@pytest.mark.parametrize("width", [0.2, 1.0])
+def test_a_burst_that_spans_several_blocks_is_one(width):
+    rng = np.random.default_rng(3)
+    samples = noise(rng, COUNT)
+    samples[20_000:110_000] += 4 * waveform(rng, "wgn", width, 90_000)
+    recording = as_recording(capture_of(samples))
+    blocks = list(detect_blocks(recording, COUNT // 4))
+    (found,) = group_emitters(recording, [block.bursts for block in blocks])
+    assert found.bursts[["start_s", "stop_s"]].tolist() == [pytest.approx((0.02, 0.11), abs=6e-4)]
+    assert [256 * block.noise_floor for block in blocks] == pytest.approx([1] * 4, rel=0.2)
+
+
+def recorded(reference_data, name, dtype, rate_hz):
+    parts = np.fromfile(reference_data / "iq" / name, dtype).astype(np.float32)
+    return find_emitters(Capture(parts.view(np.complex64), rate_hz))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "rate_hz", "kind"),
+    [
+        ("fpv-video.cf32", "f4", 10e6, "fm"),
+        ("fsk-packets.complex16s", "i1", 1e6, "fsk"),
+        ("swept-jammer.bin", "i1", 10e6, "sweep"),
+        ("tone.bin", "i2", 10e6, "cw"),
+        ("wifi.dat", "i2", 20e6, "ofdm"),
+    ],
+)
+def test_real_signals_are_named(reference_data, name, dtype, rate_hz, kind):
+    assert recorded(reference_data, name, dtype, rate_hz)[0].kind == kind
+
+
+def test_real_bursts_are_counted(reference_data):
+    (remote,) = recorded(reference_data, "light.complex16s", "i1", 2e6)
+    assert (remote.kind, len(join_bursts(remote.bursts, 1e-3))) == ("fsk", 5)
+    assert len(recorded(reference_data, "ook-bursts.complex", "f4", 1e6)[0].bursts) == 3
+    busy = recorded(reference_data, "busy-2g4.cf32", "f4", 50e6)
+    assert [len(emitter.bursts) for emitter in busy if emitter.kind == "ofdm"] == [2, 2]
+    assert sum(emitter.kind == "sweep" for emitter in busy) == 2
+    assert sum(len(emitter.bursts) for emitter in busy if emitter.bandwidth_hz < 2e6) == 4
