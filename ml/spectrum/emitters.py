@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,12 +60,16 @@ def group_emitters(recording: Recording, blocks: Sequence[Bursts]) -> list[Emitt
     for group in _by_band(everything, 1 / frame_s):
         low_hz, high_hz = (_weighted(group, group[edge]) for edge in ("low_hz", "high_hz"))
         group, width_hz = join_bursts(group, frame_s / 2), high_hz - low_hz
-        kinds = defaultdict(list)  # one band may be used by several emitters in turn
-        if 1 < len(group) <= _MOST_EXCERPTS and _lengths_s(group).min() * width_hz > _NAMED_CELLS:
-            for i in range(len(group)):
-                kinds[identify(recording, group[i : i + 1], everything).kind].append(i)
-        for bursts in [group[rows] for rows in kinds.values()] or [group]:
+        # One band may serve several emitters in turn, so a few long bursts are named one by one.
+        is_few = len(group) <= _MOST_EXCERPTS and _lengths_s(group).min() * width_hz > _NAMED_CELLS
+        kinds = defaultdict(list)
+        for bursts in np.split(group, len(group) if is_few else 1):
             waveform = identify(recording, bursts, everything)
+            kinds[_family(waveform.kind)].append((waveform, bursts))
+        for named in kinds.values():
+            kind = mode(waveform.kind for waveform, _ in named)
+            waveform = next(waveform for waveform, _ in named if waveform.kind == kind)
+            bursts = np.concatenate([bursts for _, bursts in named])
             channels.append(Emitter(waveform, bursts, (low_hz + width_hz / 2,), width_hz))
     emitters = _with_hoppers(recording, channels)
     return sorted(emitters, key=lambda emitter: -emitter.power * emitter.on_s)
@@ -117,6 +122,11 @@ def _uncrossed(
     return free | (free.mean() < 0.2)
 
 
+def _family(kind: str) -> str:
+    """A chirp packet that is mostly preamble is a sweep."""
+    return "sweep" if kind == "chirp" else kind
+
+
 def _weighted(bursts: Bursts, values: np.ndarray) -> float:
     return float(np.average(values, weights=_energies(bursts)))
 
@@ -158,7 +168,7 @@ def _with_hoppers(recording: Recording, channels: list[Emitter]) -> list[Emitter
         first, *rest = channels
         members, bursts = [first], first.bursts
         for other in rest:
-            kinds = {member.kind for member in (*members, other)} - {"wgn", "unknown"}
+            kinds = {_family(member.kind) for member in (*members, other)} - {"wgn", "unknown"}
             if (
                 abs(other.bandwidth_hz - first.bandwidth_hz) < 0.3 * first.bandwidth_hz + slack_hz
                 and 1 / 16 < other.power / first.power < 16
