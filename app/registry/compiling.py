@@ -44,6 +44,8 @@ def _compile() -> None:
 
     from ml.dsp.meter import Meter
     from ml.dsp.structure import WINDOW_SAMPLES, measure_structure
+    from ml.link.fusion.posterior import compile_posterior
 
     measure_structure(np.zeros((1, WINDOW_SAMPLES), np.complex64))
     Meter(0.25)
+    compile_posterior()

@@ -27,9 +27,13 @@ _CHUNK_BYTES = 1024 * 1024
 async def received(request: Request, filename: str | None) -> AsyncIterator[Upload | None]:
     """None where the body is empty."""
     ctx: Context = request.app.state.ctx
+    is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+    if not is_form and 0 < int(request.headers.get("content-length", 0)) <= _IN_MEMORY_BYTES:
+        yield Upload.of(await request.body(), filename)
+        return
     spool = ctx.scratch.path / new_id()
     try:
-        if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        if is_form:
             yield await _from_form(ctx, request, filename, spool)
         else:
             yield await _from_chunks(ctx, request.stream(), filename, spool)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import combinations
-from math import hypot
+from math import hypot, inf
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ml.family import Progress
 from ml.link.fusion.design import (
-    TERM_COUNT,
     CaptureInputs,
     Scales,
     columns_of,
@@ -19,8 +19,9 @@ from ml.link.fusion.design import (
     place_count,
     priors,
 )
+from ml.link.fusion.posterior import RegressionStack
 from ml.link.fusion.profile import Profile
-from ml.link.fusion.regression import Floats, Regression, RegressionStack, fit_regression
+from ml.link.fusion.regression import Floats, Regression, fit_regression
 from ml.link.types import Margin, MarginBasis, Telemetry
 
 SOURCES = ("snr", "iq", "ber", "agc")  # by their worth
@@ -28,6 +29,7 @@ MOST_ROWS = 1500
 LEAST_RUNS = 3
 LEAST_KERNEL = 0.3
 MOST_ERROR_SHARE = 0.7  # of a constant guess's error; above it, inputs support no margin
+_LEAST_GAIN = 0.98  # the share of its error that a further reading must bring a regression under
 _EACH_LOSS_WIDENS = 1.03
 BETWEEN_LEVELS_DB = 0.25  # coarse readings fit a lab's fixed levels better than those between
 
@@ -38,11 +40,16 @@ class _Usable:
     def __init__(self, regressions: dict[str, Regression], width: int) -> None:
         self.sources = [name.split("+") for name in regressions]
         self.regressions = list(regressions.values())
-        self.columns = [columns_of(sources, width) for sources in self.sources]
         self.designs = list(dict.fromkeys(map(design_key, self.sources)))
-        self.design_index = np.array([self.designs.index(design_key(one)) for one in self.sources])
         self.margin_bases = list(map(_margin_basis, self.sources))
-        self.stack = RegressionStack(self.regressions, self.columns, TERM_COUNT, width)
+        columns = [columns_of(sources, width) for sources in self.sources]
+        index = [self.designs.index(design_key(sources)) for sources in self.sources]
+        self.stack = RegressionStack(self.regressions, columns, index, width)
+
+
+class Estimates(NamedTuple):
+    best: Margin | None = None  # None where the inputs support no margin
+    partial: Sequence[Margin] = ()  # for each basis, the lowest that any part of the inputs gives
 
 
 @dataclass(frozen=True)
@@ -53,48 +60,31 @@ class Margins:
     _usable: dict[tuple[frozenset[str], bool], _Usable | None] = field(default_factory=dict)
 
     def estimate(
-        self, telemetry: Telemetry, capture: CaptureInputs | None, widen: float
-    ) -> Margin | None:
-        """By the best regression that knows such inputs. None where they support no margin."""
-        if (usable := self._usable_for(telemetry, capture)) is None:
-            return None
-        for i, sources in enumerate(usable.sources):
-            design = design_row(design_key(sources), telemetry, capture, self.profile, self.scales)
-            terms, place = usable.columns[i]
-            learned_db, spread_db, kernel = usable.regressions[i].predict(
-                [design.terms[k] for k in terms], [design.place[k] for k in place]
-            )
-            if kernel >= LEAST_KERNEL:
-                margin_db = design.base_db + learned_db
-                doubt_db = self._doubt_db(margin_db, sources, telemetry)
-                spread_db = widen * hypot(spread_db, BETWEEN_LEVELS_DB, doubt_db)
-                held_db, at_top = self._held_db(margin_db), margin_db >= self.scales.top_db
-                low_db, high_db = round(held_db - spread_db, 2), round(held_db + spread_db, 2)
-                return Margin(held_db, low_db, high_db, at_top, usable.margin_bases[i])
-        return None
+        self, telemetry: Telemetry, capture: CaptureInputs | None, widen: float = 1.0
+    ) -> Estimates:
+        """The best margin is that of the best regression that knows such inputs.
 
-    def partial_margins(self, telemetry: Telemetry, capture: CaptureInputs | None) -> list[Margin]:
-        """For each basis, the lowest margin that any part of these inputs gives.
-
-        At one SNR, fewer bit errors point to a tone, and so to a lower margin. Each regression is
-        therefore read at a BER of 0 too.
+        At one SNR, fewer bit errors point to a tone, and so to a lower margin. For the partial
+        margins, each regression is therefore read at a BER of 0 too.
         """
         if (usable := self._usable_for(telemetry, capture)) is None:
-            return []
-        rows = (
-            design_row(b, telemetry, capture, self.profile, self.scales) for b in usable.designs
+            return Estimates()
+        profile, scales = self.profile, self.scales
+        designs = [design_row(key, telemetry, capture, profile, scales) for key in usable.designs]
+        best, lowest_db = None, dict.fromkeys(usable.margin_bases, inf)
+        for i, found in enumerate(usable.stack.evaluate(designs)):
+            basis, margin_db = usable.margin_bases[i], found.mean_db
+            lowest_db[basis] = min(lowest_db[basis], margin_db, found.error_free_mean_db)
+            if best is None and found.nearest >= LEAST_KERNEL:
+                own_db = usable.regressions[i].spread(found.local_squared_error, found.local_count)
+                doubt_db = self._doubt_db(margin_db, usable.sources[i], telemetry)
+                spread_db = widen * hypot(own_db, BETWEEN_LEVELS_DB, doubt_db)
+                held_db = self._held_db(margin_db)
+                low_db, high_db = round(held_db - spread_db, 2), round(held_db + spread_db, 2)
+                best = Margin(held_db, low_db, high_db, margin_db >= scales.top_db, basis)
+        return Estimates(
+            best, [Margin.exactly(self._held_db(db), basis) for basis, db in lowest_db.items()]
         )
-        table = np.array(
-            [[row.base_db, *row.terms, *row.error_free_terms, *row.place] for row in rows]
-        )
-        table, split = table[usable.design_index], 1 + 2 * TERM_COUNT
-        terms, slopes = table[:, 1:split], usable.stack.slopes(table[:, split:])
-        learned_db = np.vecdot(terms.reshape(-1, 2, TERM_COUNT), slopes[:, None]).min(1)
-        highest_first = sorted(
-            zip((table[:, 0] + learned_db).tolist(), usable.margin_bases, strict=True)
-        )[::-1]
-        lowest = {basis: margin_db for margin_db, basis in highest_first}
-        return [Margin.exactly(self._held_db(db), basis) for basis, db in lowest.items()]
 
     def _usable_for(self, telemetry: Telemetry, capture: CaptureInputs | None) -> _Usable | None:
         have, has_errors = key = _sources(self.profile, telemetry, capture), bool(telemetry.ber)
@@ -179,6 +169,11 @@ def fit_margins(
         wanted_db = max(width_db, _EACH_LOSS_WIDENS * max(richer_db, default=0))
         widths_db[frozenset(sources)] = wanted_db
         regressions[name] = replace(fit, scale=fit.scale * wanted_db / width_db)
+    # A reading that adds next to nothing would only cost time, and raise warnings by chance.
+    for name in list(regressions):
+        fewer = (other for other in regressions if set(other.split("+")) < set(name.split("+")))
+        if any(errors_db[name] > _LEAST_GAIN * errors_db[other] for other in fewer):
+            del regressions[name]
     best_first = sorted(regressions, key=lambda n: widths_db[frozenset(n.split("+"))])
     return Margins(profile, scales, {n: regressions[n] for n in best_first}), errors_db
 

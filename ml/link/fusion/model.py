@@ -15,7 +15,7 @@ from ml.link.fusion.design import CaptureInputs, Scales
 from ml.link.fusion.encoder import Encoder, Encoding, in_batches, softmax
 from ml.link.fusion.front_end import FrontEnd, Tuning
 from ml.link.fusion.layout import KINDS
-from ml.link.fusion.margin import Margins, read_regressions
+from ml.link.fusion.margin import Estimates, Margins, read_regressions
 from ml.link.fusion.profile import Profile
 from ml.link.types import CLEAN, UNKNOWN, Calibration, Evidence, Telemetry
 
@@ -25,6 +25,7 @@ LEAST_TELEMETRY_SHARE = 0.5
 LEAST_KNOWN_SHARE = 0.05
 DOUBT_WIDENS = 2.0
 SURE_SHARE = 0.97  # above this, telemetry could not change the name
+_ANOTHER_LINK_NOTE = "The strongest signal has another symbol rate than this model's link."
 
 
 class FusionModel:
@@ -86,11 +87,6 @@ class FusionModel:
         probabilities = {name: round(p, 4) for name, p in zip(self._classes, own, strict=True)}
         probabilities[UNKNOWN] = round(probabilities.get(UNKNOWN, 0.0) + sum(foreign), 4)
         kind = max(probabilities, key=probabilities.__getitem__)
-        evidence = Evidence(
-            kind,
-            probabilities,
-            shows_link=physics.shows_link(estimate, self._margins.scales.heard_lock_loss_db),
-        )
 
         def capture(shares: list[float]) -> CaptureInputs | None:
             """With no link in sight, the samples alone say nothing of its margin."""
@@ -105,13 +101,18 @@ class FusionModel:
         alone = capture(unweighed) if is_jammed else None
         lock_db, cuts_db = self._margins.scales.heard_lock_loss_db, self.calibration.cuts_db
         headroom_db = estimate.detector_snr_db - lock_db
-        if is_jammed and (headroom_db < 0 or sum(unweighed[1:count]) < LEAST_KNOWN_SHARE):
-            evidence = evidence._replace(may_break_link=True)
-        evidence = self._with_partial_margins(evidence, telemetry, alone)
-        if front_end.is_another_link(encoding, row):
-            evidence = evidence._replace(may_break_link=True).noted(
-                "The strongest signal has another symbol rate than this model's link."
-            )
+        is_another_link = front_end.is_another_link(encoding, row)
+        is_unbounded = headroom_db < 0 or sum(unweighed[1:count]) < LEAST_KNOWN_SHARE
+        estimates, strays = self._estimate(telemetry, alone)
+        evidence = Evidence(
+            kind,
+            probabilities,
+            notes=(*strays, *[_ANOTHER_LINK_NOTE] * is_another_link),
+            partial_margins=estimates.partial,
+            may_break_link=(is_jammed and is_unbounded) or is_another_link,
+            out_of_range=bool(strays),
+            shows_link=physics.shows_link(estimate, lock_db),
+        )
 
         if kind == CLEAN:
             kind = physics.hidden_interferer(
@@ -122,7 +123,9 @@ class FusionModel:
             kind = kind if kind in self._classes else UNKNOWN
             hidden = physics.as_hidden(probabilities, kind)
             evidence = evidence._replace(interference=kind, probabilities=hidden)
-            return self._with_margin(evidence.noted(physics.HIDDEN_NOTE), telemetry, None)
+            return _with_margin(
+                evidence.noted(physics.HIDDEN_NOTE), self._margins.estimate(telemetry, None)
+            )
 
         looks_like = KINDS[encoding.kind_logits[row].argmax()]
         interferer = encoding.interferer(row, looks_like, sample_rate_hz)
@@ -139,8 +142,10 @@ class FusionModel:
                 return evidence
         if headroom_db < cuts_db[1] and self._profile.quiet(telemetry):
             return evidence.noted(physics.STALE_NOTE)
-        widen = DOUBT_WIDENS if kind == UNKNOWN else 1
-        return self._with_margin(evidence, telemetry, capture(shares), widen)
+        if shares is not unweighed or kind == UNKNOWN:
+            widen = DOUBT_WIDENS if kind == UNKNOWN else 1
+            estimates = self._margins.estimate(telemetry, capture(shares), widen)
+        return _with_margin(evidence, estimates)
 
     def _weighed(self, shares: list[float], telemetry: Telemetry) -> list[float]:
         """Faint noise and faint BPSK look alike, but cause unlike numbers of bit errors."""
@@ -156,9 +161,10 @@ class FusionModel:
                 + (", or a capture." if self._front_end else ": this model reads no captures."),
                 code="missing_input",
             )
-        evidence = self._with_partial_margins(Evidence(UNKNOWN, {UNKNOWN: 1.0}), telemetry, None)
-        if evidence.out_of_range:
-            return evidence
+        estimates, strays = self._estimate(telemetry, None)
+        evidence = Evidence(UNKNOWN, {UNKNOWN: 1.0}, partial_margins=estimates.partial)
+        if strays:
+            return evidence._replace(out_of_range=True, notes=strays)
         if self._profile.quiet(telemetry) or self._profile.agc_trend(telemetry) < 0:
             return evidence._replace(interference=CLEAN, probabilities={CLEAN: 1.0})
         place = telemetry_place(telemetry, self._profile)
@@ -171,28 +177,22 @@ class FusionModel:
                 interference=kind if is_named else UNKNOWN,
                 probabilities=dict(zip(self._classes, shares.round(4).tolist(), strict=True)),
             )
-        return self._with_margin(evidence, telemetry, None)
+        return _with_margin(evidence, estimates)
 
-    def _with_partial_margins(
-        self, evidence: Evidence, telemetry: Telemetry, capture: CaptureInputs | None
-    ) -> Evidence:
-        """A reading that is out of range is left out, so the others can still warn."""
+    def _estimate(
+        self, telemetry: Telemetry, capture: CaptureInputs | None
+    ) -> tuple[Estimates, tuple[str, ...]]:
+        """A reading that is out of range gets a note, and is left out, so the others still warn."""
         if strays := self._profile.out_of_range(telemetry):
             telemetry = telemetry._replace(**dict.fromkeys(strays))
-            evidence = evidence._replace(out_of_range=True, notes=tuple(strays.values()))
-        return evidence._replace(partial_margins=self._margins.partial_margins(telemetry, capture))
+        return self._margins.estimate(telemetry, capture), tuple(strays.values())
 
-    def _with_margin(
-        self,
-        evidence: Evidence,
-        telemetry: Telemetry,
-        capture: CaptureInputs | None,
-        widen: float = 1.0,
-    ) -> Evidence:
-        if evidence.out_of_range:
-            return evidence
-        if (margin := self._margins.estimate(telemetry, capture, widen)) is None:
-            return evidence.noted(
-                "These inputs support no margin on this model's link. Send more of them."
-            )
-        return evidence._replace(margin=margin)
+
+def _with_margin(evidence: Evidence, estimates: Estimates) -> Evidence:
+    if evidence.out_of_range:
+        return evidence
+    if estimates.best is None:
+        return evidence.noted(
+            "These inputs support no margin on this model's link. Send more of them."
+        )
+    return evidence._replace(margin=estimates.best)

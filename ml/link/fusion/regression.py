@@ -7,10 +7,8 @@ which `place` describes, and which hardly moves with its level. So the fit canno
 levels that a lab chose.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import mul
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +18,7 @@ Floats = NDArray[np.float64]
 _Number = TypeVar("_Number", float, Floats)
 
 COVERAGE = 0.9
+LOCALITY_POWER = 8  # of the kernel, which then reaches about a third of a length scale
 _FIRST_NOISE_DB = 0.3
 _LEAST_NOISE_DB = 0.08
 _RUN_SHARE = 0.25  # of the noise variance, which the rows of one run have in common
@@ -40,62 +39,18 @@ class Regression:
     squared_errors: Floats  # of each row, when its run was left out of the fit
     scale: Floats  # from a local RMS error to the half-width of the interval
 
-    def predict(self, terms: Sequence[float], place: Sequence[float]) -> tuple[float, float, float]:
-        """The value, its interval's half-width, and the kernel at the nearest row, up to 1.
-
-        Every request runs this, so it makes as few calls of NumPy as it can.
-        """
-        stretch, anchors, tallies, everywhere = self._prepared
-        place = list(map(mul, place, stretch))
-        kernel, _ = _matern(anchors.dot([*place, 1.0, sum(map(mul, place, place))]))
-        slopes = kernel.dot(self.weights) + self.coefficients
-        total, count = tallies.dot(_locality(kernel)).tolist()
-        spread = _shrunk_rms(total, count, everywhere) * float(self.scale)
-        return float(slopes.dot(terms)), spread, float(kernel[kernel.argmax()])
+    def spread(self, local_squared_error: float, local_count: float) -> float:
+        """The half-width of the interval, from the errors of the rows nearby."""
+        return _shrunk_rms(local_squared_error, local_count, self._mean_square) * float(self.scale)
 
     @cached_property
-    def _prepared(self) -> tuple[list[float], Floats, Floats, float]:
-        errors = self.squared_errors
-        tallies = np.array([errors, np.ones(len(errors))])
-        return self.stretch.tolist(), _anchors(self.places), tallies, float(errors.mean())
+    def _mean_square(self) -> float:
+        return float(self.squared_errors.mean())
 
     def mean_spread(self) -> float:
         """Over the rows that it was fitted to."""
         kernel, _ = _matern(_squared_distances(self.places))
         return float(_local_rms(_locality(kernel), self.squared_errors).mean() * self.scale)
-
-
-class RegressionStack:
-    """The means of several regressions in one pass, which costs about as much as three alone.
-
-    Each takes some columns of a common layout. The other columns get weights of 0.
-    """
-
-    def __init__(
-        self,
-        regressions: Sequence[Regression],
-        columns: Sequence[tuple[list[int], list[int]]],
-        term_count: int,
-        place_count: int,
-    ) -> None:
-        count, rows = len(regressions), max(len(one.places) for one in regressions)
-        self._stretch = np.zeros((count, place_count))
-        self._anchors = np.zeros((count, place_count + 2, rows), np.float32)
-        self._weights = np.zeros((count, term_count, rows), np.float32)
-        self._coefficients = np.zeros((count, term_count))
-        for i, (one, (terms, place)) in enumerate(zip(regressions, columns, strict=True)):
-            self._stretch[i, place] = one.stretch
-            self._anchors[i, [*place, -2, -1], : len(one.places)] = _anchors(one.places).T
-            self._weights[i, terms, : len(one.places)] = one.weights.T
-            self._coefficients[i, terms] = one.coefficients
-
-    def slopes(self, places: Floats) -> Floats:
-        """(regressions, terms), from each regression's own place, (regressions, coordinates)."""
-        points = np.ones((len(places), 1, places.shape[1] + 2), np.float32)
-        points[:, 0, :-2] = stretched = places * self._stretch
-        points[:, 0, -1] = np.vecdot(stretched, stretched)
-        kernel, _ = _matern(points @ self._anchors)
-        return (self._weights @ kernel.mT)[..., 0] + self._coefficients
 
 
 def fit_regression(
@@ -196,14 +151,10 @@ class _Runs:
         return errors
 
 
-def _anchors(places: Floats) -> Floats:
-    """Times [*p, 1, p.p], this gives three times the squared distance from p to each place."""
-    return 3 * np.c_[-2 * places, np.vecdot(places, places), np.ones(len(places))]
-
-
 def _squared_distances(places: Floats) -> Floats:
     """Between all places, times three."""
-    return np.c_[places, np.ones(len(places)), np.vecdot(places, places)] @ _anchors(places).T
+    ones, squares = np.ones(len(places)), np.vecdot(places, places)
+    return np.c_[places, ones, squares] @ (3 * np.c_[-2 * places, squares, ones]).T
 
 
 def _matern(squares: Floats) -> tuple[Floats, Floats]:
@@ -216,7 +167,7 @@ def _matern(squares: Floats) -> tuple[Floats, Floats]:
 
 
 def _locality(kernel: Floats) -> Floats:
-    """The eighth power, which reaches about a third of a length scale."""
+    """To `LOCALITY_POWER`, by squaring, which is far quicker than a power."""
     near = kernel * kernel
     near *= near
     near *= near
