@@ -9,11 +9,11 @@ from sqlalchemy import Connection, RowMapping, select
 
 from app.captures.tables import captures
 from app.core.context import Context
-from app.core.db import receipts, rows
+from app.core.db import driver, receipts, rows
 from app.core.files import store as files
 from app.core.files.store import StoredFile
 from app.core.files.upload import Upload
-from app.core.ids import new_id
+from app.core.ids import new_id, time_of
 from app.core.types import Json
 from app.jobs import service as jobs
 from emigauge.schemas.captures import Capture
@@ -24,7 +24,6 @@ from ml.readers.iq import CaptureFile, open_recording
 from ml.readers.iq.export import sigmf_dataset
 
 _DESCRIPTION = select(*(column for column in captures.c if column.name != "content"))
-_INSERT = captures.insert()
 _READING_OPTIONS = CaptureQuery.model_fields.keys() - {"filename"}
 
 Origin = Literal["upload", "assessment"]  # one that came with an assessment is deleted with it
@@ -59,8 +58,11 @@ def prepare(
 
 
 def insert_captures(connection: Connection, new: Sequence[NewCapture]) -> None:
-    if values := [vars(c) | vars(c.file) | {"options": vars(c.options)} for c in new]:
-        connection.execute(_INSERT, values)
+    values = [
+        vars(c) | vars(c.file) | {"options": vars(c.options), "created_at": time_of(c.id)}
+        for c in new
+    ]
+    driver.insert(connection, captures, values)
     files.attach(connection, {c.id: {"content": c.file} for c in new if c.content is None})
 
 

@@ -12,11 +12,10 @@ from app.captures.service import NewCapture, insert_captures
 from app.captures.tables import captures
 from app.core.batching import Batcher
 from app.core.context import Context
-from app.core.db import receipts, rows
-from app.core.db.database import insert_if_new
+from app.core.db import driver, receipts, rows
 from app.core.files import store as files
 from app.core.files.store import StoredFile
-from app.core.ids import new_id
+from app.core.ids import new_id, time_of
 from app.core.types import Json
 from app.history.tables import prediction_groups, predictions
 from app.jobs import service as jobs
@@ -28,8 +27,6 @@ from emigauge.schemas.predictions import Prediction
 from emigauge.schemas.records import Stored
 
 Answer = TypeVar("Answer", bound=Assessment | BatchResult | Stored)
-
-_INSERT = predictions.insert()
 
 
 @dataclass(frozen=True)
@@ -106,10 +103,8 @@ def _insert(connection: Connection, drafts: list[Draft[Answer]]) -> None:
     insert_captures(connection, [draft.new_capture for draft in drafts if draft.new_capture])
     # In order, so that two processes cannot deadlock.
     groups = sorted({(draft.version_id, draft.label, draft.threat) for draft in drafts})
-    connection.execute(
-        insert_if_new(connection, prediction_groups),
-        [dict(zip(prediction_groups.c.keys(), group, strict=True)) for group in groups],
-    )
+    named = [dict(zip(("version_id", "label", "threat"), group, strict=True)) for group in groups]
+    driver.insert(connection, prediction_groups, named, if_new=True)
     values = [
         {
             "id": draft.answer.id,
@@ -119,12 +114,13 @@ def _insert(connection: Connection, drafts: list[Draft[Answer]]) -> None:
             "margin_db": draft.margin_db,
             "capture_id": draft.capture_id,
             "job_id": draft.job_id,
+            "created_at": time_of(draft.answer.id),
             "inputs": draft.inputs,
             "output": draft.answer.model_dump(exclude={"id", "model", "version"}),
         }
         for draft in drafts
     ]
-    connection.execute(_INSERT, values)
+    driver.insert(connection, predictions, values)
     files.attach(connection, {draft.answer.id: draft.files for draft in drafts})
 
 

@@ -27,10 +27,12 @@ def measure_windows(
     starts_s: Sequence[float], samples: Samples, found: Sequence[Evidence]
 ) -> Iterator[Window]:
     """`samples` is (windows, samples)."""
-    totals = (np.vecdot(samples, samples).real / samples.shape[1]).tolist()
-    dcs = (samples.sum(1) / samples.shape[1]).tolist()
-    for start_s, total, dc, evidence in zip(starts_s, totals, dcs, found, strict=True):
-        yield Window(start_s, total - abs(dc) ** 2, abs(dc) ** 2, evidence)
+    count = samples.shape[1]
+    for start_s, window, evidence in zip(starts_s, samples, found, strict=True):
+        dc_power = abs(complex(np.add.reduce(window)) / count) ** 2
+        yield Window(
+            start_s, complex(np.vdot(window, window)).real / count - dc_power, dc_power, evidence
+        )
 
 
 def against_the_link(windows: Sequence[Window], sample_rate_hz: float) -> Iterator[Evidence]:

@@ -6,8 +6,8 @@ import threading
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import OperationalError
+
+from app.core.db import driver
 
 _LOCK_WAIT_S = 20
 
@@ -66,7 +68,7 @@ class Database:
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
             json_deserializer=from_json,
         )
-        self._writer_lock: AbstractContextManager[Any] = nullcontext()
+        self._writer_lock: _WriterLock | None = None
         if self.is_sqlite:
             self._writer_lock = _WriterLock(Path(f"{url.database}-turn"))
             event.listen(self.engine, "connect", _tune_sqlite)
@@ -91,10 +93,18 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that is durable when the block ends. Keep it short, and never nest it."""
-        with self._writer_lock, self.engine.begin() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+        if self._writer_lock is None:
+            with self.engine.begin() as connection:
+                yield connection
+            return
+        with self._writer_lock, (connection := self._sqlite_writer).begin():
+            driver.run(connection, "BEGIN IMMEDIATE")
             yield connection
+
+    @cached_property
+    def _sqlite_writer(self) -> Connection:
+        """Writers take turns, so one connection serves them all, and its cache stays warm."""
+        return self.engine.connect()
 
 
 def lock(connection: Connection, name: str) -> None:

@@ -64,14 +64,14 @@ def likelier_datatype(span: Span, stated: Datatype, same_width: bool = False) ->
 
 def _sign_extended(data: Bytes, stated: Datatype) -> Datatype | None:
     """The integers of twice the width, where each Q only repeats the sign of its I."""
-    number = stated.number
+    number, width = stated.number, stated.number.itemsize
+    if data.item(2 * width - 1) not in (0, 255):
+        return None  # as for nearly every capture, at next to no cost
     if number.str not in ("|i1", "<i2") or stated.parts != 2:
         return None
     low, high = data.view(number).reshape(-1, 2).T
-    if not (low[:4] >> 8 * number.itemsize - 1 == high[:4]).all():
-        return None  # as for nearly every capture, at next to no cost
-    if low.min() < -1 and (low >> 8 * number.itemsize - 1 == high).all():
-        return datatype_of(np.dtype(f"<i{2 * number.itemsize}"), real=False)
+    if low.min() < -1 and (low >> 8 * width - 1 == high).all():
+        return datatype_of(np.dtype(f"<i{2 * width}"), real=False)
     return None
 
 

@@ -3,6 +3,7 @@
 import pytest
 from sqlalchemy import JSON, Column, MetaData, String, Table, func, select, text
 
+from app.core.db import driver
 from app.core.db.database import Database
 from app.core.errors import ConflictError, DiskFullError, UnavailableError
 from app.core.faults import explain
@@ -24,7 +25,7 @@ def fault_of(database, *ids, first=None):
     with pytest.raises(Exception) as raised, database.write() as connection:
         if first:
             first(connection)
-        connection.execute(notes.insert(), [{"id": id, "body": "x" * 50_000} for id in ids])
+        driver.insert(connection, notes, [{"id": id, "body": "x" * 50_000} for id in ids])
     with database.write() as connection:
         connection.execute(notes.insert(), [{"id": "next", "body": None}])
         assert connection.scalars(select(notes.c.id)).all() == ["next"]

@@ -13,7 +13,10 @@ from ml.link.campaign import load_campaign
 from ml.link.evaluation import evaluate, score
 from ml.link.family import LINK
 from ml.link.fusion.classes import TelemetryNeighbours
+from ml.link.fusion.design import TERM_COUNT, Design
 from ml.link.fusion.fit import fit
+from ml.link.fusion.posterior import RegressionStack
+from ml.link.fusion.regression import Regression
 from ml.link.types import Telemetry
 from ml.simulate.link import Plan, clean_samples, interferer_samples, write_campaign
 from ml.simulate.receiver import Link
@@ -128,10 +131,19 @@ def test_a_reading_out_of_range_takes_the_margin_and_leaves_the_warning(model, s
     assert "far outside" in answer.notes[0]
 
 
-def test_the_stack_gives_the_means_of_its_regressions(model):
-    for snr_db in (2, 4, 6):
-        (found,) = model.examine(None, None, [Telemetry(snr_db=snr_db)])
-        assert [part.db for part in found.partial_margins] == [found.margin.db]
+def test_the_compiled_posterior_is_the_gaussian_process():
+    rng = np.random.default_rng(0)
+    places, weights = rng.integers(0, 3, (50, 2)) * 0.4, rng.normal(size=(50, 2))
+    stretch, steady, errors = np.array([0.5, 2]), np.array([1.0, -1]), rng.random(50)
+    regression = Regression(stretch, places, weights, steady, errors, np.array(1.0))
+    design = Design(3.0, rng.normal(size=TERM_COUNT).tolist(), [0.3, 9, 0.2], [0.0] * TERM_COUNT)
+    (found,) = RegressionStack([regression], [([0, 7], [0, 2])], [0], 3).evaluate([design])
+
+    distance = 3**0.5 * np.linalg.norm(places - stretch * [0.3, 0.2], axis=1)
+    kernel = (1 + distance) * np.exp(-distance)
+    mean_db = 3 + (kernel @ weights + steady) @ np.take(design.terms, [0, 7])
+    expected = mean_db, 3, kernel.max(), kernel**8 @ errors, (kernel**8).sum()
+    assert found == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_ber_past_lock_loss_is_never_called_stable(model):
