@@ -41,7 +41,7 @@ class RegressionStack:
             places[-1][:, place] = distinct
             weights.append(np.zeros((len(distinct), TERM_COUNT + 2)))
             own = np.c_[one.weights, one.squared_errors, np.ones(len(row_of))]
-            np.add.at(weights[-1], np.ix_(row_of, [*terms, -2, -1]), own)
+            np.add.at(weights[-1], np.ix_(row_of, np.r_[terms, -2, -1]), own)
         starts = np.cumsum([0, *map(len, places)])
         rows = (np.vstack(part).T.astype(np.float32, order="C") for part in (places, weights))
         self._arrays = np.array(design_index), stretch, coefficients, starts, *rows

@@ -46,8 +46,9 @@ def likelier_datatype(span: Span, stated: Datatype, same_width: bool = False) ->
     if matches_byte_layout(probe, stated.number):
         return None
     data = _active_blocks(_probe(span, *FULL_PROBE))
-    if not data.view(stated.number).any():  # a float's zeros have signs
-        return None
+    with np.errstate(invalid="ignore"):  # of a signalling NaN
+        if not data.view(stated.number).any():  # a float's zeros have signs
+            return None
     to_beat = _description_length(data, stated.number, stated)
     to_beat -= LEAD_BITS + SCATTER_BITS / len(np.unique(data.view(f"V{FRAME_BYTES}"))) ** 0.5
     lengths = {

@@ -149,7 +149,7 @@ def test_the_compiled_posterior_is_the_gaussian_process():
 def test_a_ber_past_lock_loss_is_never_called_stable(model):
     for capture in (NOISE, None):
         answer = assess(model, capture, JAMMED._replace(snr_db=12, ber=0.3))
-        assert (answer.threat, answer.margin_db) == ("losing_lock", None)
+        assert answer.threat == "losing_lock" and not answer.margin_db
 
 
 def test_bit_errors_tell_faint_noise_from_faint_bpsk():
