@@ -27,8 +27,8 @@ from app.core.logs import configure_logs
 from app.core.settings import ServiceSettings
 from app.datasets.routes import router as datasets
 from app.datasets.service import import_dataset
+from app.flights.jobs import review_flight, review_flight_again
 from app.flights.routes import router as flights
-from app.flights.service import review_flight
 from app.history.routes import router as history
 from app.jobs.kinds import JobKind
 from app.jobs.routes import router as jobs
@@ -82,6 +82,7 @@ JOB_KINDS: dict[str, JobKind[Any]] = {
         assess_batch,
         scan_capture,
         review_flight,
+        review_flight_again,
         predict_records,
         predict_batch,
         assess_route,

@@ -2,17 +2,23 @@
 
 The threshold gets every advantage: the weaker end's level, the monitor's smoothing and hysteresis,
 and for each radio the highest setting that raises no more false alarms on these very hours.
+
+A countdown comes true if the link reaches `losing_lock` within twice its time. With
+EMIGAUGE_REFERENCE_DATA set, countdowns are also counted on the real logs.
 """
 
 import argparse
+import os
 from bisect import bisect
 from collections import Counter
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
 
 from ml.flight.radios import built_in_radios
 from ml.flight.review import review
+from ml.readers.flights import read_flight
 from ml.simulate.flight import SimulatedRadio, simulate_flight
 
 SCENARIOS = ("fade", "ramp", "sudden")
@@ -60,6 +66,18 @@ def lead_s(flight, on):
     return flight.loss_s - times_s[off[-1] + 1 if len(off) else 0] if on[last] else 0.0
 
 
+def countdowns(results):
+    true = given = flights = 0
+    for result in results:
+        reached_s = [v.time_s for v in result.timeline if v.threat in ("losing_lock", "lost")]
+        counted = [v for v in result.timeline if v.time_to_loss_s is not None]
+        for verdict in counted:
+            then_s = [*reached_s, np.inf][bisect(reached_s, verdict.time_s)]
+            true += then_s - verdict.time_s <= 2 * verdict.time_to_loss_s
+        given, flights = given + len(counted), flights + bool(counted)
+    return f"{true} of {given} came true ({true / max(given, 1):.0%}), in {flights} flights"
+
+
 def measure(name, flights, hours, seed):
     radio = built_in_radios()[name]
 
@@ -93,6 +111,8 @@ def measure(name, flights, hours, seed):
         ]
         rates = f"{false / hours:.2f} / {fixed / hours:.2f}"
         print("|", " | ".join([name, level, rates, *leads]), "|")
+    flown = [result for runs in (quiet, *troubled.values()) for _, result, _ in runs]
+    print(f"{name} countdowns: {countdowns(flown)} of {len(flown)}")
     return Counter(
         (name, scenario, "right" if cause == flight.cause else cause)
         for scenario, runs in troubled.items()
@@ -116,6 +136,11 @@ def main():
         print(f"{name} {scenario}: {answer} {count}")
     right = sum(count for (*_, answer), count in causes.items() if answer == "right")
     print(f"Cause at the loss: {right} of {causes.total()} right ({right / causes.total():.1%})")
+    if folder := os.environ.get("EMIGAUGE_REFERENCE_DATA"):
+        logs = [read_flight(path) for path in sorted(Path(folder, "flights").iterdir())]
+        radios = built_in_radios()
+        real = [review(log.samples, radios[log.radio]) for log in logs if log.radio in radios]
+        print(f"Countdowns on real logs: {countdowns(real)} of {len(real)}")
 
 
 if __name__ == "__main__":

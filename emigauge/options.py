@@ -74,7 +74,18 @@ class RadioOptions(TypedDict, total=False):
     stale_after_s: Annotated[float, "The longest normal gap between samples. 5 by default."]
 
 
-class FlightOptions(RadioOptions, FileOptions):
+class ReviewOptions(RadioOptions, total=False):
+    tx_power_dbm: Annotated[float | None, "For the free-space line, if not the radio's usual."]
+    frequency_hz: Annotated[float | None, "For the free-space line, if not the radio's usual."]
+    local_end: Annotated[Literal["aircraft", "ground"] | None, "The end that wrote the log."]
+
+
+class FlightTags(TypedDict, total=False):
+    site: Annotated[str | None, "Where it was flown, in your own words."]
+    airframe: Annotated[str | None, "Which aircraft flew, in your own words."]
+
+
+class FlightOptions(ReviewOptions, FlightTags, FileOptions):
     pass
 
 
@@ -137,6 +148,10 @@ class Listing(TypedDict, total=False):
 class Period(Listing, total=False):
     since: Annotated[str | datetime | None, "From this ISO date or time, UTC by default."]
     until: Annotated[str | datetime | None, "Before this date or time."]
+
+
+class FlightFilters(FlightTags, Period):
+    pass
 
 
 class KindFilters(Listing, total=False):

@@ -104,12 +104,16 @@ def flight(
     scenario: Annotated[
         Literal["quiet", "fade", "ramp", "sudden"], typer.Option(help="The last two are jammers.")
     ] = "fade",
+    noise_with: Annotated[
+        Literal["throttle", "height", "place"] | None,
+        typer.Option(help="Add 12 dB to the aircraft's noise, with one of these."),
+    ] = None,
     seed: options.Seed = 0,
 ) -> None:
     """Write the tlog of a simulated flight with a SiK radio."""
     from ml.simulate import flight as simulator
 
-    flown = simulator.simulate_flight(scenario, seed=seed, onset_s=30)
+    flown = simulator.simulate_flight(scenario, seed=seed, onset_s=30, disturbance=noise_with)
     simulator.write_tlog(_new_file(target), flown)
     print(f"Wrote {len(flown.samples)} simulated samples to {target}")
 

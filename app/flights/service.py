@@ -1,124 +1,96 @@
-"""Reviewing flight logs. The review is kept, and the log itself is not."""
+"""Reviewed flights: reading, tagging and comparing them."""
 
-from dataclasses import asdict
+import json
 from pathlib import Path
 
-from pydantic_core import to_json
-from sqlalchemy import Connection, select
+import numpy as np
+from pydantic import TypeAdapter
+from sqlalchemy import RowMapping, select
 
 from app.core.context import Context
 from app.core.db import rows
 from app.core.errors import NotFoundError
-from app.core.files import store as files
-from app.core.files.upload import Upload
-from app.core.ids import new_id
-from app.core.types import Json
 from app.flights.tables import flights
-from app.jobs import service as jobs
-from app.jobs.kinds import Finish, Work, job_kind
-from app.radios import service as radios
-from emigauge.schemas.common import Page, Paging
-from emigauge.schemas.flights import Flight, FlightSummary, FlightUpload, Timeline
-from emigauge.schemas.jobs import Job
-from ml.csv_export import write_csv
-from ml.flight.geojson import events_geojson
-from ml.flight.review import Review, review, seconds_by_threat
-from ml.flight.types import Verdict
+from emigauge.schemas.common import Page
+from emigauge.schemas.flights import (
+    Flight,
+    FlightComparison,
+    FlightQuery,
+    FlightSummary,
+    FlightTags,
+)
+from ml.family import Json
 
-PLOT, GEOJSON = "plot.png", "events.geojson"
+LOG, PLOT, GEOJSON, TRACK = "log", "plot.png", "events.geojson", "track.json"
 TIMELINE_JSON, TIMELINE_CSV = "timeline.json", "timeline.csv"
 
-_WORST_FIRST = ("lost", "losing_lock", "risky", "minor", "stale", "unknown", "stable")
-
-
-def start_review(ctx: Context, wanted: FlightUpload, upload: Upload) -> Job:
-    with ctx.db.read() as connection:
-        radios.require(connection, wanted.radio)
-    params = wanted.model_copy(update={"filename": upload.filename})
-    return jobs.submit(ctx, review_flight, params, upload=upload)
-
-
-@job_kind("flight.review", FlightUpload, queue="inference")
-def review_flight(work: Work, wanted: FlightUpload) -> Finish:
-    from ml.plots.flight import flight_figure
-    from ml.plots.style import to_png
-    from ml.readers.flights import read_flight
-
-    known = radios.find(work.ctx)
-    log = read_flight(work.upload, wanted.radio, known)
-    work.progress(0.3, "replaying")
-    result = review(log.samples, known[log.radio], wanted.stale_after_s)
-    work.progress(0.6, "drawing")
-    name = wanted.filename or log.format
-    figure = flight_figure(log.samples, result, known[log.radio], f"{name} ({log.radio})")
-    (work.scratch / PLOT).write_bytes(to_png(figure))
-    _write_timeline(result, work.scratch)
-    if any(log.positions):
-        features = events_geojson(result.events, log.samples, log.positions)
-        (work.scratch / GEOJSON).write_bytes(to_json(features))
-    stored = work.ctx.files.put_folder(work.scratch)
-
-    seconds = seconds_by_threat(result.timeline, log.samples[-1].time_s)
-    row = {
-        "name": name,
-        "format": log.format,
-        "radio": log.radio,
-        "sample_count": len(log.samples),
-        "duration_s": round(log.samples[-1].time_s, 3),
-        "loss_count": len(result.losses),
-        "worst_threat": min(seconds, key=_WORST_FIRST.index),
-        "details": {
-            "started_at": log.started_at and log.started_at.isoformat(timespec="milliseconds"),
-            "events": [_rounded(asdict(event)) for event in result.events],
-            "losses": [_rounded(asdict(loss)) for loss in result.losses],
-            "seconds_by_threat": {threat: round(s, 3) for threat, s in seconds.items()},
-            "has_positions": GEOJSON in stored,
-            "notes": log.notes,
-        },
-    }
-
-    def finish(connection: Connection) -> Json:
-        flight_id = new_id()
-        connection.execute(flights.insert().values(id=flight_id, **row))
-        files.attach(connection, {flight_id: stored})
-        return {"flight_id": flight_id}
-
-    return finish
-
-
-def _rounded(values: Json) -> Json:
-    return {k: round(v, 3) if isinstance(v, float) else v for k, v in values.items()}
-
-
-def _write_timeline(result: Review, folder: Path) -> None:
-    columns = {
-        name: [round(1e3 * v) / 1e3 if type(v) is float else v for v in column]
-        for name, column in zip(Verdict._fields, zip(*result.timeline, strict=True), strict=True)
-        if name in Timeline.model_fields
-    }
-    (folder / TIMELINE_JSON).write_bytes(to_json(columns))
-    write_csv(folder / TIMELINE_CSV, list(columns), zip(*columns.values(), strict=True))
+_SUMMARIES = select(*(column for column in flights.c if column.name != "details"))
 
 
 def get(ctx: Context, flight_id: str) -> Flight:
     with ctx.db.read() as connection:
         row = rows.fetch(connection, flights, flight_id)
-    return Flight.model_validate({**row, **row["details"]})
+    return Flight.model_validate(_summary(row) | row["details"])
+
+
+def _summary(row: RowMapping) -> Json:
+    return {**(row["overview"] or {}), **row}
 
 
 def file_of(ctx: Context, flight_id: str, name: str) -> Path:
-    if not get(ctx, flight_id).has_positions and name == GEOJSON:
+    flight = get(ctx, flight_id)
+    if name == GEOJSON:
+        _require_positions(flight)
+    if name in (LOG, TRACK) and not flight.options:
         raise NotFoundError(
-            "This log has no positions, so its events cannot be mapped. Log GPS with the link.",
-            code="no_positions",
+            "An earlier release reviewed this flight, and kept no log. Upload the log again.",
+            code="no_log",
         )
     return ctx.files.path(flight_id, name)
 
 
-def find(ctx: Context, paging: Paging) -> Page[FlightSummary]:
-    query = select(*(flights.c[name] for name in FlightSummary.model_fields))
+def _require_positions(flight: Flight) -> None:
+    if not flight.has_positions:
+        raise NotFoundError(
+            "This log has no positions, so it cannot be mapped. Log GPS with the link.",
+            code="no_positions",
+        )
+
+
+def draw_track(ctx: Context, flight_id: str) -> bytes:
+    from ml.plots.flight_track import track_figure
+    from ml.plots.style import to_png
+
+    _require_positions(flight := get(ctx, flight_id))
+    columns = json.loads(file_of(ctx, flight_id, TRACK).read_bytes())
+    track = {name: np.array(values, float) for name, values in columns.items()}
+    return to_png(track_figure(track, flight.cuts_db or ()))
+
+
+def find(ctx: Context, wanted: FlightQuery) -> Page[FlightSummary]:
+    query = _SUMMARIES.where(*rows.matching(flights, site=wanted.site, airframe=wanted.airframe))
     with ctx.db.read() as connection:
-        return rows.page(connection, query, paging, FlightSummary.model_validate)
+        return rows.page(connection, query, wanted, lambda row: FlightSummary(**_summary(row)))
+
+
+def compare(ctx: Context, tags: FlightTags) -> FlightComparison:
+    from ml.flight import fleet
+
+    query = _SUMMARIES.where(*rows.matching(flights, **tags.model_dump())).order_by(flights.c.id)
+    with ctx.db.read() as connection:
+        found = [
+            {**row, "overview": row["overview"] or {}}
+            for row in connection.execute(query).mappings()
+        ]
+    flown = TypeAdapter(list[fleet.Flown]).validate_python(found)
+    return FlightComparison.model_validate(fleet.compare(flown))
+
+
+def tag(ctx: Context, flight_id: str, tags: FlightTags) -> Flight:
+    with ctx.db.write() as connection:
+        update = flights.update().filter_by(id=flight_id)
+        connection.execute(update.values(site=tags.site, airframe=tags.airframe))
+    return get(ctx, flight_id)
 
 
 def delete(ctx: Context, flight_id: str) -> None:

@@ -15,4 +15,7 @@ flights = Table(
     Column("worst_threat", String, nullable=False),
     created_column(),
     Column("details", JSON, nullable=False),
+    Column("site", String),
+    Column("airframe", String),
+    Column("overview", JSON),  # for lists and comparisons, which need none of the details
 )

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from base64 import b64encode
+from datetime import datetime, timedelta
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -62,7 +63,14 @@ def get_version_report(ctx: Ctx, name: Name, version: Version) -> HTMLResponse:
 def get_flight_report(ctx: Ctx, flight_id: str) -> HTMLResponse:
     """Fetch a flight's printable report, as one self-contained HTML file."""
     figure = flights.file_of(ctx, flight_id, flights.PLOT).read_bytes()
-    return _page("flight.html", flight=flights.get(ctx, flight_id), figure=figure)
+    flight = flights.get(ctx, flight_id)
+    track = flight.has_positions and flight.options and flights.draw_track(ctx, flight_id)
+    start = flight.started_at and datetime.fromisoformat(flight.started_at)
+
+    def clock(time_s: float) -> str:
+        return f"{start + timedelta(seconds=time_s):%H:%M:%S}" if start else ""
+
+    return _page("flight.html", flight=flight, figure=figure, track=track, clock=clock)
 
 
 def _page(template: str, **values: Any) -> HTMLResponse:

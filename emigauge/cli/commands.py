@@ -47,6 +47,7 @@ _SHOW: dict[str, Command] = {
     "aliases": models.show_aliases,
     "capture": captures.show_capture,
     "dataset": datasets.show_dataset,
+    "fleet": flights.compare_flights,
     "flight": flights.show_flight,
     "job": operations.show_job,
     "link": calling(lambda c: c.links.get, "Show a live link's settings and state.", "NAME"),
@@ -65,7 +66,7 @@ _ADD: dict[str, Command] = {
 _DELETE: dict[str, Command] = {
     "capture": calling(lambda c: c.captures.delete, "Delete a capture."),
     "dataset": calling(lambda c: c.datasets.delete, "Delete a dataset."),
-    "flight": calling(lambda c: c.flights.delete, "Delete a flight's review."),
+    "flight": calling(lambda c: c.flights.delete, "Delete a flight's review and its log."),
     "job": calling(lambda c: c.jobs.delete, "Delete a job that has ended."),
     "key": calling(lambda c: c.keys.revoke, "Revoke a key."),
     "link": calling(lambda c: c.links.delete, "Delete a live link with its history.", "NAME"),
@@ -78,7 +79,7 @@ _DELETE: dict[str, Command] = {
 }
 _REPORT: dict[str, Command] = {
     "dataset": saving(lambda c: c.reports.dataset, "Report a campaign's findings and curves."),
-    "flight": saving(lambda c: c.reports.flight, "Report a flight's events, losses and warnings."),
+    "flight": saving(lambda c: c.reports.flight, "Report a flight's findings, track and events."),
     "model": saving(
         lambda c: c.reports.version, "Report a version's scores and figures.", _VERSION
     ),
@@ -92,6 +93,8 @@ COMMANDS: Commands = {
     "scan": captures.scan,
     "picture": predictions.picture,
     "flight": flights.review_flight,
+    "review": flights.review_again,
+    "tag": flights.tag_flight,
     "lidar": ("Predict what a field does to a LiDAR.", _LIDAR),
     "table": ("Predict the label of any numeric table's rows.", _TABLE),
     "bridge": bridge.bridge,

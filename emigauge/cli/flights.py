@@ -1,16 +1,19 @@
+from datetime import datetime, timedelta
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from emigauge.cli import options
-from emigauge.cli.arguments import require_apart
+from emigauge.cli.arguments import pairs, require_apart
+from emigauge.cli.output import tabulate
 from emigauge.cli.session import Session
 from emigauge.files import save
-from emigauge.options import RadioOptions
+from emigauge.options import FlightOptions, FlightTags, ReviewOptions
 
 if TYPE_CHECKING:
-    from emigauge.schemas.flights import Flight
+    from emigauge.schemas.flights import Flight, FlightComparison, FlightEvent, Reviewed
 
 _FILES: dict[str, Literal["plot.png", "events.geojson", "timeline.csv"]] = {
     ".png": "plot.png",
@@ -36,28 +39,83 @@ Outs = Annotated[
 ]
 
 
+_SUMMARY = (
+    "radio",
+    "site",
+    "airframe",
+    "duration_s",
+    "worst_threat",
+    "loss_count",
+    "finding_kinds",
+)
+
+
 def review_flight(
     session: Session,
-    log: options.ExistingFile,
-    settings: RadioOptions,
+    log: options.ExistingPath,
+    settings: FlightOptions,
+    columns: options.Columns = None,
     outs: Outs = None,
     only_id: options.OnlyId = False,
 ) -> None:
-    """Review the link in a flight log.
+    """Review a flight log, or a folder or zip of them: what hurt the link, and what to fix.
 
-    It takes a tlog, a ULog, a DataFlash log, an EdgeTX CSV or a table of telemetry.
+    It takes a tlog, a ULog, a DataFlash log, a handset's CSV or a table of telemetry.
     """
     require_apart(outs, log)
-    flight = session.client.flights.review(log, **settings)
+    if outs and log.is_dir():
+        raise typer.BadParameter("--out is for one log. Use it with `emigauge show flight ID`.")
+    flights = session.client.flights
+    done = flights.review_many(log, columns=pairs(columns), **settings)
+    if len(done.flight_ids) > 1 or done.skipped:
+        session.show(done, "\n".join(done.flight_ids) if only_id else _describe_many(session, done))
+        if outs:
+            raise typer.BadParameter("Nothing was saved. Use `emigauge show flight ID --out FILE`.")
+        return
+    flight = flights.get(done.flight_id)
     session.show(flight, flight.id if only_id else _describe(flight))
     _save(session, flight.id, outs or [])
 
 
-def show_flight(session: Session, flight_id: str, outs: Outs = None) -> None:
-    """Show a flight's events and losses."""
-    flight = session.client.flights.get(flight_id)
+def review_again(
+    session: Session, flight_id: str, settings: ReviewOptions, columns: options.Columns = None
+) -> None:
+    """Review a flight's kept log again, with other options."""
+    flight = session.client.flights.review_again(flight_id, columns=pairs(columns), **settings)
+    session.show(flight, _describe(flight))
+
+
+def tag_flight(session: Session, flight_id: str, tags: FlightTags) -> None:
+    """Change a flight's site or airframe. An empty one clears it."""
+    flights = session.client.flights
+    flight = flights.get(flight_id)
+    site, airframe = tags.get("site", flight.site), tags.get("airframe", flight.airframe)
+    flight = flights.tag(flight_id, site=site or None, airframe=airframe or None)
+    session.show(flight, tabulate([flight], ("id", "site", "airframe")))
+
+
+def compare_flights(session: Session, tags: FlightTags) -> None:
+    """Show which airframe or site is noisier, and the places that recur."""
+    comparison = session.client.flights.compare(**tags)
+    session.show(comparison, _describe_comparison(comparison))
+
+
+def show_flight(
+    session: Session,
+    flight_id: str,
+    outs: Outs = None,
+    track: Annotated[Path | None, typer.Option(help="Save the map of the track, as PNG.")] = None,
+    log: Annotated[Path | None, typer.Option(help="Save the log as it was uploaded.")] = None,
+) -> None:
+    """Show a flight's findings, events and losses."""
+    flights = session.client.flights
+    flight = flights.get(flight_id)
     session.show(flight, _describe(flight))
     _save(session, flight_id, outs or [])
+    if track:
+        flights.download(flight_id, "track.png", track)
+    if log:
+        flights.download(flight_id, "log", log)
 
 
 def _save(session: Session, flight_id: str, outs: list[Path]) -> None:
@@ -70,22 +128,82 @@ def _save(session: Session, flight_id: str, outs: list[Path]) -> None:
 
 
 def _describe(flight: "Flight") -> str:
+    start = datetime.fromisoformat(flight.started_at) if flight.started_at else None
+    since = f", from {start:%Y-%m-%d %H:%M:%S %Z}".rstrip() if start else ""
     lines = [
         f"Flight {flight.id}: {flight.sample_count} samples over {flight.duration_s:.0f} s, "
-        f"radio {flight.radio}",
-        *(f"{e.start_s:8.1f} to {e.end_s:8.1f} s  {e.threat:12}{e.cause}" for e in flight.events),
+        f"radio {flight.radio}{since}",
+        "",
+    ]
+    for found in flight.findings:
+        lines.append(found.kind)
+        for text in (found.detail, f"Try: {found.advice}"):
+            lines.append(fill(text, 100, initial_indent="  ", subsequent_indent="  "))
+    lines += [
+        *([""] if flight.findings else ["No findings."]),
+        *(_describe_event(event, start) for event in flight.events),
         *([] if flight.events else ["No events."]),
         *(
             f"Lost at {loss.start_s:.0f} s{'' if loss.recovered else ' for good'}, cause "
             f"{loss.cause}, after {loss.warning_s:.0f} s of warning."
             for loss in flight.losses
         ),
-        *flight.notes,
     ]
+    if flight.range_m:
+        lines.append(f"The usual margin would run out at about {flight.range_m:,.0f} m.")
+    if flight.gnss and (highest := flight.gnss.max_jamming_indicator) is not None:
+        usual = flight.gnss.median_jamming_indicator
+        lines.append(f"GNSS jamming indicator: usually {usual:.0f}, and at most {highest:.0f}.")
+    return "\n".join([*lines, *flight.notes])
+
+
+def _describe_event(event: "FlightEvent", start: datetime | None) -> str:
+    clock = f"{start + timedelta(seconds=event.start_s):%H:%M:%S} " if start else ""
+    facts = {
+        "{}": event.direction,
+        "signal {:+.0f} dB": event.signal_drop_db and -event.signal_drop_db,
+        "noise {:+.0f} dB": event.noise_rise_db,
+        "quality {:.0f}%": event.min_quality_pct,
+        "{:.0f} m out": event.distance_m,
+        "{:.0f} m up": event.height_m,
+        "banked {:.0f} deg": event.bank_deg if (event.bank_deg or 0) >= 30 else None,
+        "disarmed": event.armed is False or None,
+        "failsafe": event.failsafe or None,
+    }
+    known = ", ".join(text.format(value) for text, value in facts.items() if value is not None)
+    span = f"{event.start_s:8.1f} to {event.end_s:8.1f} s"
+    return f"{clock}{span}  {event.threat:12}{event.cause:13}{known}".rstrip()
+
+
+def _describe_many(session: Session, done: "Reviewed") -> str:
+    flights = list(map(session.client.flights.get, done.flight_ids))
+    return "\n".join(
+        [
+            tabulate(flights, ("id", *_SUMMARY, "name")),
+            *(f"Skipped {log.name}: {log.reason}" for log in done.skipped),
+            "Compare them with `emigauge show fleet`.",
+        ]
+    )
+
+
+def _describe_comparison(comparison: "FlightComparison") -> str:
+    levels = ("aircraft_floor_dbm", "aircraft_in_flight_dbm", "ground_floor_dbm")
+    lines = [f"Flights: {comparison.flight_count}", *comparison.conclusions]
+    for title, groups in (("Airframes", comparison.airframes), ("Sites", comparison.sites)):
+        if groups:
+            lines += ["", title, tabulate(groups, ("name", "flight_count", "loss_count", *levels))]
+    if not comparison.airframes and not comparison.sites:
+        lines.append("Tag flights with --site and --airframe to compare those.")
+    lines.append("\nPlaces that recur" if comparison.places else "\nNo place recurs.")
+    for place in comparison.places:
+        rise_db = place.noise_rise_db
+        met = "the link at risk" if rise_db is None else f"{rise_db:.0f} dB more noise"
+        where = f"{place.latitude_deg:.5f}, {place.longitude_deg:.5f}"
+        lines.append(f"{where}: {met}, in {len(place.flight_ids)} flights")
     return "\n".join(lines)
 
 
-def list_flights(session: Session, limit: options.Limit = 50) -> None:
+def list_flights(session: Session, tags: FlightTags, limit: options.Limit = 50) -> None:
     """List reviewed flights."""
-    columns = ("id", "created_at", "radio", "duration_s", "worst_threat", "loss_count", "name")
-    session.table(session.client.flights.list(), columns, limit)
+    columns = ("id", "created_at", *_SUMMARY, "name")
+    session.table(session.client.flights.list(**tags), columns, limit)

@@ -108,6 +108,10 @@ class LinkSample(Input):
     """ExpressLRS's `RFMD`, which sets its sensitivity."""
     lost: bool = False
     """Whether the radio says that the link is down."""
+    receiver_rssi: float | None = Field(None, ge=0, le=255)
+    """The far end's RSSI on an RC receiver's own scale, such as FrSky's."""
+    tx_power_dbm: float | None = Field(None, ge=-60, le=60)
+    """The transmit power of the end that reports. A change of it is then not taken for a fade."""
 
     @model_validator(mode="after")
     def _holds_one_kind_of_reading(self) -> Self:

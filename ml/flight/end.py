@@ -1,18 +1,26 @@
 """One end of a link: its smoothed readings, what was normal for it, and why it is in trouble."""
 
 from dataclasses import dataclass, field, replace
-from math import exp
+from math import exp, inf
 from typing import NamedTuple
 
 from ml.flight.radios import Radio
 from ml.flight.trend import Slope
 from ml.flight.types import Cause
-from ml.link.policy import WARNINGS, radio_threat
+from ml.link.policy import WARNINGS, radio_threat, threat_at, worst
 from ml.link.types import Threat
 
 _WINDOW_SAMPLES = (3, 15)
 _NOISE_MEMORY_S = 20.0
 _USUAL_MEMORY_S = 120.0
+_LONG_MEMORY_S = 30.0
+_SCATTER_SAMPLES = 30
+# A fade is steady while the margin keeps this close to a falling line, through the last 30 s or
+# the last 10 s. Turns, walks and nulls scatter it by more, and seldom go on to a loss.
+_LONG_SCATTER_DB, _SHORT_SCATTER_DB = 3.0, 2.0
+_LONG_RATIO, _SHORT_RATIO = 1.5, 3.0  # see `Slope.steady_fall`
+_EARLY_MINOR_DB, _EARLY_RISKY_DB = 4.0, 6.0  # by which a steady fade raises those cuts
+_RECOVERED_DB = 2.0
 _FULL_QUALITY_PCT = 90.0
 # A rise this large is interference however far the signal has fallen too. Below it lies what
 # climbing and running the motors add.
@@ -33,6 +41,7 @@ class Readings(NamedTuple):
     agc_db: float | None = None
     ber: float | None = None
     errors_per_s: float | None = None
+    receiver_rssi: float | None = None
 
 
 _NOTHING = Readings()
@@ -89,10 +98,13 @@ class End:
     margin_db: float | None = None
     signal_margin_db: float | None = None  # over the sensitivity, whatever the noise
     slope: Slope = field(default_factory=Slope)
+    long_slope: Slope = field(default_factory=Slope)
+    is_fading: bool = False  # steadily, and near the cuts
     poor_since_s: float | None = None
     heard_while_poor: bool = False
     noise_count: int = 0
     mean_noise_dbm: float | None = None
+    noise_scatter_db: float = 0.0  # the mean change from one sample to the next
     # The lowest that the mean has been. It never rises, so no jammer is slow enough to enter it.
     quiet_noise_dbm: float | None = None
     usual_signal_dbm: float | None = None
@@ -101,11 +113,29 @@ class End:
 
     def forget_recent(self) -> None:
         self.times_s, self.window, self.now = [], [], _NOTHING
-        self.margin_db, self.slope, self.poor_since_s = None, Slope(), None
+        self.margin_db, self.poor_since_s, self.is_fading = None, None, False
+        self.slope, self.long_slope = Slope(), Slope()
+
+    def shift_power(self, by_db: float) -> None:
+        """Restate the past as if the far end had always sent at its new power."""
+
+        def shifted(level_db: float | None) -> float | None:
+            return None if level_db is None else level_db + by_db
+
+        self.window = [
+            past._replace(signal_dbm=shifted(past.signal_dbm), snr_db=shifted(past.snr_db))
+            for past in self.window
+        ]
+        self.usual_signal_dbm = shifted(self.usual_signal_dbm)
+        self.usual_snr_db = shifted(self.usual_snr_db)
+        self.slope.mean_y += by_db
+        self.long_slope.mean_y += by_db
 
     def unsmoothed(self, noise_dbm: float | None, radio: Radio, rf_mode: int | None) -> "End":
         """This end by its latest sample alone, with the noise as it is now if that is known."""
-        end = replace(self, times_s=[], window=[], slope=Slope())
+        end = replace(
+            self, times_s=[], window=[], slope=Slope(), long_slope=Slope(), is_fading=False
+        )
         if self.window:
             last = self.window[-1]
             if noise_dbm is not None and last.signal_dbm is not None:
@@ -122,6 +152,9 @@ class End:
                 self.heard_while_poor = False
             elif before.quality_pct < radio.quality_cuts_pct[0]:
                 self.heard_while_poor |= levels.signal_dbm != before.signal_dbm
+        if self.window and levels.noise_dbm and (last_dbm := self.window[-1].noise_dbm):
+            change_db = abs(levels.noise_dbm - last_dbm) - self.noise_scatter_db
+            self.noise_scatter_db += change_db / min(self.noise_count + 2, _SCATTER_SAMPLES)
         self.times_s.append(time_s)
         self.window.append(levels)
         fewest, most = _WINDOW_SAMPLES
@@ -142,7 +175,7 @@ class End:
             by_snr = snr_db - lock_loss_db
         self.signal_margin_db, self.margin_db = by_signal, lesser(by_signal, by_snr)
         if self.margin_db is not None:
-            self.slope.add(elapsed_s, self.margin_db)
+            self._follow_trend(elapsed_s, self.margin_db, radio)
 
         if now.quality_pct is None or now.quality_pct >= _FULL_QUALITY_PCT:
             self.poor_since_s = None
@@ -150,8 +183,34 @@ class End:
             self.poor_since_s = time_s
         self._learn_noise(elapsed_s)
 
+    def _follow_trend(self, elapsed_s: float, margin_db: float, radio: Radio) -> None:
+        """A worse reading never ends a fade: its steadiness is judged before, and then holds."""
+        near_db, long = radio.cuts_db[0] + _EARLY_MINOR_DB, self.long_slope
+        self.is_fading = margin_db < near_db + _RECOVERED_DB and (
+            (self.is_fading and long.ty < 0)
+            or bool(long.steady_fall(_LONG_SCATTER_DB, 0))
+            or bool(self.slope.steady_fall(_SHORT_SCATTER_DB, _SHORT_RATIO))
+        )
+        self.slope.add(elapsed_s, margin_db)
+        long.add(elapsed_s, margin_db, _LONG_MEMORY_S)
+
+    def time_to_loss_s(self, radio: Radio) -> float | None:
+        """Until the `losing_lock` cut, in a fade so steady that it will most likely go on."""
+        if not self.is_fading or self.margin_db is None or self.slope.ty >= 0:
+            return None
+        if not (
+            fall := self.long_slope.steady_fall(_LONG_SCATTER_DB, _LONG_RATIO)
+            or self.slope.steady_fall(_SHORT_SCATTER_DB, _SHORT_RATIO)
+        ):
+            return None
+        left_s = (self.margin_db - radio.cuts_db[2]) / max(fall, -self.slope.ty / self.slope.tt)
+        return left_s if left_s > 0 else None
+
     def _learn_noise(self, elapsed_s: float) -> None:
         if self.now.noise_dbm is None:
+            return
+        if not self.noise_count and len(self.window) < _WINDOW_SAMPLES[0]:
+            self.quiet_noise_dbm = self.now.noise_dbm  # until a median can outvote a stray sample
             return
         self.noise_count += 1
         share = 1 - exp(-elapsed_s / _NOISE_MEMORY_S)
@@ -176,13 +235,25 @@ class End:
         unseen = self.usual_signal_dbm is None or radio.snr_ceiling_db is not None
         if unseen and radio.quiet_noise_dbm is not None:
             quiet_dbm = min(quiet_dbm, radio.quiet_noise_dbm)
+        if radio.snr_dips and radio.quiet_noise_dbm is not None:
+            # Such an SNR implies ever less noise as the aircraft comes near.
+            quiet_dbm = radio.quiet_noise_dbm
         return self.now.noise_dbm - quiet_dbm
 
     def threat(self, radio: Radio, slack_db: float = 0.0) -> Threat | None:
         now, margin_db = self.now, self.margin_db
         if radio.snr_dips and margin_db is not None and self.poor_since_s is None:
             margin_db = lesser(self.signal_margin_db, max(margin_db, radio.cuts_db[1] + slack_db))
-        return radio_threat(radio, margin_db, now.quality_pct, now.ber, now.errors_per_s, slack_db)
+        sign = radio_threat(radio, margin_db, now.quality_pct, now.ber, now.errors_per_s, slack_db)
+        if self.is_fading and margin_db is not None:
+            minor_db, risky_db, _ = radio.cuts_db
+            early_db = (minor_db + _EARLY_MINOR_DB, min(risky_db + _EARLY_RISKY_DB, minor_db), -inf)
+            # The line rides out brief dips, and the margin itself shows a recovery first.
+            level_db = max((self.long_slope.now + self.slope.now) / 2, margin_db - _RECOVERED_DB)
+            sign = worst([sign, threat_at(level_db - slack_db, early_db)])
+        if now.receiver_rssi is None:
+            return sign
+        return worst([sign, threat_at(now.receiver_rssi - slack_db, radio.receiver_rssi_cuts)])
 
     def cause(self, radio: Radio, *, local: bool) -> Cause:
         """Why this end is not stable."""
@@ -192,23 +263,34 @@ class End:
         if now.signal_dbm is not None and self.usual_signal_dbm is not None:
             fall_db = self.usual_signal_dbm - now.signal_dbm
         telling_db = _CLEAR_RISE_DB if fall_db is None else max(_NOTABLE_DB, fall_db / 2)
-        if rise_db is not None and rise_db >= min(telling_db, _CLEAR_RISE_DB):
-            return "interference"
+        if rise_db is not None and rise_db >= max(
+            min(telling_db, _CLEAR_RISE_DB), 2 * self.noise_scatter_db
+        ):
+            return "unknown" if self._is_dip(radio) else "interference"
+        if now.receiver_rssi is not None:
+            return "fade" if now.receiver_rssi < radio.receiver_rssi_cuts[0] else "unknown"
 
         fallen = fall_db is not None and fall_db >= _NOTABLE_DB
         if self.margin_db is not None:
             # Packets start to go missing a little above the first cut.
-            strong = self.margin_db > radio.cuts_db[0] + _NOTABLE_DB
+            strong = self.margin_db > radio.cuts_db[0] + _NOTABLE_DB and not self.is_fading
         else:
             enough_dbm = _STRONG_DBM if fallen or fall_db is None else _FAIR_DBM
             strong = now.signal_dbm is not None and now.signal_dbm > enough_dbm
         if strong and self.threat(radio) in WARNINGS:
             since_s = self.poor_since_s
             brief = since_s is not None and self.times_s[-1] - since_s < _SWITCH_OFF_S
-            return "unknown" if local and brief and not self.heard_while_poor else "interference"
+            switched_off = local and brief and not self.heard_while_poor
+            return "unknown" if switched_off or radio.snr_dips else "interference"
         if fallen or (now.signal_dbm is not None and self.margin_db is not None):
             return "fade"
         return self._cause_by_agc()
+
+    def _is_dip(self, radio: Radio) -> bool:
+        """Whether the noise has risen too briefly to tell it from a dip on single channels."""
+        if not radio.snr_dips or self.mean_noise_dbm is None or radio.quiet_noise_dbm is None:
+            return False
+        return self.mean_noise_dbm < radio.quiet_noise_dbm + _NOTABLE_DB
 
     def _cause_by_agc(self) -> Cause:
         """A fade takes received power down with the SNR. Interference can only add power."""

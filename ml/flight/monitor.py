@@ -7,7 +7,7 @@ from ml.flight.end import End, complete_readings, lesser
 from ml.flight.radios import Radio
 from ml.flight.types import STALE_AFTER_S, Cause, Finding, Sample, Trend, Verdict
 from ml.link.policy import ALARMS, WARNINGS, Hysteresis, with_findings, worst
-from ml.link.types import CLEAN, UNKNOWN, Threat
+from ml.link.types import CLEAN, UNKNOWN
 
 _SLACK_DB = 2.0
 _AFTERMATH_S = 3.0
@@ -15,8 +15,6 @@ _NOISE_JUMP_DB = 15.0  # more than single samples of a quiet band show
 _NEW_CAUSE_S = 3.0
 _NEW_FLIGHT_S = 600.0  # after this much silence the site may have changed
 _STEADY_DB_PER_S = 0.05
-_IMMINENT_S = 15.0
-_NEAR_CUT_DB = 3.0
 _COUNTER_TOP = 65535
 
 _LOCAL = ("rssi_dbm", "noise_dbm", "snr_db", "quality_pct")
@@ -37,6 +35,8 @@ class Memory:
     other_cause_since_s: float | None = None
     lost_since_s: float | None = None
     capture: Finding | None = None
+    up_since_s: float | None = None  # after a loss
+    tx_power_dbm: float | None = None
 
 
 class Monitor:
@@ -63,7 +63,7 @@ class Monitor:
         """
         if not (sample.is_lost or sample.has_readings):
             return None
-        elapsed_s = self._advance(sample.time_s)
+        elapsed_s = self._advance(sample)
         memory, radio = self.memory, self.radio
         errors_per_s = self._error_rate(sample.rx_errors, elapsed_s)
         if sample.is_lost:
@@ -72,7 +72,13 @@ class Monitor:
             if sample.time_s - memory.lost_since_s > self.stale_after_s:
                 memory.local.forget_recent()
                 memory.remote.forget_recent()
-            memory.lost_since_s = None
+            memory.lost_since_s, memory.up_since_s = None, sample.time_s
+        if memory.up_since_s is not None and sample.time_s - memory.up_since_s < radio.settling_s:
+            sample = sample._replace(remote_rssi_dbm=None)
+        if (power_dbm := sample.tx_power_dbm) is not None:
+            if memory.tx_power_dbm is not None and power_dbm != memory.tx_power_dbm:
+                memory.remote.shift_power(power_dbm - memory.tx_power_dbm)
+            memory.tx_power_dbm = power_dbm
         if (
             radio.repeats_rssi_as_noise
             and sample.noise_dbm == sample.rssi_dbm is not None
@@ -82,7 +88,9 @@ class Monitor:
 
         agc_db = None if sample.agc is None else sample.agc * radio.agc_db_per_unit
         local = complete_readings(radio, *_local_readings(sample), agc_db, sample.ber, errors_per_s)
-        remote = complete_readings(radio, *_remote_readings(sample))
+        remote = complete_readings(
+            radio, *_remote_readings(sample), None, None, None, sample.receiver_rssi
+        )
         memory.local.observe(sample.time_s, local, radio, sample.rf_mode)
         memory.remote.observe(sample.time_s, remote, radio, sample.rf_mode)
         verdict = self._judge(sample.time_s, finding)
@@ -104,12 +112,13 @@ class Monitor:
             self._forget_recent()
         return self._judge(finding.time_s, None)
 
-    def _advance(self, time_s: float) -> float:
-        heard_s = self.memory.heard_s
+    def _advance(self, sample: Sample) -> float:
+        time_s, heard_s = sample.time_s, self.memory.heard_s
+        still_lost = sample.is_lost and self.memory.lost_since_s is not None
         elapsed_s = 0.0 if heard_s is None else time_s - heard_s
         if elapsed_s > _NEW_FLIGHT_S and elapsed_s > self.stale_after_s:
             self.memory = Memory(capture=self.memory.capture)
-        elif elapsed_s > self.stale_after_s:
+        elif elapsed_s > self.stale_after_s and not still_lost:
             self._forget_recent()
         self.memory.heard_s = time_s
         return elapsed_s
@@ -153,8 +162,7 @@ class Monitor:
         memory, radio = self.memory, self.radio
         local, remote = memory.local, memory.remote
         weakest, other = (remote, local) if _margin(remote) < _margin(local) else (local, remote)
-        trend, slope, time_to_loss_s = self._trend(weakest)
-        signs = [self._sign(weakest, time_to_loss_s), self._sign(other, self._trend(other)[2])]
+        signs = [weakest.threat(radio), other.threat(radio)]
         threat = worst(signs)
         cause: Cause = "unknown"
         if threat in WARNINGS:
@@ -188,34 +196,11 @@ class Monitor:
             remote.margin_db,
             lesser(local.now.quality_pct, remote.now.quality_pct),
             rise_db,
-            trend,
-            slope,
-            time_to_loss_s,
+            *_trend(weakest),
+            weakest.time_to_loss_s(radio) if threat in ("minor", "risky") else None,
             found.interference if found else None,
             found.margin_db if found else None,
         )
-
-    def _sign(self, end: End, time_to_loss_s: float | None) -> Threat | None:
-        threat = end.threat(self.radio)
-        if threat == "stable" and time_to_loss_s is not None:
-            return "minor" if self._warns_early(end, time_to_loss_s) else threat
-        return threat
-
-    def _trend(self, end: End) -> tuple[Trend | None, float | None, float | None]:
-        if end.margin_db is None or (fit := end.slope.fit()) is None:
-            return None, None, None
-        slope, clear = fit
-        if not clear or abs(slope) < _STEADY_DB_PER_S:
-            return "steady", slope, None
-        if slope > 0:
-            return "rising", slope, None
-        return "falling", slope, max(end.margin_db - self.radio.cuts_db[2], 0) / -slope
-
-    def _warns_early(self, falling: End, time_to_loss_s: float) -> bool:
-        """Of a fast fade, or of a slow one. A brief dip hardly moves the average, so is neither."""
-        cut_db = self.radio.cuts_db[0]
-        imminent = time_to_loss_s < _IMMINENT_S and _margin(falling) < 1.5 * cut_db
-        return imminent or falling.slope.mean_y < cut_db + _NEAR_CUT_DB
 
     def _settle_cause(self, time_s: float, cause: Cause | None) -> None:
         memory = self.memory
@@ -227,6 +212,15 @@ class Monitor:
             memory.other_cause_since_s = time_s
         elif time_s - memory.other_cause_since_s >= _NEW_CAUSE_S:
             memory.cause, memory.other_cause_since_s = cause, None
+
+
+def _trend(end: End) -> tuple[Trend | None, float | None]:
+    if end.margin_db is None or (fit := end.slope.fit()) is None:
+        return None, None
+    slope, clear = fit
+    if not clear or abs(slope) < _STEADY_DB_PER_S:
+        return "steady", slope
+    return "rising" if slope > 0 else "falling", slope
 
 
 def _names_interference(found: Finding | None) -> bool:

@@ -71,7 +71,7 @@ class Radio(BaseModel):
     """The SNR at which the reading clips. In dB."""
     snr_dips: bool = False
     """Whether the SNR dips on single channels while packets get through. It then raises only
-    `minor` until the link quality falls too."""
+    `minor` until the link quality falls too, and only the noise can show interference."""
     repeats_rssi_as_noise: bool = False
     """Whether that is what it reports when it measures no noise, as some Wi-Fi cards do."""
     quiet_noise_dbm: _Decibels | None = None
@@ -82,6 +82,8 @@ class Radio(BaseModel):
     """The same for link quality. In percent."""
     ber_cuts: tuple[float, float, float] = (1e-3, 1e-2, 5e-2)
     """The bit error rates above which the threat is minor, risky and losing_lock."""
+    receiver_rssi_cuts: tuple[float, float, float] = (30, 20, 10)
+    """The values of `receiver_rssi`, on the receiver's own scale, below which they are."""
     error_counter: Literal["cumulative", "per_interval"] = "cumulative"
     """How `rx_errors` counts."""
     error_cut_per_s: float | None = Field(default=None, gt=0)
@@ -90,6 +92,12 @@ class Radio(BaseModel):
     """Received power per unit of AGC, roughly. Negative where the reading is a gain."""
     smoothing_s: float = Field(default=1.4, ge=0, le=60)
     """Readings are medians over this long, and over 3 to 15 samples. In seconds."""
+    settling_s: float = Field(default=0, ge=0, le=5)
+    """For how long after the link comes up the far end's RSSI is out of date."""
+    tx_power_dbm: _Decibels | None = None
+    """The transmit power for the free-space line, where the log holds none."""
+    frequency_hz: float | None = Field(default=None, ge=1e6, le=1e12)
+    """The frequency for the free-space line."""
     status: dict[_Reading, Scaling] = {}
     """How to get each reading from MAVLink's `RADIO_STATUS`."""
     lost_when: list[dict[_StatusField, _Byte]] = Field(default=[], max_length=16)
@@ -97,7 +105,12 @@ class Radio(BaseModel):
 
     @model_validator(mode="after")
     def _cuts_are_ordered(self) -> Self:
-        for cuts in (self.cuts_db, self.quality_cuts_pct, self.ber_cuts[::-1]):
+        for cuts in (
+            self.cuts_db,
+            self.quality_cuts_pct,
+            self.receiver_rssi_cuts,
+            self.ber_cuts[::-1],
+        ):
             if any(milder <= graver for milder, graver in pairwise(cuts)):
                 raise ValueError("list each set of cuts from minor to losing_lock")
         if not all(self.lost_when):
@@ -112,7 +125,7 @@ class Radio(BaseModel):
         if not self.status:
             raise InputError(
                 "This radio's profile has no scaling for RADIO_STATUS. Name the radio that sent "
-                "it (sik, elrs, mlrs or wfb), or add a profile with a `status` section."
+                "it (sik, elrs, mlrs, wfb or dbm), or add a profile with a `status` section."
             )
         columns: dict[str, Iterable[Any]] = dict.fromkeys(Sample._fields, repeat(None))
         for name, how in self.status.items():
@@ -139,9 +152,11 @@ def identify_radio(statuses: Sequence[RadioStatus], system_id: int | None = None
     votes = {name: sum(seen[s] for s in filter(sign, seen)) for name, sign in _SIGNS.items()}
     if system_id == _SIK_AND_MLRS_SYSTEM:
         return "mlrs" if votes["mlrs"] > len(statuses) / 2 else "sik"
+    if sum(seen[s] for s in filter(_is_signed_dbm, seen)) > 0.95 * votes["sik"] > 0:
+        votes["dbm"] = votes.pop("sik")
     leader = max(votes, key=votes.__getitem__)
     is_clear = votes[leader] > 0.8 * sum(votes.values())
-    if is_clear and (system_id is None or leader == "mlrs"):
+    if is_clear and (system_id is None or leader in ("mlrs", "dbm")):
         return leader
     if system_id in _DEFAULT_SYSTEMS:
         name, could_be = _DEFAULT_SYSTEMS[system_id]
@@ -149,9 +164,14 @@ def identify_radio(statuses: Sequence[RadioStatus], system_id: int | None = None
             return name
     raise InputError(
         "The RADIO_STATUS values fit no radio that is known, and each radio scales them its own "
-        "way. Give `radio`: sik, elrs, mlrs, wfb or a profile of your own.",
+        "way. Give `radio`: sik, elrs, mlrs, wfb, dbm or a profile of your own.",
         code="radio_unknown",
     )
+
+
+def _is_signed_dbm(status: RadioStatus) -> bool:
+    """As SiK counts, these would be noise of over -60 dBm at both ends."""
+    return 128 <= status.noise < 255 and 128 <= status.remnoise < 255
 
 
 def _is_snr(byte: int) -> bool:
@@ -164,7 +184,11 @@ _SIGNS: dict[str, _Sign] = {
     "mlrs": lambda s: s.remnoise == 255 and not 127 < s.noise < 226 and s.noise != 255,
     "elrs": lambda s: s.remnoise == s.rxerrors == 0 and 0 < s.remrssi <= 130,
     "wfb": lambda s: s.remnoise <= 3 and min(s.rssi, s.remrssi) >= 128 and not 0 < s.noise < 128,
-    "sik": lambda s: 3 < s.remnoise < 255 and 0 < s.noise < 255,
+    # With no far end, a SiK goes on measuring its own noise.
+    "sik": lambda s: (
+        0 < s.noise < 255
+        and (3 < s.remnoise < 255 or (s.remrssi == s.remnoise == 0 and 0 < s.rssi < 128))
+    ),
 }
 # With a radio's default id, its values need only be possible. Anything may send as system 255.
 _DEFAULT_SYSTEMS: dict[int, tuple[str, _Sign]] = {

@@ -1,18 +1,22 @@
 """A flight replayed through the monitor: its timeline, its events, and the warning of each loss."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from math import inf
 
-from ml.errors import InputError
 from ml.flight.end import lesser
 from ml.flight.monitor import Monitor
 from ml.flight.radios import Radio
+from ml.flight.track import usual_step
 from ml.flight.types import STALE_AFTER_S, Cause, LinkThreat, Sample, Verdict
-from ml.link.policy import ALARMS, WARNINGS
+from ml.link.policy import ALARMS, WARNINGS, Hysteresis
 
 # ExpressLRS reports to an autopilot at 100 Hz, far faster than its readings change.
 _LEAST_STEP_S = 0.075
+_SLOW_SHARE, _STALE_STEPS = 0.6, 2.5
+_BUFFERED_S = 0.5
 _DOWN = ("lost", "stale")
 
 
@@ -23,7 +27,6 @@ class FlightEvent:
     threat: LinkThreat
     cause: Cause
     min_fade_margin_db: float | None
-    min_quality_pct: float | None
 
 
 @dataclass(frozen=True)
@@ -41,38 +44,67 @@ class Review:
     timeline: list[Verdict]
     events: list[FlightEvent]
     losses: list[Loss]
+    end_s: float
 
 
-def review(samples: Sequence[Sample], radio: Radio, stale_after_s: float = STALE_AFTER_S) -> Review:
+def review(
+    samples: Sequence[Sample], radio: Radio, stale_after_s: float = STALE_AFTER_S, end_s: float = 0
+) -> Review:
+    """`end_s` is when the log ends. In a slow log, one step of its own is no silence."""
     if radio.sensitivity_dbm and {sample.snr_db for sample in samples} - {None} == {0}:
         # An SNR that is never anything but 0 is from a chip that measures none.
         samples = [sample._replace(snr_db=None, remote_snr_db=None) for sample in samples]
-    timeline = replay(samples, Monitor(radio, stale_after_s))
-    if all(verdict.threat in ("unknown", "stale") for verdict in timeline):
-        raise InputError(
-            "Nothing in the log shows how the link was doing. It needs SNR, noise, link quality or "
-            "BER, or else RSSI and a `radio` whose sensitivity is known."
-        )
-    events = _events(timeline, samples[-1].time_s)
-    return Review(timeline, events, _losses(events, timeline))
+    step_s = usual_step([sample.time_s for sample in samples])
+    is_slow = step_s > _SLOW_SHARE * stale_after_s
+    monitor = Monitor(radio, _STALE_STEPS * step_s if is_slow else stale_after_s)
+    timeline = replay(samples, monitor, hindsight=True)
+    if (silence := monitor.silence_before(end_s)) is None or timeline[-1].threat == "lost":
+        end_s = samples[-1].time_s
+    elif timeline[-1].threat != "stale":
+        timeline.append(silence)
+    events = _events(timeline, end_s)
+    return Review(timeline, events, _losses(events, timeline), end_s)
 
 
-def replay(samples: Sequence[Sample], monitor: Monitor) -> list[Verdict]:
+def replay(
+    samples: Sequence[Sample], monitor: Monitor, *, hindsight: bool = False
+) -> list[Verdict]:
+    """A live link counts as `losing_lock` for a while after a loss, in case it drops again.
+
+    With `hindsight`, it does so only where it did drop again.
+    """
     # A log often starts before the aircraft is on. A link that had not come up yet was not lost.
-    up = next((i for i, s in enumerate(samples) if s.has_readings and not s.is_lost), 0)
+    up = _first_up(samples)
     timeline = [Verdict(s.time_s, "stale", "unknown") for s in samples[:up] if s.is_lost]
+    if timeline:
+        timeline[0] = timeline[0]._replace(time_s=samples[0].time_s)
+        monitor.memory.up_since_s = samples[up].time_s
+    lost_s = [*(sample.time_s for sample in samples if sample.is_lost), inf]
     taken: Sample | None = None
     for sample in samples[up:]:
         if taken and sample.time_s - taken.time_s < _LEAST_STEP_S and sample.lost == taken.lost:
             continue
-        silence = monitor.silence_before(sample.time_s)
+        silence, was_lost = monitor.silence_before(sample.time_s), taken and taken.is_lost
+        if hindsight and was_lost and not sample.is_lost:
+            next_loss_s = lost_s[bisect(lost_s, sample.time_s)]
+            if next_loss_s - sample.time_s > 2 * max(monitor.stale_after_s, STALE_AFTER_S):
+                monitor.memory.warnings = Hysteresis()
         verdict = monitor.update(sample)
-        if silence and timeline[-1].threat != "stale":
+        if silence and timeline[-1].threat != "stale" and not (was_lost and sample.is_lost):
             timeline.append(silence)
         if verdict:
             timeline.append(verdict)
             taken = sample
     return timeline
+
+
+def _first_up(samples: Sequence[Sample]) -> int:
+    """Reports that a serial port had buffered arrive at once, and show no live link."""
+    first = next((i for i, s in enumerate(samples) if s.has_readings and not s.is_lost), 0)
+    lost = next((i for i, s in enumerate(samples) if s.is_lost), first)
+    if first < lost and samples[lost].time_s - samples[0].time_s < _BUFFERED_S:
+        return next((i for i in range(lost, len(samples)) if not samples[i].is_lost), first)
+    return first
 
 
 def _events(timeline: Sequence[Verdict], end_s: float) -> list[FlightEvent]:
@@ -81,10 +113,9 @@ def _events(timeline: Sequence[Verdict], end_s: float) -> list[FlightEvent]:
     for span, stop_s in zip(spans, [*(s[0].time_s for s in spans[1:]), end_s], strict=False):
         if span[0].cause is not None:
             margins = [v.fade_margin_db for v in span if v.fade_margin_db is not None]
-            qualities = [v.quality_pct for v in span if v.quality_pct is not None]
-            lowest = min(margins, default=None), min(qualities, default=None)
+            least_db = min(margins, default=None)
             events.append(
-                FlightEvent(span[0].time_s, stop_s, span[0].threat, span[0].cause, *lowest)
+                FlightEvent(span[0].time_s, stop_s, span[0].threat, span[0].cause, least_db)
             )
 
     # In hindsight, the first moments of trouble share the cause that then showed itself.
@@ -107,7 +138,6 @@ def _join(events: Sequence[FlightEvent]) -> list[FlightEvent]:
             last,
             end_s=event.end_s,
             min_fade_margin_db=lesser(last.min_fade_margin_db, event.min_fade_margin_db),
-            min_quality_pct=lesser(last.min_quality_pct, event.min_quality_pct),
         )
     return joined
 

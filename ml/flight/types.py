@@ -43,6 +43,8 @@ class Sample(NamedTuple):
     rx_errors: float | None = None
     rf_mode: int | None = None
     lost: bool = False
+    receiver_rssi: float | None = None  # at the remote end, on an RC receiver's own scale
+    tx_power_dbm: float | None = None  # of the local end
 
     @property
     def is_lost(self) -> bool:
@@ -50,8 +52,8 @@ class Sample(NamedTuple):
 
     @property
     def has_readings(self) -> bool:
-        """Whether it holds any from `rssi_dbm` to `ber`."""
-        return self[1:11] != (None,) * 10
+        """Whether it holds any from `rssi_dbm` to `ber`, or `receiver_rssi`."""
+        return self[1:11] != (None,) * 10 or self.receiver_rssi is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,50 +1,28 @@
 """A flight on one page: levels, margin and quality over time, under its events."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from operator import attrgetter
-from typing import Any, NamedTuple
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
-from ml.flight.radios import Radio
+from ml.flight.diagnosis import Diagnosis
+from ml.flight.findings import JAMMING_GUIDELINE
 from ml.flight.review import Review
-from ml.flight.types import Sample, Verdict
+from ml.flight.track import Floats
 from ml.link.policy import WARNINGS
-from ml.plots.style import COLOURS, THREAT_COLOURS, Borders, new_figure
-
-Floats = NDArray[np.float64]
+from ml.plots.style import COLOURS, MUTED, THREAT_COLOURS, Borders, new_figure
 
 _EVENT_COLOURS = {name: THREAT_COLOURS[name] for name in WARNINGS} | {
     "lost": "#4b0f8f",
     "stale": THREAT_COLOURS["unknown"],
 }
-_LOCAL, _REMOTE = COLOURS[:2]
-_FADE_MARGIN = "Fade margin (dB)"
-_PANELS = {
-    "Level (dBm)": {
-        "rssi_dbm": ("local signal", _LOCAL),
-        "remote_rssi_dbm": ("remote signal", _REMOTE),
-        "noise_dbm": ("local noise", COLOURS[5]),
-        "remote_noise_dbm": ("remote noise", COLOURS[4]),
-    },
-    _FADE_MARGIN: {
-        "local_fade_margin_db": ("local", _LOCAL),
-        "remote_fade_margin_db": ("remote", _REMOTE),
-    },
-    "Link quality (%)": {
-        "quality_pct": ("local", _LOCAL),
-        "remote_quality_pct": ("remote", _REMOTE),
-    },
-    "AGC": {"agc": ("local", _LOCAL)},
-    "Bit error rate": {"ber": ("local", _LOCAL)},
-}
+_END_COLOURS = {"aircraft": (COLOURS[1], COLOURS[4]), "ground": (COLOURS[0], COLOURS[5])}
+_FADE_MARGIN, _GNSS = "Fade margin (dB)", "GNSS (counts)"
 _MOST_LABELS = 6
-_BORDERS = Borders(left=0.9, right=1.3, bottom=0.85)
+_BORDERS = Borders(left=0.9, right=1.4, bottom=1.0)
 _PIXELS_WIDE = 940
 
 
@@ -55,9 +33,9 @@ class _Line(NamedTuple):
     colour: str
 
 
-def flight_figure(samples: Sequence[Sample], review: Review, radio: Radio, title: str) -> Figure:
-    panels = _panels(samples, review) or {_FADE_MARGIN: []}
-    size_in = (10, 1.2 + 2.05 * len(panels))
+def flight_figure(diagnosis: Diagnosis, title: str) -> Figure:
+    review, panels = diagnosis.review, _panels(diagnosis) or {_FADE_MARGIN: []}
+    size_in = (10, 1.3 + min(2.05, 8 / len(panels)) * len(panels))
     spacing = {"hspace": 0.08}
     figure, all_axes = new_figure(
         len(panels), 1, size_in, _BORDERS, sharex=True, gridspec_kw=spacing
@@ -67,40 +45,70 @@ def flight_figure(samples: Sequence[Sample], review: Review, radio: Radio, title
             axes.plot(*_extremes(times_s, values), color=colour, linewidth=0.8, label=name)
         _shade_events(axes, review)
         if label == _FADE_MARGIN:
-            for cut_db, threat in zip(radio.cuts_db, WARNINGS, strict=True):
+            for cut_db, threat in zip(diagnosis.radio.cuts_db, WARNINGS, strict=True):
                 axes.axhline(cut_db, color=_EVENT_COLOURS[threat], linewidth=0.8, linestyle="--")
-        if len(lines) > 1:
+        if label == _GNSS:
+            axes.axhline(JAMMING_GUIDELINE, color=MUTED, linewidth=0.8, linestyle="--")
+        if any(line.name for line in lines):
             axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8)
         axes.set_ylabel(label)
-        axes.margins(x=0)
         axes.locator_params("y", nbins=5)
-    _label_losses(all_axes[0], review, samples[-1].time_s)
+    _label_losses(all_axes[0], review, review.end_s)
     all_axes[0].set_title(title, loc="left")
-    all_axes[-1].set_xlabel("Time from the first link sample (s)")
+    all_axes[0].set_xlim(0, review.end_s or 1)
+    _label_times(all_axes[-1], diagnosis.log.started_at)
     keys = [Patch(color=colour, alpha=0.4, label=name) for name, colour in _EVENT_COLOURS.items()]
     figure.legend(handles=keys, loc="lower center", ncols=5, frameon=False, fontsize=8)
     return figure
 
 
-def _panels(samples: Sequence[Sample], review: Review) -> dict[str, list[_Line]]:
+def _label_times(axes: Axes, started_at: datetime | None) -> None:
+    label = "Time from the first link sample (s)"
+    if started_at:
+        label += f", and {started_at.tzname() or 'the time of day'}"
+        axes.xaxis.set_major_formatter(
+            lambda time_s, _: f"{time_s:g}\n{started_at + timedelta(seconds=time_s):%H:%M:%S}"
+        )
+    axes.set_xlabel(label)
+
+
+def _panels(diagnosis: Diagnosis) -> dict[str, list[_Line]]:
     """The lines of each panel that the log has any reading for."""
+    history, track = diagnosis.history, diagnosis.track()
     # A blank where the log fell silent keeps lines from being drawn across it.
-    blanks = [Sample(event.start_s) for event in review.events if event.threat == "stale"]
-    shown = [Sample(s.time_s, noise_dbm=s.noise_dbm) if s.lost else s for s in samples]
-    readings = _columns(sorted([*shown, *blanks], key=attrgetter("time_s")))
-    verdicts = _columns(review.timeline)
-    panels = defaultdict(list)
-    for label, series in _PANELS.items():
-        for field, (name, colour) in series.items():
-            columns = readings if field in readings else verdicts
-            if columns[field].count(None) < len(columns[field]):
-                times_s, values = np.array(columns["time_s"]), np.array(columns[field], float)
-                panels[label].append(_Line(times_s, values, name, colour))
-    return panels
+    blanks_s = [event.start_s for event in diagnosis.events if event.threat == "stale"]
+    gaps = np.searchsorted(history.times_s, blanks_s)
+    times_s = np.insert(history.times_s, gaps, blanks_s)
 
+    def sampled(values: Floats, name: str = "", colour: str = COLOURS[0]) -> _Line:
+        return _Line(times_s, np.insert(values, gaps, np.nan), name, colour)
 
-def _columns(rows: Sequence[Sample] | Sequence[Verdict]) -> dict[str, tuple[Any, ...]]:
-    return dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
+    def tracked(*columns: tuple[str, str]) -> list[_Line]:
+        return [
+            _Line(track["time_s"], track[column], name, colour)
+            for (column, name), colour in zip(columns, COLOURS[2:], strict=False)
+        ]
+
+    ends = [(name, end, *_END_COLOURS[name]) for name, end in history.ends.items()]
+    modem = np.array([(sample.agc, sample.ber) for sample in diagnosis.log.samples], float)
+    panels = {
+        "Level (dBm)": [
+            *(sampled(end.signal_dbm, f"{name} signal", dark) for name, end, dark, _ in ends),
+            *(sampled(e.noise_dbm, f"{n} noise", c) for n, e, _, c in ends if e.measures_noise),
+        ],
+        _FADE_MARGIN: [sampled(end.margin_db, name, dark) for name, end, dark, _ in ends],
+        "Link quality (%)": [sampled(end.quality_pct, name, dark) for name, end, dark, _ in ends],
+        "RSSI (own scale)": [sampled(history.receiver_rssi)],
+        "AGC": [sampled(modem[:, 0])],
+        "Bit error rate": [sampled(modem[:, 1])],
+        _GNSS: tracked(("jamming_indicator", "jamming"), ("noise_per_ms", "noise per ms")),
+        "Aircraft": tracked(("height_m", "height (m)"), ("throttle_pct", "throttle (%)")),
+    }
+    shown = {
+        label: [line for line in lines if np.isfinite(line.values).any()]
+        for label, lines in panels.items()
+    }
+    return {label: lines for label, lines in shown.items() if lines}
 
 
 def _extremes(times_s: Floats, values: Floats) -> tuple[Floats, Floats]:

@@ -3,7 +3,8 @@
 Each end receives the same path: range loss, shadowing and antenna nulls. Each has its own noise
 floor and its own share of any interferer. Packets arrive with a probability that is logistic in
 the SINR, and the link is lost when either direction has passed none for a second. The spreads are
-those of real SiK logs. The thresholds vary from flight to flight, unknown to the monitor.
+those of real SiK logs. The thresholds vary from flight to flight, unknown to the monitor. The
+aircraft flies one loop again and again, and lands in between.
 """
 
 import struct
@@ -14,14 +15,22 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from ml.flight.link_budget import free_space_loss_db
 from ml.flight.radios import built_in_radios
+from ml.flight.track import Aircraft, Quantity, Series, Track
 from ml.flight.types import Cause, RadioStatus, Sample
 
 Scenario = Literal["quiet", "fade", "ramp", "sudden"]
+Disturbance = Literal["throttle", "height", "place"]
 SimulatedRadio = Literal["sik", "elrs", "generic"]
 
 _STEP_S = 0.1
 _HOME_DEG = (47.3977, 8.5456)
+_DEG_PER_M = 1 / 111_195
+_LOGGED: tuple[Quantity, ...] = (
+    *("latitude_deg", "longitude_deg", "height_m"),
+    *("roll_deg", "heading_deg", "throttle_pct"),
+)
 _UNLOCK_S = 2.5  # for which a radio goes on reporting before it gives the link up
 # The range of noise floors in dBm, the SINR in dB that passes half the packets, and samples/s.
 _RADIOS = {
@@ -39,6 +48,7 @@ class SimulatedFlight:
     statuses: list[RadioStatus]  # the same samples as SiK sends them; empty for other radios
     loss_s: float | None
     cause: Cause | None
+    aircraft: Aircraft
 
 
 def simulate_flight(
@@ -49,8 +59,12 @@ def simulate_flight(
     duration_s: float = 3600,
     onset_s: float | None = None,
     rate_hz: int | None = None,
+    disturbance: Disturbance | None = None,
 ) -> SimulatedFlight:
-    """Trouble starts at `onset_s`, and the flight ends soon after the loss. Rates divide 10 Hz."""
+    """Trouble starts at `onset_s`, and the flight ends soon after the loss. Rates divide 10 Hz.
+
+    A `disturbance` adds 12 dB to the aircraft's noise.
+    """
     rng = np.random.default_rng(seed)
     floors_dbm, threshold_db, usual_rate_hz = _RADIOS[radio]
     threshold_db += rng.uniform(-1.5, 1.5)
@@ -59,7 +73,12 @@ def simulate_flight(
 
     floor = rng.uniform(*floors_dbm) + np.array([[0], [rng.uniform(-2, 4)]])
     floor = floor + np.array([_gauss_markov(rng, len(t), 0.7, 120) for _ in range(2)])
-    signal = floor.mean(axis=1).max() + threshold_db + _path_margin_db(rng, t)
+    sortie_s = rng.uniform(600, 1200)
+    signal = floor.mean(axis=1).max() + threshold_db + rng.uniform(20, 35)
+    aircraft = _fly(np.random.default_rng([seed, 1]), t, sortie_s, signal)
+    signal += _path_gain_db(rng, t, sortie_s)
+    if disturbance:
+        floor[1] += 12 * disturbance_shares(Track.at(aircraft, t), disturbance, sortie_s / 3)
     slope_db_per_s = np.exp(rng.uniform(np.log(0.05), np.log(1)))
     if scenario == "fade":
         signal -= slope_db_per_s * since_s.clip(0)
@@ -91,7 +110,21 @@ def simulate_flight(
     else:
         samples = _elrs(rng, truth) if radio == "elrs" else _modem(rng, truth)
     cause: Cause = "fade" if scenario == "fade" else "interference"
-    return SimulatedFlight(samples, statuses, loss_s, None if scenario == "quiet" else cause)
+    return SimulatedFlight(
+        samples, statuses, loss_s, None if scenario == "quiet" else cause, aircraft
+    )
+
+
+def disturbance_shares(
+    track: Track, kind: Disturbance, at_s: float = 0, radius_m: float = 60
+) -> _Series:
+    """From 0 to 1. A place is where the aircraft is at `at_s`, and halves at `radius_m`."""
+    if kind == "place":
+        where = track.east_m + 1j * track.north_m
+        at = min(np.searchsorted(track.times_s, at_s), len(where) - 1)
+        return np.nan_to_num(np.exp2(-((np.abs(where - where[at]) / radius_m) ** 2)))
+    values = np.nan_to_num(track["throttle_pct" if kind == "throttle" else "height_m"]).clip(0)
+    return values / max(values.max(), 1)
 
 
 def write_tlog(
@@ -102,15 +135,25 @@ def write_tlog(
 
     radio, vehicle = mavlink.MAVLink(None, 51, 68), mavlink.MAVLink(None, 1, 1)
     heartbeat = vehicle.heartbeat_encode(2, 3, 128, 0, 4).pack(vehicle)
-    attitude = vehicle.attitude_encode(0, 0.1, -0.2, 1.3, 0.01, 0.02, 0.03).pack(vehicle)
+    track = Track.at(flight.aircraft, np.array([sample.time_s for sample in flight.samples]))
+    states = np.column_stack([track[name] for name in _LOGGED]).tolist()
     with path.open("wb") as file:
-        for sample, s in zip(flight.samples, flight.statuses, strict=True):
-            latitude, longitude = (round(1e7 * (deg + 1e-4 * sample.time_s)) for deg in _HOME_DEG)
-            where = vehicle.global_position_int_encode(0, latitude, longitude, *[0] * 6)
+        for sample, s, state in zip(flight.samples, flight.statuses, states, strict=True):
+            latitude, longitude, height_m, roll_deg, heading_deg, throttle_pct = state
+            place = round(1e7 * latitude), round(1e7 * longitude), 0, round(1e3 * height_m)
+            angles = np.radians([roll_deg, 0, heading_deg]).tolist()
+            where, attitude, hud = (
+                message.pack(vehicle)
+                for message in (
+                    vehicle.global_position_int_encode(0, *place, 0, 0, 0, 0),
+                    vehicle.attitude_encode(0, *angles, 0.01, 0.02, 0.03),
+                    vehicle.vfr_hud_encode(0, 0, 0, round(throttle_pct), height_m, 0),
+                )
+            )
             status = radio.radio_status_encode(
                 s.rssi, s.remrssi, 100, s.noise, s.remnoise, s.rxerrors, 0
             )
-            frames = [] if sample.lost else [heartbeat, where.pack(vehicle), *[attitude] * chatter]
+            frames = [] if sample.lost else [heartbeat, where, hud, *[attitude] * (1 + chatter)]
             stamp = struct.pack(">Q", round((start_s + sample.time_s) * 1e6))
             file.writelines(stamp + frame for frame in (*frames, status.pack(radio)))
 
@@ -126,10 +169,31 @@ class _Truth:
     lost: NDArray[np.bool_]
 
 
-def _path_margin_db(rng: np.random.Generator, t: _Series) -> _Series:
-    """Sorties whose farthest point leaves 20 to 35 dB on average."""
-    out = np.sin(np.pi * t / rng.uniform(600, 1200)) ** 2
-    margin = rng.uniform(20, 35) - 20 * np.log10(0.05 + 0.95 * out)
+def _fly(rng: np.random.Generator, t: _Series, sortie_s: float, far_dbm: float) -> Aircraft:
+    """As far out as leaves that signal 5 to 20 dB under free space, for 100 mW at 915 MHz."""
+    spare_db = 20 - rng.uniform(5, 20) - far_dbm - free_space_loss_db(np.ones(1), 915e6)
+    phase = np.pi * t / sortie_s
+    out = np.sin(phase) ** 2
+    bearing = rng.uniform(0, 2 * np.pi) + 0.5 * np.sin(2 * phase)
+    where = np.clip(10 ** (spare_db / 20), 300, 3000) * out * np.exp(1j * bearing)
+    aloft = ((out - 0.02) / 0.1).clip(0, 1)
+    wanted_m = rng.uniform(50, 120) * (1 + _gauss_markov(rng, len(t), 0.3, 120)).clip(0.3)
+    height_m = aloft * _trailing_mean(wanted_m, 20, before=wanted_m[0])
+    effort_pct = 50 + 6 * np.gradient(height_m, _STEP_S) + _gauss_markov(rng, len(t), 6, 4)
+    states = (
+        _HOME_DEG[0] + _DEG_PER_M * where.real,
+        _HOME_DEG[1] + _DEG_PER_M * where.imag / np.cos(np.radians(_HOME_DEG[0])),
+        height_m,
+        aloft * _gauss_markov(rng, len(t), 12, 3),
+        np.degrees(np.angle(np.gradient(where))),
+        (aloft > 0) * effort_pct.clip(20, 100),
+    )
+    return {name: Series(t.round(3), state) for name, state in zip(_LOGGED, states, strict=True)}
+
+
+def _path_gain_db(rng: np.random.Generator, t: _Series, sortie_s: float) -> _Series:
+    """Over the average at a sortie's farthest point."""
+    margin = -20 * np.log10(0.05 + 0.95 * np.sin(np.pi * t / sortie_s) ** 2)
     margin += _gauss_markov(rng, len(t), rng.uniform(1.5, 3), 6)
     for turn_s in rng.uniform(0, t[-1], rng.poisson(t[-1] / 120)):
         margin -= rng.uniform(3, 10) * np.exp(

@@ -107,7 +107,9 @@ export const cutLines = (level, radio) => radio?.cuts_db.map((db, n) => level(db
 function axes(x, y, toX, toY, range, width, height) {
   const rough = ticks(range, width / 70, x.leastStep);
   const longest = Math.max(...rough.map(([, label]) => label.length));
-  const xTicks = longest > 7 ? ticks(range, width / (10 * longest), x.leastStep) : rough;
+  const xTicks =
+    x.ticks?.(range, width) ??
+    (longest > 7 ? ticks(range, width / (10 * longest), x.leastStep) : rough);
   return [
     xTicks.map(([value, label]) => [
       svg("line.grid", {
@@ -131,6 +133,7 @@ function axes(x, y, toX, toY, range, width, height) {
 
 /**
  * An axis is `{ label, range }`. With a `zoom`, that sets the x axis' range.
+ * The x axis may bring its own `ticks(range, width)`, as pairs of value and label.
  * `draw(marks)` returns what to show, and `describe(x, y)` the words for a point under the pointer.
  */
 export function chart({ name, height = 220, x, y, draw, describe, zoom }) {

@@ -45,7 +45,7 @@ export const empty = (title, ...advice) =>
 export const command = (text) => h("pre", h("code", text));
 
 /** The service marks names and options with backticks. */
-const prose = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? h("code", part) : part));
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? h("code", part) : part));
 
 export const problem = (error) => h("p.error", { role: "alert" }, prose(error.message));
 

@@ -1,14 +1,18 @@
 """The time of each row of a table, from numbers, times of day or full dates."""
 
-from datetime import UTC, datetime, timedelta
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from ml.errors import InputError
+from ml.flight.track import Floats, usual_step
+from ml.readers.flights.log import steady_clock
 from ml.readers.table import Column, Records
-from ml.readers.table.columns import letter
+from ml.readers.table.columns import letter, match_headers
 from ml.readers.table.layout import Table
 from ml.readers.table.records import read_records
 
@@ -25,42 +29,79 @@ _TIME_OF_DAY = (
     r"\s*(?:z|utc|(?<sign>[+-])(?<zone_h>\d\d):?(?<zone_m>\d\d)?)?$"
 )
 _UNIX_S = (1e9, 4e9)
-_LONGEST_STEP_S = 60
+_PLAUSIBLE_STEP_S = (1e-3, 20)
+_LEAST_TICKS = 10  # handsets log at most ten rows a second
+_SERIAL_DAYS = (30_000, 80_000)
+_SERIAL_ZERO = datetime(1899, 12, 30)
 
 
-def row_times(table: Table) -> tuple[NDArray[np.float64], datetime | None]:
-    """Seconds, NaN where a row has none, and when the first was if the table says."""
-    times = [p for p, header in table.headers.items() if TIME.unit_in(header) is not None]
-    dates = [p for p, header in table.headers.items() if DATE.unit_in(header) is not None]
-    if not times and not dates:
+def split_clock(mapping: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """What a column mapping says of the time and the date, and the rest."""
+    own = {m: h for m, h in mapping.items() if TIME.unit_in(m) is not None or m == DATE.meaning}
+    return own, {meaning: header for meaning, header in mapping.items() if meaning not in own}
+
+
+def row_times(
+    table: Table, mapping: Mapping[str, str], *, ticks: bool = False
+) -> tuple[Floats, datetime | None]:
+    """Seconds, NaN where a row has none, and when they were 0 if the table says.
+
+    With `ticks`, bare whole numbers are the 10 ms that a handset without a clock counts in.
+    """
+    first = {
+        column.meaning: f"column {letter(position)}"
+        for position, header in reversed(table.headers.items())
+        for column in (TIME, DATE)
+        if column.unit_in(header) is not None
+    }
+    optional_time = replace(TIME, required=False)
+    matches = match_headers(table.headers, [optional_time, DATE], first | dict(mapping))
+    if not matches:
         raise InputError(
-            "The table has no time column. Add one headed time_s, time_ms or timestamp. A flight "
-            "log must be a tlog, a ULog, a DataFlash log, an EdgeTX CSV or such a table.",
+            "The table has no time column. Add one headed time_s, time_ms or timestamp, or map "
+            "it: time_s=HEADER. A flight log must be a tlog, a ULog, a DataFlash log, a handset's "
+            "CSV or such a table.",
             code="missing_column",
         )
-    position = (times or dates)[0]
-    cells = table.cells[position]
+    time, *date = sorted(matches, key=lambda match: match.column is DATE)
+    cells, header = table.cells[time.position], table.headers[time.position]
     if 2 * cells.str.contains(":", literal=True).sum() > cells.count():
-        return _written(cells, table.cells[dates[0]] if dates and times else None)
+        return _written(cells, table.cells[date[0].position] if date else None)
 
-    records = read_records(table, [TIME], {"time_s": f"column {letter(position)}"})
-    times_s, header = records["time_s"], table.headers[position]
-    known_s = np.sort(times_s[np.isfinite(times_s)])
-    if not len(known_s):
+    stated = f"column {letter(time.position)}" + (f" ({time.unit})" if time.unit else "")
+    records = read_records(table, [TIME], {"time_s": stated})
+    times = records["time_s"]
+    known = np.unique(times[np.isfinite(times)])
+    if not len(known):
         raise InputError(f"No cell of {header!r} is a time. Use seconds, or 2025-04-18 08:42:57.2.")
+    step = usual_step(known)
     for per_s in (1, 1e3, 1e6, 1e9):
-        if _UNIX_S[0] < known_s[0] / per_s < _UNIX_S[1] and _usual_step(known_s) / per_s < 3600:
-            return times_s / per_s, datetime.fromtimestamp(known_s[0] / per_s, UTC)
-    if not records.units["time_s"] and _usual_step(known_s) > _LONGEST_STEP_S:
+        if _UNIX_S[0] < known[0] / per_s < _UNIX_S[1] and step / per_s < 3600:
+            return times / per_s, datetime.fromtimestamp(0, UTC)
+    if "time_s" not in records.assumed or not step:
+        return times, None
+    if ticks and step >= _LEAST_TICKS and not (known % 1).any():
+        table.notes.append(f"{header!r} was read as a handset's ticks of 10 ms.")
+        return times / 100, None
+    if step < _PLAUSIBLE_STEP_S[0] and _SERIAL_DAYS[0] < known[0] < _SERIAL_DAYS[1]:
+        table.notes.append(f"{header!r} was read as a spreadsheet's dates, which count days.")
+        return (86400 * times).round(3), _SERIAL_ZERO
+    if not _PLAUSIBLE_STEP_S[0] <= step < _PLAUSIBLE_STEP_S[1]:
         raise InputError(
-            f"{header!r} moves by {_usual_step(known_s):g} a row, which can hardly be seconds. "
-            f"Put its unit in the header, as in '{header} (ms)' or '{header} (us)'.",
+            f"{header!r} moves by {step:g} a row, which can hardly be seconds. Put its unit in "
+            f"the header, as in '{header} (ms)', or map it with its unit: time_s={header} (ms).",
             code="unknown_unit",
         )
-    return times_s, None
+    return times, None
 
 
-def usable_rows(records: Records, times_s: NDArray[np.float64]) -> NDArray[np.bool_]:
+def steady_rows(times_s: Floats, good: NDArray[np.bool_], notes: list[str]) -> Floats:
+    steady_s = times_s.copy()
+    steady_s[good] = steady_clock(times_s[good], notes)
+    return steady_s
+
+
+def usable_rows(records: Records, times_s: Floats) -> NDArray[np.bool_]:
     """A log is still of use with some rows cut or garbled. A note says which."""
     records.reject(~np.isfinite(times_s), "the row has no time")
     if bad := records.bad_rows:
@@ -73,13 +114,7 @@ def usable_rows(records: Records, times_s: NDArray[np.float64]) -> NDArray[np.bo
     return records.good
 
 
-def _usual_step(sorted_times: NDArray[np.float64]) -> float:
-    return float(np.median(np.diff(sorted_times))) if len(sorted_times) > 1 else 0.0
-
-
-def _written(
-    times: pl.Series, dates: pl.Series | None
-) -> tuple[NDArray[np.float64], datetime | None]:
+def _written(times: pl.Series, dates: pl.Series | None) -> tuple[Floats, datetime | None]:
     parts = times.str.extract_groups(_TIME_OF_DAY).struct.unnest()
     if dates is not None:
         parts = parts.with_columns(day=dates)
@@ -116,4 +151,4 @@ def _written(
     if not (dated and parts["h"].count()):
         return times_s, None
     zone = UTC if times.str.contains(r"(?i)(z|utc|:\d\d(\.\d+)?[+-]\d\d:?\d*)$").any() else None
-    return times_s, datetime(1970, 1, 1, tzinfo=zone) + timedelta(seconds=np.nanmin(times_s))
+    return times_s, datetime(1970, 1, 1, tzinfo=zone)

@@ -1,5 +1,7 @@
 """A plain telemetry table: a time, and readings in physical units or as in RADIO_STATUS."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from ml.errors import InputError
+from ml.flight.track import GNSS_NOISE
 from ml.flight.types import RadioStatus
-from ml.readers.flights import edgetx
-from ml.readers.flights.clock import DATE, TIME, row_times, usable_rows
-from ml.readers.flights.log import RawLog, check_count, position_at, samples_of
+from ml.readers.flights import aircraft, handset
+from ml.readers.flights.aircraft import optional
+from ml.readers.flights.clock import DATE, TIME, row_times, split_clock, steady_rows, usable_rows
+from ml.readers.flights.log import RECEIVER, RawLog, check_count, samples_of
 from ml.readers.table import Column, Records
+from ml.readers.table.columns import split_unit
 from ml.readers.table.records import open_table, read_records
-
-
-def _column(meaning: str, *aliases: str, unit: str | None = None, **more: Any) -> Column:
-    return Column(meaning, aliases, unit, required=False, blank_ok=True, **more)
+from ml.readers.table.units import key
 
 
 def _both_ends(stem: str, ending: str, unit: str, *aliases: str, **more: Any) -> list[Column]:
@@ -24,8 +26,8 @@ def _both_ends(stem: str, ending: str, unit: str, *aliases: str, **more: Any) ->
     local = [*names, *(f"local {name}" for name in names)]
     remote = [f"{end} {name}" for name in names for end in ("remote", "rem")]
     return [
-        _column(f"{stem}_{ending}", *local, unit=unit, **more),
-        _column(f"remote_{stem}_{ending}", *remote, unit=unit, **more),
+        replace(optional(f"{stem}_{ending}", *local, unit=unit), **more),
+        replace(optional(f"remote_{stem}_{ending}", *remote, unit=unit), **more),
     ]
 
 
@@ -34,50 +36,57 @@ _READINGS = [
     *_both_ends("noise", "dbm", "dBm", "noise floor", "noise level"),
     *_both_ends("snr", "db", "dB", "sinr"),
     *_both_ends("quality", "pct", "%", "link quality", "lq", "lqi", low=0, high=100),
-    _column("agc", "agc voltage"),
-    _column("ber", "bit error rate", unit="ratio", low=0, high=1),
-    _column("rx_errors"),
-    _column("lost", named_values={"true": 1, "yes": 1, "false": 0, "no": 0}),
-]
-_POSITION = [
-    _column("latitude_deg", "lat", unit="deg"),
-    _column("longitude_deg", "lon", "lng", "long", unit="deg"),
+    optional("agc", "agc voltage"),
+    replace(optional("ber", "bit error rate", unit="ratio"), low=0, high=1),
+    optional("rx_errors"),
+    optional("receiver_rssi", "rc rssi", "rx rssi"),
+    replace(optional("lost"), named_values=aircraft.YES_OR_NO),
 ]
 _LEVELS = ("rssi_dbm", "remote_rssi_dbm", "noise_dbm", "remote_noise_dbm")
 _LARGEST_READING = 1e6
+_MESSAGE_NAME = re.compile(r"^(RADIO_STATUS|RADIO|RAD|VFR_HUD)\.")  # as mavlogdump.py heads them
+_BLACKBOX_FULL_RSSI = 1023
+_BLACKBOX_STEP_S = 0.1
 
 
-def read_telemetry_table(path: Path) -> RawLog:
-    table = open_table(path, [TIME, DATE, *_READINGS, *_POSITION, *edgetx.COLUMNS])
+def read_telemetry_table(path: Path, radio: str | None, mapping: Mapping[str, str]) -> RawLog:
+    table = open_table(path, [TIME, DATE, *_READINGS, *aircraft.COLUMNS, *handset.COLUMNS], mapping)
     check_count(len(table.rows))
-    if edgetx.is_handset_log(table):
-        return edgetx.read_edgetx(table)
+    of_aircraft, rest = aircraft.split_mapping(mapping)
+    of_clock, of_link = split_clock(rest)
+    maps_readings = any(
+        column.unit_in(name) is not None for column in _READINGS for name in of_link
+    )
+    if not maps_readings and handset.is_handset_log(table, mapping):
+        return handset.read_handset_log(table, radio, mapping)
 
-    times_s, started_at = row_times(table)
-    # Loggers head dBm as dB, too.
-    headers = {
-        position: header.replace("dB)", "dBm)").replace("dB]", "dBm]")
-        if any(c.meaning in _LEVELS and c.unit_in(header) is not None for c in _READINGS)
-        else header
-        for position, header in table.headers.items()
-    }
-    records = read_records(replace(table, headers=headers), [*_READINGS, *_POSITION], {})
-    if not any(column.meaning in records for column in _READINGS):
+    table = replace(table, headers={p: _plain(header) for p, header in table.headers.items()})
+    is_blackbox = "loopIteration" in table.headers.values()
+    own_scale = (h for h in table.headers.values() if _is_own_scale(h, radio, is_blackbox))
+    if not maps_readings and (header := next(own_scale, None)):
+        of_link = {"receiver_rssi": header}
+    times_s, zero_at = row_times(table, of_clock)
+    records = read_records(table, _READINGS, of_link)
+    for meaning, values in records.values.items():
+        if meaning != "rx_errors":
+            records.reject(np.abs(values) > _LARGEST_READING, f"{meaning} is out of range")
+    good = usable_rows(records, times_s)
+    log = RawLog("table", zero_at=zero_at, notes=records.notes)
+    times_s = steady_rows(times_s, good, log.notes)
+    if is_blackbox:  # which logs a thousand rows a second
+        good &= np.diff(times_s // _BLACKBOX_STEP_S, prepend=np.nan) != 0
+    powers_dbm = aircraft.add_aircraft(log, table, of_aircraft, times_s, good)
+    if not records.values:
+        if log.aircraft.keys() & GNSS_NOISE:
+            return log
         raise InputError(
             "The table has no column of link readings. Head them rssi_dbm, noise_dbm, snr_db, "
-            "quality_pct, agc or ber, with remote_ in front for the far end.",
+            "quality_pct, agc or ber, with remote_ in front for the far end, or map them: "
+            "rssi_dbm=HEADER.",
             code="missing_column",
         )
-    for meaning, values in records.values.items():
-        if meaning not in ("latitude_deg", "longitude_deg", "rx_errors"):
-            records.reject(np.abs(values) > _LARGEST_READING, f"{meaning} is out of range")
-    good, notes = usable_rows(records, times_s), records.notes
     records.values = {meaning: values[good] for meaning, values in records.values.items()}
-    records.rows = records.rows[good]
-
-    latitudes, longitudes = (records.numbers(column.meaning).tolist() for column in _POSITION)
-    log = RawLog("table", times_s[good].tolist(), started_at=started_at, notes=notes)
-    log.positions = list(map(position_at, latitudes, longitudes))
+    records.rows, log.times_s = records.rows[good], times_s[good].tolist()
     if _in_device_units(records):
         log.statuses = _statuses(records)
         return log
@@ -87,8 +96,25 @@ def read_telemetry_table(path: Path) -> RawLog:
     for meaning in ("quality_pct", "remote_quality_pct"):
         if not records.units.get(meaning) and not (records.numbers(meaning) > 1).any():
             records.values[meaning] = 100 * records.numbers(meaning)
-    log.samples, log.radio = samples_of(records.values), "generic"
+    if is_blackbox:
+        own = records.numbers("receiver_rssi") * 100 / _BLACKBOX_FULL_RSSI
+        records.values["receiver_rssi"] = own if own.any() else own + np.nan
+    log.samples = samples_of(records.values | {"tx_power_dbm": powers_dbm[good]})
+    log.radio = RECEIVER if "receiver_rssi" in records and radio != "frsky" else "generic"
     return log
+
+
+def _plain(header: str) -> str:
+    header = _MESSAGE_NAME.sub("", header)
+    if any(c.meaning in _LEVELS and c.unit_in(header) is not None for c in _READINGS):
+        return header.replace("dB)", "dBm)").replace("dB]", "dBm]")  # loggers head dBm as dB
+    return header
+
+
+def _is_own_scale(header: str, radio: str | None, is_blackbox: bool) -> bool:
+    name, unit = split_unit(header)
+    is_receiver = radio in ("frsky", RECEIVER) or is_blackbox or unit == "%"
+    return key(header) in ("rssipct", "rssi%") or (key(name) == "rssi" and is_receiver)
 
 
 def _in_device_units(records: Records) -> bool:
@@ -98,9 +124,9 @@ def _in_device_units(records: Records) -> bool:
         return False
     if records.units[signal] or not all(meaning in records for meaning in _LEVELS):
         raise InputError(
-            f"{records.headers[signal]!r} is positive, so it is not in dBm. Convert it, or "
-            "give RADIO_STATUS as it was sent: rssi, remrssi, noise and remnoise. A percentage, "
-            "as FrSky receivers report, says nothing of the margin.",
+            f"{records.headers[signal]!r} is positive, so it is not in dBm. Convert it, or give "
+            "RADIO_STATUS as it was sent: rssi, remrssi, noise and remnoise. If it is on an RC "
+            "receiver's own scale, give `radio`: frsky, or receiver for a percentage.",
             code="unknown_unit",
         )
     return True

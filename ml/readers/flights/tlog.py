@@ -2,137 +2,189 @@
 
 Frames are found by their header and proved by their checksum, instead of by walking from record
 to record. So noise, a marker inside a timestamp and a cut record cost nothing but themselves.
-pymavlink gives the checksums, but its reader would build an object for every frame of the log.
+pymavlink gives the layouts, but its reader would build an object for every frame of the log.
 """
 
 import re
-import struct
-from bisect import bisect
-from collections import Counter
 from datetime import UTC, datetime
 from itertools import islice
 from mmap import mmap
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from ml.errors import InputError
+from ml.errors import InputError, LimitError
+from ml.flight.track import Floats
 from ml.flight.types import RadioStatus
-from ml.readers.flights.log import Position, RawLog, check_count, position_at
+from ml.readers.flights.log import RawLog, check_count, lone_stamps, steady_clock
 
-_RADIO = (mavlink.MAVLINK_MSG_ID_RADIO_STATUS, mavlink.MAVLINK_MSG_ID_RADIO)
-_GPS = mavlink.MAVLINK_MSG_ID_GPS_RAW_INT
-_POSITION = mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT
+_RADIO = ("RADIO_STATUS", "RADIO")
+_RECEIVER = ("RC_CHANNELS", "RC_CHANNELS_RAW")
+_VEHICLE = ("HEARTBEAT", "SYS_STATUS", "GLOBAL_POSITION_INT", "GPS_RAW_INT", "ATTITUDE", "VFR_HUD")
+_WANTED = {
+    kind: message
+    for kind, message in mavlink.mavlink_map.items()
+    if message.msgname in (*_RADIO, *_RECEIVER, *_VEHICLE)
+}
+_V1, _STAMP_BYTES = 0xFE, 8
 _PAIR_S = 0.5
-_POSITION_EVERY_S = 0.75
 _SAME_LOG_S = 7 * 86400
-_LAST_UNIX_S = 2**32
-_MAX_CANDIDATES = 4_000_000
+_FIRST_UNIX_S, _LAST_UNIX_S = 1e9, 2**32
+_MAX_FRAMES = 4_000_000
+_FULL_RSSI = 254
+_ENVELOPE = [("at", "i8"), ("time_s", "f8"), ("sender", "u2")]
 
-_STATUS = struct.Struct("<H2xBBxBB")  # rxerrors, rssi, remrssi, noise and remnoise
-_LATITUDE_LONGITUDE = {_POSITION: struct.Struct("<4xii"), _GPS: struct.Struct("<8xii")}
-_CRC_EXTRA = {kind: bytes([message.crc_extra]) for kind, message in mavlink.mavlink_map.items()}
-
-
-class _Frame(NamedTuple):
-    at: int
-    sender: tuple[int, int]  # system and component
-    kind: int
-    payload: bytes
-
-    def unpack(self, layout: struct.Struct) -> tuple[int, ...]:
-        return layout.unpack_from(self.payload.ljust(layout.size, b"\0"))  # MAVLink 2 trims zeros
+_Frames = NDArray[Any]  # records of the envelope and of one message's fields
 
 
 def is_tlog(head: bytes) -> bool:
     """One frame somewhere is no proof, since a 16-bit checksum can match by chance."""
     starts = (marker.start() for marker in re.finditer(rb"[\xfd\xfe]", head))
-    frames = list(islice((at for at in starts if _frame(head, at)), 3))
-    return len(frames) == 3 or frames[:1] == [8]
+    frames = list(islice((at for at in starts if _is_frame(head, at)), 3))
+    return len(frames) == 3 or frames[:1] == [_STAMP_BYTES]
 
 
 def read_tlog(data: bytes | mmap) -> RawLog:
-    found = _find(data, (*_RADIO, _GPS, _POSITION))
-    offsets = sorted(at for kind in _RADIO for at in found[kind])
-    check_count(len(offsets) // 2)
-    frames = [frame for at in offsets if (frame := _frame(data, at))]
-    if not frames:
-        raise InputError(
-            "The MAVLink log holds no RADIO_STATUS or RADIO message, so it says nothing of the "
-            "link. Record it through the telemetry radio, with the radio in MAVLink mode.",
-            code="no_link_samples",
-        )
-    senders = Counter(frame.sender for frame in frames)
-    ((sender, _),) = senders.most_common(1)
-    notes = []
-    if len(senders) > 1:
-        frames = [frame for frame in frames if frame.sender == sender]
-        notes.append(
-            f"Reports from {len(senders)} radios were found, and only those from system "
-            f"{sender[0]}, component {sender[1]} were read."
-        )
+    log, messages = RawLog("tlog"), _messages(data)
+    offsets = np.sort(np.concatenate([frames["at"] for frames in messages.values()]))
+    if not len(offsets):
+        return log
+    times_s = steady_clock(_times(data, offsets), log.notes)
+    for frames in messages.values():
+        frames["time_s"] = times_s[np.searchsorted(offsets, frames["at"])]
+    log.end_s = float(times_s.max())
+    if times_s[0] > _FIRST_UNIX_S:
+        log.zero_at = datetime.fromtimestamp(0, UTC)
+    _add_statuses(log, *(messages[name] for name in _RADIO))
 
-    times_s = _times(data, [frame.at for frame in frames])
-    statuses = [_status(frame) for frame in frames]
-    kept = [0]
-    for i in range(1, len(frames)):
+    beats = messages["HEARTBEAT"]
+    messages["HEARTBEAT"] = beats[beats["autopilot"] != mavlink.MAV_AUTOPILOT_INVALID]
+    vehicle = _busiest(np.concatenate([messages[name]["sender"] for name in _VEHICLE]) >> 8)
+    _add_vehicle(log, {name: f[f["sender"] >> 8 == vehicle] for name, f in messages.items()})
+    return log
+
+
+def _busiest(senders: NDArray[np.uint16]) -> int:
+    return int(np.bincount(senders, minlength=1).argmax())
+
+
+def _add_statuses(log: RawLog, new: _Frames, old: _Frames) -> None:
+    frames = np.concatenate([new, old])
+    order, sender = np.argsort(frames["at"]), _busiest(frames["sender"])
+    order = order[frames["sender"][order] == sender]
+    check_count(len(order) // 2)
+    log.system_id = sender >> 8
+    if len(order) < len(frames):
+        log.notes.append(
+            f"Reports from {len(np.unique(frames['sender']))} radios were found, and only those "
+            f"from system {log.system_id}, component {sender & 0xFF} were read."
+        )
+    times_s: list[float] = []
+    single = None  # whether the last report kept was a RADIO, until its twin has come
+    rows = frames[["time_s", *RadioStatus._fields]][order].tolist()
+    for (time_s, *fields), is_old in zip(rows, (order >= len(new)).tolist(), strict=True):
+        status = RadioStatus(*fields)
         # SiK sends each sample as RADIO and again as RADIO_STATUS.
-        twin = kept[-1] == i - 1 and frames[i - 1].kind != frames[i].kind
-        if not (twin and statuses[i - 1] == statuses[i] and times_s[i] - times_s[i - 1] < _PAIR_S):
-            kept.append(i)
-    check_count(len(kept))
-    moments = [(frames[i].at, times_s[i]) for i in kept]
-    return RawLog(
-        "tlog",
-        [times_s[i] for i in kept],
-        [statuses[i] for i in kept],
-        positions=_positions(data, moments, found[_POSITION] or found[_GPS]),
-        system_id=sender[0],
-        started_at=datetime.fromtimestamp(times_s[0], UTC) if times_s[0] > 1e9 else None,
-        notes=notes,
-    )
+        if single == (not is_old) and status == log.statuses[-1] and time_s - times_s[-1] < _PAIR_S:
+            single = None
+        else:
+            single = is_old
+            times_s.append(time_s)
+            log.statuses.append(status)
+    check_count(len(times_s))
+    log.times_s = times_s
 
 
-def _find(data: bytes | mmap, kinds: tuple[int, ...]) -> dict[int, list[int]]:
-    """Where frames of these kinds may start. In MAVLink 1, each has one or two known lengths."""
-    ids = re.escape(bytes(kinds))
-    found: dict[int, list[int]] = {kind: [] for kind in kinds}
-    for header in (
-        rb"\xfe(?=[\x09\x1c\x1e\x34]...([%s]))" % ids,
-        rb"\xfd(?=[\x01-\x40][\0\1]\0...([%s])\0\0)" % ids,
-    ):
-        for count, match in enumerate(re.finditer(header, data, re.DOTALL)):
-            found[match[1][0]].append(match.start())
-            if count > _MAX_CANDIDATES:
-                check_count(count)
-    return {kind: sorted(offsets) for kind, offsets in found.items()}
+def _add_vehicle(log: RawLog, messages: dict[str, _Frames]) -> None:
+    beats, power, fused, gps, attitude, hud = (messages[name] for name in _VEHICLE)
+    log.add("armed", beats["time_s"], beats["base_mode"] >= mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
+    log.add("failsafe", beats["time_s"], beats["system_status"] == mavlink.MAV_STATE_CRITICAL)
+    power = power[power["current_battery"] >= 0]
+    log.add("current_a", power["time_s"], power["current_battery"] / 100)
+    gps = gps[gps["fix_type"] >= mavlink.GPS_FIX_TYPE_3D_FIX]
+    for fixes in (fused, gps):
+        log.add_positions(fixes["time_s"], fixes["lat"] / 1e7, fixes["lon"] / 1e7)
+    log.add("height_m", fused["time_s"], fused["relative_alt"] / 1e3)
+    log.add_altitudes(hud["time_s"], hud["alt"])
+    log.add_altitudes(gps["time_s"], gps["alt"] / 1e3)
+    log.add("roll_deg", attitude["time_s"], np.degrees(attitude["roll"], dtype=float))
+    log.add("heading_deg", attitude["time_s"], np.degrees(attitude["yaw"], dtype=float))
+    log.add("throttle_pct", hud["time_s"], hud["throttle"])
+    for channels in (messages[name] for name in _RECEIVER):
+        rssi_pct = channels["rssi"] / _FULL_RSSI * 100
+        log.add_receiver(channels["time_s"], rssi_pct, np.full_like(rssi_pct, np.nan))
 
 
-def _frame(data: bytes | mmap, at: int) -> _Frame | None:
-    """The frame of MAVLink 1 or 2 that starts here, if its checksum is right."""
-    header_size, sender_at = (6, 3) if data[at] == 0xFE else (10, 5)
-    header = data[at : at + header_size]
-    kind = int.from_bytes(header[sender_at + 2 :], "little")
-    if len(header) < header_size or kind not in _CRC_EXTRA:
-        return None
-    end = at + header_size + header[1]
-    checksum = mavlink.x25crc(data[at + 1 : end] + _CRC_EXTRA[kind]).crc
-    if data[end : end + 2] != checksum.to_bytes(2, "little"):
-        return None
-    return _Frame(
-        at, (header[sender_at], header[sender_at + 1]), kind, data[at + header_size : end]
-    )
+def _messages(data: bytes | mmap) -> dict[str, _Frames]:
+    """The sound frames of each wanted message, in the file's order."""
+    ids = re.escape(bytes(_WANTED))
+    pattern = rb"\xfe(?=[\1-\x40]...[%s])|\xfd(?=[\1-\x40][\0\1]\0...[%s]\0\0)" % (ids, ids)
+    found = islice(re.finditer(pattern, data, re.DOTALL), _MAX_FRAMES + 1)
+    starts = np.fromiter((match.start() for match in found), np.int64)
+    if len(starts) > _MAX_FRAMES:
+        raise LimitError(f"The log has over {_MAX_FRAMES:,} messages to read. Send it in parts.")
+    octets = np.frombuffer(data, np.uint8)
+    is_v1 = octets[starts] == _V1
+    kinds, lengths = octets[starts + np.where(is_v1, 5, 7)], octets[starts + 1]
+    sizes = np.where(is_v1, 6, 10) + lengths  # up to the checksum
+    messages = {}
+    for kind, message in _WANTED.items():
+        codes = (f"<{code}" for code in message.unpacker.format[1:])
+        layout = np.dtype([*_ENVELOPE, *zip(message.ordered_fieldnames, codes, strict=True)])
+        own = (kinds == kind) & (starts + sizes + 2 <= len(octets))
+        parts = [np.zeros(0, layout)]
+        for size, length in np.unique(np.c_[sizes[own], lengths[own]], axis=0).tolist():
+            at = starts[own & (sizes == size) & (lengths == length)]
+            frames = sliding_window_view(octets, size + 2)[at]
+            sound = _checksums_hold(frames, message.crc_extra)
+            parts.append(_unpacked(frames[sound, :size], at[sound], length, layout))
+        joined = np.concatenate(parts)
+        messages[message.msgname] = joined[np.argsort(joined["at"])]
+    return messages
 
 
-def _status(frame: _Frame) -> RadioStatus:
-    errors, rssi, remrssi, noise, remnoise = frame.unpack(_STATUS)
-    return RadioStatus(rssi, remrssi, noise, remnoise, errors)
+def _checksums_hold(frames: NDArray[np.uint8], crc_extra: int) -> NDArray[np.bool_]:
+    """CRC-16/MCRF4XX, of many frames of one length at once."""
+    crc = np.full(len(frames), 0xFFFF, np.uint16)
+    for octet in (*frames[:, 1:-2].T.copy(), crc_extra):
+        mixed = (crc ^ octet) & 0xFF
+        mixed = (mixed ^ (mixed << 4)) & 0xFF
+        crc = (crc >> 8) ^ (mixed << 8) ^ (mixed << 3) ^ (mixed >> 4)
+    return crc == frames[:, -2:].copy().view("<u2")[:, 0]
 
 
-def _times(data: bytes | mmap, offsets: list[int]) -> list[float]:
+def _unpacked(
+    frames: NDArray[np.uint8], at: NDArray[np.int64], length: int, layout: np.dtype[Any]
+) -> _Frames:
+    """MAVLink 2 trims a payload's last zeros, and later versions lengthen it."""
+    header, start = frames.shape[1] - length, np.dtype(_ENVELOPE).itemsize
+    octets = np.zeros((len(frames), layout.itemsize), np.uint8)
+    payloads = frames[:, header : header + layout.itemsize - start]
+    octets[:, start : start + payloads.shape[1]] = payloads
+    records, system_at = octets.view(layout)[:, 0], 3 if header == 6 else 5
+    records["at"] = at
+    records["sender"] = frames[:, system_at : system_at + 2].copy().view(">u2")[:, 0]
+    return records
+
+
+def _is_frame(data: bytes, at: int) -> bool:
+    size, kind_at = (6, 5) if data[at] == _V1 else (10, 7)
+    header = data[at : at + size]
+    message = mavlink.mavlink_map.get(int.from_bytes(header[kind_at:], "little"))
+    if len(header) < size or message is None:
+        return False
+    end = at + size + header[1]
+    checksum = mavlink.x25crc(data[at + 1 : end] + bytes([message.crc_extra])).crc
+    return data[end : end + 2] == checksum.to_bytes(2, "little")
+
+
+def _times(data: bytes | mmap, offsets: NDArray[np.int64]) -> Floats:
     """A frame whose timestamp was damaged takes a time between those of its neighbours."""
-    stamps_s = np.array([int.from_bytes(data[max(at - 8, 0) : at]) / 1e6 for at in offsets])
+    stamps = sliding_window_view(np.frombuffer(data, np.uint8), _STAMP_BYTES)
+    stamps_s = stamps[(offsets - _STAMP_BYTES).clip(0)].view(">u8")[:, 0] / 1e6
     middle_s = np.sort(stamps_s)[len(stamps_s) // 2]
     good = (np.abs(stamps_s - middle_s) < _SAME_LOG_S) & (stamps_s < _LAST_UNIX_S)
     if 2 * good.sum() < len(offsets):
@@ -145,21 +197,5 @@ def _times(data: bytes | mmap, offsets: list[int]) -> list[float]:
         # Stamps that tick along are good however far off: a computer's clock is set in flight.
         ticking = (before <= own) & (own <= after) & (before < after) & (after - before < 10)
         good |= np.convolve(ticking & (after < _LAST_UNIX_S), [1, 1, 1]) > 0
-        good[1:-1] &= ~((np.abs(after - before) < 5) & (np.abs(own - before) > 10))
-    return np.interp(offsets, np.array(offsets)[good], stamps_s[good]).tolist()
-
-
-def _positions(
-    data: bytes | mmap, moments: list[tuple[int, float]], fixes: list[int]
-) -> list[Position | None]:
-    positions: list[Position | None] = []
-    last, seen, decoded_s = None, 0, -np.inf
-    for at, time_s in moments:
-        index = bisect(fixes, at)
-        if index > seen and abs(time_s - decoded_s) >= _POSITION_EVERY_S:
-            seen, decoded_s = index, time_s
-            if frame := _frame(data, fixes[index - 1]):
-                latitude, longitude = frame.unpack(_LATITUDE_LONGITUDE[frame.kind])
-                last = position_at(latitude / 1e7, longitude / 1e7) or last
-        positions.append(last)
-    return positions
+        good &= ~lone_stamps(stamps_s) | (good.sum() < 3)
+    return np.interp(offsets, offsets[good], stamps_s[good])

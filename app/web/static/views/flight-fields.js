@@ -1,0 +1,43 @@
+// The options of a flight's review, for a first one and for one again.
+
+import { choice, field, fieldRow, folded, lines, linesField, numberField } from "../fields.js";
+
+export const tagFields = ({ site, airframe }) =>
+  fieldRow(
+    field("Site", "site", { value: site, maxlength: 64 }),
+    field("Airframe", "airframe", { value: airframe, maxlength: 64 }),
+  );
+
+export function reviewFields(radios, given = {}) {
+  const usual = { placeholder: "The radio's" };
+  const columns = linesField("Columns", "column", {
+    hint: "Of a table, one a line, such as time_s=Clock (ms)",
+  });
+  columns.querySelector("textarea").value = given.column?.join("\n") ?? "";
+  const ends = [["", "From the log"], "aircraft", "ground"];
+  return [
+    choice("Radio", "radio", [["", "From the log"], ...Object.keys(radios)], { value: given.radio }),
+    folded(
+      "More options",
+      fieldRow(
+        numberField("Power (dBm)", "tx_power_dbm", { ...usual, value: given.tx_power_dbm }),
+        numberField("Frequency (MHz)", "frequency", {
+          ...usual,
+          min: 1,
+          value: given.frequency_hz && given.frequency_hz / 1e6,
+        }),
+      ),
+      fieldRow(
+        choice("Logged at", "local_end", ends, { value: given.local_end }),
+        numberField("Stale after (s)", "stale_after_s", { value: given.stale_after_s ?? 5 }),
+      ),
+      columns,
+    ),
+  ];
+}
+
+export const reviewQuery = ({ frequency, column, ...others }) => ({
+  ...others,
+  frequency_hz: frequency && frequency * 1e6,
+  column: lines(column),
+});

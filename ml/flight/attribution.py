@@ -1,0 +1,158 @@
+"""What a noise reading follows: the throttle, the height, or a place.
+
+All three are fitted together, so each effect is what remains with the others held.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ml.flight.regression import Effect, Regression, thinned
+from ml.flight.track import Floats, Quantity, Track
+
+_LEAST_SAMPLES = 30
+_SIGMAS = 3.0
+_SEARCH_SIGMAS = 5.0  # for the best of some thousand candidates
+_HELD_SIGMAS = 2.0  # from which an effect too weak to report still corrects the other's size
+# What may drive the noise, the best first, and the least span over which its effect can show.
+_DRIVERS: dict[str, dict[Quantity, float]] = {
+    "throttle": {"throttle_pct": 15, "current_a": 2},
+    "height": {"height_m": 10},
+}
+_LOW_PERCENTILE, _TOP_PERCENTILE = 3, 99
+# Noise may grow evenly, late or early. Most of a town's comes into view in the first 30 m.
+_CURVES = (
+    lambda share: share,
+    lambda share: share**2,
+    lambda share: np.expm1(-3 * share) / np.expm1(-3),
+    lambda share: np.expm1(-8 * share) / np.expm1(-8),
+)
+_CURVE_PENALTY = 4.0  # in residual variances: what a bent curve must gain over a straight one
+_RADII_M = (15, 25, 40, 65, 100, 160, 250, 400)
+_MOST_CENTRES = 250
+_MOST_PATCHES = 3
+_TOUCHING = 0.002
+
+
+class Rise(NamedTuple):
+    """From `low` to `high` of a quantity."""
+
+    effect: Effect
+    quantity: Quantity
+    low: float
+    high: float
+
+
+class Place(NamedTuple):
+    effect: Effect
+    latitude_deg: float
+    longitude_deg: float
+    radius_m: float
+    distance_m: float
+    raised_count: int
+    pass_count: int
+    recurs: bool
+
+
+@dataclass
+class Attribution:
+    tested: list[str] = field(default_factory=list)  # of `throttle` and `height`
+    rises: dict[str, Rise] = field(default_factory=dict)
+    in_flight: Effect | None = None  # of both together, where they cannot be told apart
+    places: list[Place] = field(default_factory=list)
+
+
+def attribute(track: Track, values: Floats, least: float, drift: float) -> Attribution:
+    """Effects of at least `least` that chance cannot explain. See `Regression` for `drift`."""
+    usable, drivers = np.isfinite(values), {}
+    for name, sources in _DRIVERS.items():
+        for quantity, least_span in sources.items():
+            if found := _span(track[quantity][usable], least_span):
+                drivers[name] = (quantity, *found)
+                usable &= np.isfinite(track[quantity])
+                break
+    index = thinned(track.times_s, usable)
+    if len(index) < _LEAST_SAMPLES:
+        return Attribution()
+    regression = Regression(track.times_s[index], values[index], drift)
+    shares = {
+        name: ((track[quantity][index] - low) / (high - low)).clip(0, 1.5)
+        for name, (quantity, low, high) in drivers.items()
+    }
+    result, patches = Attribution(list(drivers)), dict[str, Floats]()
+    while len(patches) < _MOST_PATCHES:
+        terms = _curved(regression, shares, patches) | patches
+        patch = regression.best_patch(terms, _neighbourhoods(track, index))
+        if patch is None or patch.effect.sigmas < _SEARCH_SIGMAS or patch.effect.size < least:
+            break
+        at = index[int(patch.label[0])]
+        where = track["latitude_deg"][at], track["longitude_deg"][at], patch.label[1]
+        counts = len(patch.raised), len(patch.passes), patch.recurs
+        # One that touches an earlier patch only mends that one's shape.
+        if all((earlier * patch.weights).max() < _TOUCHING for earlier in patches.values()):
+            result.places.append(Place(patch.effect, *where, track.distance_m[at], *counts))
+        weights = patch.weights
+        if not patch.recurs:  # a burst in time, which the other passes did not meet
+            weights = np.zeros(len(index))
+            for span in patch.raised:
+                weights[span] = patch.weights[span]
+        patches[f"patch {len(patches)}"] = weights
+
+    terms = _curved(regression, shares, patches)
+    effects = regression.effects(terms | patches, *([tuple(terms)] * (len(terms) > 1)))
+    if shown := [name for name in terms if effects[name].sigmas >= _SIGMAS]:
+        held = {name: shares[name] for name in terms if effects[name].sigmas >= _HELD_SIGMAS}
+        sizes = regression.effects(_curved(regression, held, patches) | patches)
+        result.rises = {n: Rise(sizes[n], *drivers[n]) for n in shown if sizes[n].size >= least}
+    both = effects.get("throttle+height")
+    if both and not shown and both.sigmas >= _SEARCH_SIGMAS and both.size >= least:
+        result.in_flight = both
+    return result
+
+
+def _span(values: Floats, least_span: float) -> tuple[float, float] | None:
+    """From idle to near the top, however long the aircraft stood idle."""
+    known = values[np.isfinite(values)]
+    if len(known) < len(values) / 2 or not len(known):
+        return None
+    low = max(np.percentile(known, _LOW_PERCENTILE), 0)
+    active = known[known > low + least_span / 3]
+    high = np.percentile(active, _TOP_PERCENTILE) if len(active) >= _LEAST_SAMPLES / 3 else low
+    return (float(low), float(high)) if high - low >= least_span else None
+
+
+def _curved(
+    regression: Regression, shares: dict[str, Floats], others: dict[str, Floats]
+) -> dict[str, Floats]:
+    def terms(curves: tuple[int, ...]) -> dict[str, Floats]:
+        return {name: _CURVES[n](shares[name]) for name, n in zip(shares, curves, strict=True)}
+
+    def cost(curves: tuple[int, ...]) -> float:
+        residuals = regression.residuals([*terms(curves).values(), *others.values()])
+        deviance = len(residuals) * np.log(np.var(residuals) + 1e-9)
+        return float(deviance + _CURVE_PENALTY * np.count_nonzero(curves))
+
+    return terms(min(product(range(len(_CURVES)), repeat=len(shares)), key=cost))
+
+
+def _neighbourhoods(
+    track: Track, index: NDArray[np.intp]
+) -> Iterator[tuple[Floats, NDArray[np.float32]]]:
+    """Round patches along the track, with soft edges and with sharp ones."""
+    where = (track.east_m[index] + 1j * track.north_m[index]).astype(np.complex64)
+    fixed = np.flatnonzero(np.isfinite(where))
+    if len(fixed) < _LEAST_SAMPLES:
+        return
+    flown_m = np.cumsum(np.abs(np.diff(where[fixed], prepend=where[fixed[0]])))
+    steps_m = np.arange(0, flown_m[-1], max(flown_m[-1] / _MOST_CENTRES, _RADII_M[0] / 2))
+    centres = fixed[np.unique(np.searchsorted(flown_m, steps_m))]
+    squares = np.nan_to_num(np.abs(where - where[centres, None]) ** 2, nan=1e12)
+    for radius_m in _RADII_M if len(centres) else ():
+        labels = np.c_[centres, np.full(len(centres), radius_m)].astype(float)
+        reach = np.minimum(squares / radius_m**2, 30)
+        yield labels, np.exp2(-reach)
+        yield labels, 1 / (1 + np.square(np.square(np.square(reach))))

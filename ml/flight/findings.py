@@ -1,0 +1,200 @@
+"""What a flight says about noise, at the radios and at the GNSS receiver, in plain words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ml.flight.attribution import Attribution, Place, Rise, attribute
+from ml.flight.history import History, least, median, most, quiet_level, rounded
+from ml.flight.log import LinkEnd
+from ml.flight.regression import Effect
+from ml.flight.track import GNSS_NOISE, Aircraft, Quantity, Series, Track, usual_step
+
+_LEAST_RISE_DB, _NOISE_DRIFT_DB = 5.0, 0.7
+# Two sound radios differ by a few dB, and by more where both are very quiet.
+_NOISY_DBM, _NOISY_EXCESS_DB, _QUIET_EXCESS_DB = -100.0, 10.0, 15.0
+_LEAST_SAMPLES = 10
+JAMMING_GUIDELINE = 40  # PX4's, for the u-blox indicator, which runs from 0 to 255
+_JAMMING_REPORTED = 2  # the receiver's `jamming_state` from which it warns
+_BROADBAND_RISE = 1.5  # of `noise_per_ms` over its own quiet level
+_GNSS_READINGS: tuple[Quantity, ...] = ("jamming_state", "noise_per_ms", "jamming_indicator")
+_SUSTAINED_S = 5.0
+_LEAST_GNSS_RISE, _GNSS_DRIFT = 15.0, 3.0
+
+_UNITS = {"throttle_pct": "% throttle", "current_a": " A", "height_m": " m"}
+_MEANING = {"throttle": "the aircraft itself", "height": "the surroundings"}
+_ADVICE = {
+    "throttle": "Move the antenna away from the motors, the ESCs and their leads. Twist the power "
+    "leads, add a low-ESR capacitor and ferrites, and run the motors on the ground to compare.",
+    "height": "More transmitters come into view with height. Try another band or set of channels, "
+    "put a band-pass filter before the aircraft's radio, or fly lower here.",
+    "in_flight": "Run the motors on the ground, and hold two heights at the same throttle.",
+    "place": "Look for a mast, a roof antenna or a power line there. Plan routes around it, or "
+    "survey the band there and move to clear channels.",
+    "aircraft": "Switch the camera, the video transmitter, the computer and each regulator off in "
+    "turn while you watch the noise. Move the radio and its antenna away from the culprit.",
+    "ground": "Move the ground radio away from laptops, USB 3 ports, chargers and other "
+    "transmitters, on a longer cable with a ferrite.",
+    "gnss": "Switch cameras, USB 3 devices and computers off in turn while you watch the reading. "
+    "Raise the antenna on a mast over a ground plane. If nothing on board moves it, suspect the "
+    "site.",
+}
+
+
+@dataclass(frozen=True)
+class FlightFinding:
+    kind: str
+    size_db: float | None
+    detail: str
+    advice: str
+    end: LinkEnd | None = None
+    latitude_deg: float | None = None
+    longitude_deg: float | None = None
+    radius_m: float | None = None
+
+
+def noise_findings(history: History) -> tuple[list[FlightFinding], list[Place]]:
+    """The findings, and each place where the noise rose, even if it was passed only once."""
+    heard = {
+        name: end
+        for name, end in history.ends.items()
+        if end.measures_noise and np.isfinite(end.noise_dbm).sum() >= _LEAST_SAMPLES
+    }
+    if not heard:
+        return [], []
+    name = next(iter(heard))  # the aircraft's, if it reports noise
+    noise_dbm = np.where(history.lost, np.nan, heard[name].noise_dbm)
+    found = attribute(history.track, noise_dbm, _LEAST_RISE_DB, _NOISE_DRIFT_DB)
+    subject = f"The {name}'s noise" if len(heard) > 1 else "The noise"
+    findings = [
+        FlightFinding(kind, rounded(size), detail, _ADVICE[source], name, *where)
+        for source, size, detail, where in _in_words(found, subject, " dB")
+        for kind in [_KINDS[source]]
+    ]
+    if len(heard) > 1:
+        findings += _noisy_end({name: end.noise_floor_dbm for name, end in heard.items()})
+    return findings, found.places
+
+
+_KINDS = {
+    "throttle": "noise_with_throttle",
+    "height": "noise_with_height",
+    "in_flight": "noise_in_flight",
+    "place": "noise_at_place",
+}
+
+
+def _noisy_end(floors_dbm: dict[LinkEnd, float]) -> list[FlightFinding]:
+    quiet, noisy = sorted(floors_dbm, key=floors_dbm.__getitem__)
+    excess_db = floors_dbm[noisy] - floors_dbm[quiet]
+    if excess_db < (_NOISY_EXCESS_DB if floors_dbm[noisy] > _NOISY_DBM else _QUIET_EXCESS_DB):
+        return []
+    detail = (
+        f"The {noisy}'s noise is {excess_db:.0f} dB over the {quiet}'s from the start, even at its "
+        f"quietest: {floors_dbm[noisy]:.0f} dBm against {floors_dbm[quiet]:.0f} dBm. In free "
+        f"space that divides the range by {10 ** (min(excess_db, 100) / 20):.0f}."
+    )
+    return [FlightFinding(f"noisy_{noisy}", rounded(excess_db), detail, _ADVICE[noisy], noisy)]
+
+
+def size_in_words(effect: Effect, unit: str) -> str:
+    """With its 95% interval."""
+    return f"{effect.size:.0f} ± {max(2 * effect.error, 1):.0f}{unit}"
+
+
+def _in_words(
+    found: Attribution, subject: str, unit: str
+) -> list[tuple[str, float, str, tuple[float | None, ...]]]:
+    """The source, size, sentence and position of each effect."""
+    said: list[tuple[str, float, str, tuple[float | None, ...]]] = [
+        (name, rise.effect.size, f"{subject} {_rise_in_words(name, rise, found, unit)}", ())
+        for name, rise in found.rises.items()
+    ]
+    if both := found.in_flight:
+        detail = (
+            f"{subject} is {size_in_words(both, unit)} higher in flight. Throttle and height rose "
+            "together, so this flight cannot tell the aircraft's own noise from the surroundings'."
+        )
+        said.append(("in_flight", both.size, detail, ()))
+    for place in found.places:
+        if place.recurs:
+            out = f", {place.distance_m:.0f} m out" if np.isfinite(place.distance_m) else ""
+            detail = (
+                f"{subject} rises by {size_in_words(place.effect, unit)} within about "
+                f"{place.radius_m:.0f} m of {place.latitude_deg:.5f}, {place.longitude_deg:.5f}"
+                f"{out}. It did so on {place.raised_count} of {place.pass_count} passes."
+            )
+            where = rounded(place.latitude_deg, 7), rounded(place.longitude_deg, 7), place.radius_m
+            said.append(("place", place.effect.size, detail, where))
+    return said
+
+
+def _rise_in_words(name: str, rise: Rise, found: Attribution, unit: str) -> str:
+    other = "height" if name == "throttle" else "throttle"
+    evidence = f"That holds at equal {other}, which points to {_MEANING[name]}."
+    if other not in found.tested:
+        evidence = (
+            f"That suggests {_MEANING[name]}, but the log shows no change of {other}, whose share "
+            "is therefore not known."
+        )
+    return (
+        f"rises by {size_in_words(rise.effect, unit)} from {rise.low:.0f} to {rise.high:.0f}"
+        f"{_UNITS[rise.quantity]}{' of height' * (name == 'height')}. {evidence}"
+    )
+
+
+def gnss_findings(aircraft: Aircraft) -> list[FlightFinding]:
+    """The indicator shows narrow interferers, and `noise_per_ms` wide ones. Neither is in dB."""
+    signs, raised = [], None
+    state, noise, jamming = (aircraft.get(name, Series.of([], [])) for name in _GNSS_READINGS)
+    if seconds := _sustained_s(state, state.values >= _JAMMING_REPORTED):
+        signs.append(f"The GNSS receiver itself reported jamming for {seconds:.0f} s.")
+    quiet = quiet_level(*noise) or np.nan
+    if seconds := _sustained_s(noise, over := noise.values > _BROADBAND_RISE * quiet):
+        raised = noise
+        signs.append(
+            f"The GNSS noise per ms rose from {quiet:.0f} to {median(noise.values[over]):.0f} "
+            f"for {seconds:.0f} s, as it does under wideband noise."
+        )
+    if seconds := _sustained_s(jamming, over := jamming.values > JAMMING_GUIDELINE):
+        raised = jamming
+        signs.append(
+            f"The GNSS jamming indicator stood near {median(jamming.values[over]):.0f} for "
+            f"{seconds:.0f} s, and reached {jamming.values.max():.0f}. PX4's guideline is "
+            f"{JAMMING_GUIDELINE} or less."
+        )
+    if not signs:
+        return []
+    advice, where = _ADVICE["gnss"], tuple[float | None, ...]()
+    if raised:
+        track = Track.at(aircraft, raised.times_s)
+        found = attribute(track, raised.values, _LEAST_GNSS_RISE, _GNSS_DRIFT)
+        for source, _, detail, place in _in_words(found, "It", ""):
+            signs.append(detail)
+            where = place or where
+            advice = _ADVICE[source] if source in ("throttle", "in_flight") else advice
+    return [FlightFinding("gnss_interference", None, " ".join(signs), advice, "aircraft", *where)]
+
+
+def _sustained_s(series: Series, is_raised: NDArray[np.bool_]) -> float:
+    """The time in runs that are no blip: of three readings and 5 s, or of most of the log."""
+    step_s = usual_step(series.times_s)
+    counts = np.diff(np.flatnonzero(np.diff(np.r_[0, is_raised, 0])).reshape(-1, 2))
+    lasting = (counts >= 3) & ((counts * step_s >= _SUSTAINED_S) | (2 * counts > len(is_raised)))
+    return float(counts[lasting].sum() * step_s)
+
+
+def gnss_summary(aircraft: Aircraft) -> dict[str, float | None] | None:
+    if not aircraft.keys() & GNSS_NOISE:
+        return None
+    names: tuple[Quantity, ...] = (*GNSS_NOISE, "satellites")
+    jamming, noise, satellites = (
+        aircraft[n].values if n in aircraft else np.zeros(0) for n in names
+    )
+    return {
+        "median_jamming_indicator": rounded(median(jamming)),
+        "max_jamming_indicator": rounded(most(jamming)),
+        "median_noise_per_ms": rounded(median(noise)),
+        "min_satellites": rounded(least(satellites)),
+    }

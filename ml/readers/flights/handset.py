@@ -1,0 +1,261 @@
+"""CSV logs of EdgeTX, OpenTX and Ethos handsets.
+
+The handset is the local end (`TRSS`, `TSNR`, `TQly`) and the aircraft the remote one. Radios give
+the same headers different meanings, so the radio is settled before any column is read.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise, takewhile
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ml.errors import InputError
+from ml.flight.radios import built_in_radios
+from ml.flight.track import Floats
+from ml.readers.flights.aircraft import add_aircraft, optional, split_mapping
+from ml.readers.flights.clock import row_times, split_clock, steady_rows, usable_rows
+from ml.readers.flights.log import RECEIVER, RawLog, samples_of
+from ml.readers.flights.shifted import realigned
+from ml.readers.table import Records
+from ml.readers.table.columns import split_unit
+from ml.readers.table.layout import Table
+from ml.readers.table.records import read_records
+from ml.readers.table.units import key
+
+# EdgeTX's names, and those of Ethos.
+_SENSORS = {
+    "1rss": ("rx rssi1",),
+    "2rss": ("rx rssi2",),
+    "rqly": ("rx quality",),
+    "rsnr": ("rx snr",),
+    "ant": ("antenna",),
+    "rfmd": ("rf mode",),
+    "trss": ("tx rssi",),
+    "tqly": ("tx quality",),
+    "tsnr": ("tx snr",),
+    "rssi": (),
+    "rssi 2.4g": (),
+    "rssi 900m": (),
+    "vfr": (),
+    "vfr 2.4g": (),
+    "vfr 900m": (),
+}
+COLUMNS = [replace(optional(name, *ethos), low=-255, high=255) for name, ethos in _SENSORS.items()]
+
+_HEARD = ("1rss", "2rss", "rqly", "rssi", "vfr")
+_BANDS = ("", " 2.4g", " 900m")
+_STICKS = ("rud", "ele", "thr", "ail", "rudder", "elevator", "throttle", "aileron")
+_OWN_HEADERS = {"1rss", "rxrssi1", "rqly", "rxquality", "vfr", "rssi24g", "rssi900m"}
+_NO_READING_DBM, _NO_SNR = -126, 127
+_MLRS_MODES, _CROSSFIRE_MODES = {1, 19, 31, 111, 255}, {0, 1, 2, 3}
+_LORA_SNR_CEILING_DB = 20
+_CLEAR_OF_NOISE_DBM = -80  # where Crossfire's SNR is well over that ceiling
+_FROZEN_S = 5.0
+_CHANGES_BEFORE = 10
+_FULL_QUALITY_PCT = 90
+_FILLING_S = 15.0
+
+
+def is_handset_log(table: Table, mapping: Mapping[str, str]) -> bool:
+    """`RSSI` alone could head any table, so it counts only beside a stick or as FrSky heads it."""
+    headers = set(table.headers.values())
+    names = {*map(_name, headers), *(key(meaning) for meaning in mapping if key(meaning) != "rssi")}
+    sticks = names & set(_STICKS) - {"thr", "throttle"}
+    is_frsky = {"Date", "Time", "RSSI(dB)"} <= headers and not names & {"noise", "snr"}
+    return bool(names & _OWN_HEADERS or ("rssi" in names and (sticks or is_frsky)))
+
+
+def read_handset_log(table: Table, radio: str | None, mapping: Mapping[str, str]) -> RawLog:
+    table = _merged(realigned(table))
+    of_aircraft, mapping = split_mapping(mapping)
+    of_clock, mapping = split_clock(mapping)
+    times_s, zero_at = row_times(table, of_clock, ticks=True)
+    names = set(map(_name, table.headers.values()))
+    is_crsf = bool({*names, *map(key, mapping)} & {"1rss", "rxrssi1"})
+    # The other radios put words and other units in the remaining columns.
+    columns = [c for c in COLUMNS if is_crsf or c.meaning.startswith(_HEARD)]
+    records = read_records(table, columns, mapping)
+    for name, values in records.values.items():
+        if is_crsf and name in ("rqly", "tqly"):
+            records.reject((values < 0) | (values > 100), f"{name} is no percentage")
+        if is_crsf:
+            records.reject(values % 1 > 0, f"{records.headers[name]} is not a whole number")
+    good = usable_rows(records, times_s)
+
+    found = _crsf_radio(records) if is_crsf else _other_radio(records, names)
+    if found is None and radio is None:
+        raise InputError(
+            "ExpressLRS, Crossfire and mLRS log the same sensors, and this log lacks what tells "
+            "them apart: RSNR and TSNR on a strong signal. Give `radio`: elrs, crossfire or mlrs.",
+            code="radio_unknown",
+        )
+    kind = (radio if radio in built_in_radios() else found) or ""
+    readings = _crsf(records, kind, times_s) if is_crsf else _other(records, kind)
+    quality = readings["remote_quality_pct"]
+    heard = [np.nan_to_num(records.numbers(n)) for n in _SENSORS if n.startswith(_HEARD)]
+    # A receiver's RSSI on its own scale moves too seldom to show a freeze.
+    frozen = _frozen(table, times_s, quality >= _FULL_QUALITY_PCT) & (
+        "receiver_rssi" not in readings
+    )
+    silent = ~np.any(heard, axis=0)
+    if (frozen & ~silent).any():
+        records.notes.append("The handset repeated its last readings, as it does on a loss.")
+    lost = (quality == 0) | silent | frozen
+    log = RawLog("edgetx", radio=found or radio, zero_at=zero_at, notes=records.notes)
+    times_s = steady_rows(times_s, good, log.notes)
+    readings["tx_power_dbm"] = add_aircraft(log, table, of_aircraft, times_s, good & ~lost)
+    log.times_s = times_s[good].tolist()
+    log.samples = samples_of({n: values[good] for n, values in (readings | {"lost": lost}).items()})
+    return log
+
+
+def _crsf_radio(records: Records) -> str | None:
+    """Which of the radios that speak the CRSF protocol, or None if the log cannot tell.
+
+    mLRS sends no SNR for the uplink, and a percentage as `2RSS`. ExpressLRS sends an SNR for both
+    directions in its LoRa modes, and for neither in the others.
+    """
+    linked = records.good & (np.nan_to_num(records.numbers("1rss")) != 0)
+    first, second, modes, up, down = (
+        records.numbers(name)[linked] for name in ("1rss", "2rss", "rfmd", "rsnr", "tsnr")
+    )
+
+    def mostly(where: NDArray[np.bool_], share: float = 0.95) -> bool:
+        return bool(where.sum() > share * len(where))
+
+    if mostly(np.isin(modes, list(_MLRS_MODES))) and not np.nan_to_num(up).any():
+        if mostly((first < 0) & (second > 0), 0.5) or mostly(modes == 111):
+            return "mlrs"
+        if "rsnr" in records and (np.nan_to_num(down).any() or mostly(modes == 1)):
+            return "mlrs"
+        if "rsnr" in records and "tsnr" in records:
+            return "elrs"
+        if not mostly(modes == 1):
+            return None
+    if "rfmd" in records and not mostly(np.isin(modes, list(_CROSSFIRE_MODES))):
+        return "elrs"
+    snr_db = np.fmax(_snr(up), _snr(down))
+    if mostly(snr_db > _LORA_SNR_CEILING_DB, 0.02) or mostly(first > 0, 0.5):
+        return "crossfire"
+    clips = np.isfinite(snr_db) & (_dbm(first) > _CLEAR_OF_NOISE_DBM)
+    return "elrs" if clips.any() or "rfmd" not in records or not linked.any() else None
+
+
+def _other_radio(records: Records, names: set[str]) -> str:
+    if names & {"frat", "rfmd", "tlat"}:
+        return "ghost"
+    if "rqly" in records and (names & {"rnse", "rsnr"} or not (records.numbers("rssi") > 0).any()):
+        return "flysky"
+    if (records.numbers("rssi") < 0).any():
+        return "generic"
+    return RECEIVER if records.units.get("rssi") == "%" else "frsky"
+
+
+def _crsf(records: Records, radio: str, times_s: Floats) -> dict[str, Floats]:
+    downlink = records.numbers("tqly")
+    rssi = _dbm(records.numbers("1rss")) if radio == "mlrs" else _active_antenna(records)
+    return {
+        "remote_rssi_dbm": rssi,
+        "remote_snr_db": _snr(records.numbers("rsnr")),
+        "remote_quality_pct": _once_filled(records.numbers("rqly"), times_s),
+        "rssi_dbm": _dbm(records.numbers("trss")),
+        "snr_db": _snr(records.numbers("tsnr")),
+        # With the uplink still reported, 0 is a window that has not filled yet.
+        "quality_pct": np.where(downlink > 0, _once_filled(downlink, times_s), np.nan),
+        "rf_mode": records.numbers("rfmd"),
+    }
+
+
+def _other(records: Records, radio: str) -> dict[str, Floats]:
+    """Through a multi-module, FrSky's `RQly` is the chip's own indicator, and no percentage."""
+    rssi, frames_pct = (
+        np.fmax.reduce([records.numbers(name + band) for band in _BANDS])
+        for name in ("rssi", "vfr")
+    )
+    if radio in ("frsky", RECEIVER):
+        return {"receiver_rssi": rssi, "remote_quality_pct": _if_reported(frames_pct).clip(0, 100)}
+    readings = {"remote_quality_pct": records.numbers("rqly").clip(0, 100)}
+    if radio != "flysky" or not (rssi > 0).any():  # FlySky's RSSI is in dBm only where negative
+        readings["remote_rssi_dbm"] = _dbm(rssi)
+    return readings
+
+
+def _name(header: str) -> str:
+    return key(split_unit(header)[0])
+
+
+def _merged(table: Table) -> Table:
+    """One column per sensor, though a later header may give it another unit."""
+    first: dict[str, int] = {}
+    cells: dict[int, pl.Series] = {}
+    for position, header in table.headers.items():
+        kept = first.setdefault(_name(header), position)
+        column = table.cells[position]
+        cells[kept] = cells[kept].fill_null(column) if kept in cells else column
+    return replace(table, headers={p: table.headers[p] for p in cells}, cells=cells)
+
+
+def _if_reported(values: Floats) -> Floats:
+    return values if np.nan_to_num(values).any() else np.full_like(values, np.nan)
+
+
+def _once_filled(quality: Floats, times_s: Floats) -> Floats:
+    """Quality counts the last so many packets, so it climbs from 0 when the link first comes up."""
+    first, full = np.argmax(quality > 0), np.argmax(quality >= _FULL_QUALITY_PCT)
+    climbs = (np.diff(quality[first:full]) >= 0).all()
+    if 0 < first < full and climbs and times_s[full] - times_s[first] < _FILLING_S:
+        return np.r_[quality[:first], np.full(full - first, np.nan), quality[full:]]
+    return quality
+
+
+def _dbm(logged: Floats) -> Floats:
+    """RSSI is logged negative, positive, or as an unsigned byte."""
+    dbm = np.where(logged > 130, logged - 256, -np.abs(logged))
+    return np.where((dbm == 0) | (dbm <= _NO_READING_DBM), np.nan, dbm)
+
+
+def _snr(logged: Floats) -> Floats:
+    return _if_reported(np.where(logged == _NO_SNR, np.nan, logged))
+
+
+def _active_antenna(records: Records) -> Floats:
+    """The idle antenna's column is out of date. Crossfire puts other things in `ANT`."""
+    logged = records.numbers("1rss"), records.numbers("2rss")
+    antenna, rssi = records.numbers("ant"), np.fmax(*map(_dbm, logged))
+    used = set(antenna[np.isfinite(rssi) & np.isfinite(antenna)].tolist())
+    changes = [np.count_nonzero(np.nan_to_num(np.diff(values))) for values in logged]
+    # Newer EdgeTX counts from 1. Where only 1 is seen, it is the antenna whose column moves.
+    first = int(2 in used or (used == {1} and changes[0] > changes[1]))
+    if used <= {first, first + 1}:
+        for index, values in enumerate(logged, first):
+            rssi = np.where((antenna == index) & (np.abs(values) > 0), _dbm(values), rssi)
+    return rssi
+
+
+def _frozen(table: Table, times_s: Floats, healthy: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Rows in which no sensor has moved for far longer than was usual just before.
+
+    A healthy link on a parked aircraft can hold still too, so that takes more evidence.
+    """
+    sensors = takewhile(lambda p: _name(table.headers[p]) not in _STICKS, table.headers)
+    changed = np.zeros(len(times_s), bool)
+    for position in sensors:
+        if _name(table.headers[position]) not in ("date", "time", "txbat"):
+            cells = table.cells[position]
+            changed |= cells.ne_missing(cells.shift()).to_numpy()
+    starts = np.flatnonzero(changed).tolist()
+    frozen = np.zeros(len(times_s), bool)
+    stillest_rows = 0  # in rows, since a pause in the log is no freeze
+    for count, (start, stop) in enumerate(pairwise([*starts, len(times_s)])):
+        if not times_s[stop - 1] - times_s[start] >= _FROZEN_S:
+            continue
+        if count >= _CHANGES_BEFORE // (1 if stillest_rows else 2):
+            usual_rows = np.median(np.diff(starts[max(count - _CHANGES_BEFORE, 0) : count + 1]))
+            least_rows = 5 * (max(2 * usual_rows, stillest_rows) if healthy[start] else usual_rows)
+            frozen[start + 1 : stop] = stop - start >= least_rows
+        if healthy[start] and not frozen[stop - 1]:
+            stillest_rows = max(stillest_rows, stop - start)
+    return frozen
