@@ -58,12 +58,8 @@ def start_review_again(ctx: Context, flight_id: str, options: ReviewOptions) -> 
 
 @job_kind("flight.review", FlightUpload, queue="inference")
 def review_flight(work: Work, wanted: FlightUpload) -> Finish:
-    from ml.readers.archive import is_archive
-    from ml.readers.span import on_disk
-    from ml.readers.table.formats import is_workbook
-
     skipped: list[Json] = []
-    if is_archive(work.upload) and not is_workbook(on_disk(work.upload)):
+    if _holds_logs(work.upload):
         reviewed = _review_archive(work, wanted, skipped)
     else:
         reviewed = [_review(work, work.upload, wanted.filename, wanted)]
@@ -96,6 +92,14 @@ def review_flight_again(work: Work, wanted: ReviewAgain) -> Finish:
     return finish
 
 
+def _holds_logs(path: Path) -> bool:
+    from ml.readers.archive import is_archive
+    from ml.readers.span import on_disk
+    from ml.readers.table.formats import is_workbook
+
+    return is_archive(path) and not is_workbook(on_disk(path))
+
+
 def _review_archive(work: Work, wanted: FlightUpload, skipped: list[Json]) -> list[_Reviewed]:
     """A file that is no log spoils nothing, unless none is one."""
     from ml.readers.archive import unpack
@@ -111,6 +115,8 @@ def _review_archive(work: Work, wanted: FlightUpload, skipped: list[Json]) -> li
         with path.open("wb") as file:
             file.writelines(members[name].blocks())
         try:
+            if _holds_logs(path):
+                raise InputError("It is an archive itself. Unpack it, or send it on its own.")
             reviewed.append(_review(work, path, name, wanted))
             reviewed[-1].stored[service.LOG] = work.ctx.files.put(path)
         except (InputError, LimitError) as error:

@@ -44,8 +44,8 @@ class Diagnosis:
             levels[f"{name}_signal_dbm"] = end.signal_dbm
             levels[f"{name}_noise_dbm"] = end.noise_dbm * (1 if end.measures_noise else np.nan)
             levels[f"{name}_quality_pct"] = end.quality_pct
-        for name, values in levels.items():
-            columns[name] = listed(Series(history.times_s, values).at(times_s, fresh_s=0))
+        for column, values in levels.items():
+            columns[column] = listed(Series(history.times_s, values).at(times_s, fresh_s=0))
         return columns
 
     def track(self) -> dict[str, Floats]:

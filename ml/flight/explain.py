@@ -109,7 +109,7 @@ def _harm(end: EndHistory, span: slice, radio: Radio) -> tuple[float, ...]:
     threat = radio_threat(radio, margin_db, rounded(quality_pct), None, None)
     poor_pct = quality_pct if quality_pct < radio.quality_cuts_pct[0] else 100
     has_readings = threat is not None or np.isfinite(end.signal_dbm[span]).any()
-    return has_readings, SEVERITY[threat or "stable"], -poor_pct, -(margin_db or 0)
+    return bool(has_readings), SEVERITY[threat or "stable"], -poor_pct, -(margin_db or 0)
 
 
 def _worst(history: History, name: LinkEnd, span: slice, radio: Radio) -> int:

@@ -108,8 +108,8 @@ class LinkBudget:
                 None,
                 f"The usual margin would run out at about {range_m:,.0f} m, and dips come sooner. "
                 f"This flight went out to {flown_m:,.0f} m.",
-                f"Stay within {range_m / 3:,.0f} m, which leaves 10 dB for dips. Each 6 dB from "
-                "antennas, power, a slower air rate or less noise doubles the range.",
+                f"Stay within {round(range_m / 3, -1):,.0f} m, which leaves 10 dB for dips. Each "
+                "6 dB from antennas, power, a slower air rate or less noise doubles the range.",
             )
 
     def _nulls(self) -> Iterator[FlightFinding]:

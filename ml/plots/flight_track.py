@@ -16,7 +16,7 @@ def track_figure(track: Mapping[str, Floats], cuts_db: Sequence[float]) -> Figur
     """`track` holds the columns of `Diagnosis.track`."""
     distance_m = track["slant_range_m"]
     measured = (distance_m >= 1) & np.isfinite(track["signal_dbm"])
-    figure, (above, *beside) = new_figure(1, 1 + measured.any(), (10, 4.4))
+    figure, (above, *beside) = new_figure(1, 1 + bool(measured.any()), (10, 4.4))
     _draw_map(above, track, cuts_db)
     for axes in beside:
         signal_dbm, order = track["signal_dbm"][measured], np.argsort(distance_m[measured])

@@ -121,7 +121,7 @@ def disturbance_shares(
     """From 0 to 1. A place is where the aircraft is at `at_s`, and halves at `radius_m`."""
     if kind == "place":
         where = track.east_m + 1j * track.north_m
-        at = min(np.searchsorted(track.times_s, at_s), len(where) - 1)
+        at = min(int(np.searchsorted(track.times_s, at_s)), len(where) - 1)
         return np.nan_to_num(np.exp2(-((np.abs(where - where[at]) / radius_m) ** 2)))
     values = np.nan_to_num(track["throttle_pct" if kind == "throttle" else "height_m"]).clip(0)
     return values / max(values.max(), 1)

@@ -174,20 +174,30 @@ def test_a_flight_s_timeline_zooms_by_keyboard_and_mouse(page, flight_log):
     expect(readout(page, "Worst threat")).to_have_text("Lost")
     expect_text_stays_text(page)
 
-    margin, noise = (page.get_by_role("img", name=name) for name in ("Fade margin", "Noise rise"))
+    margin, noise = (page.get_by_role("img", name=name) for name in ("Fade margin", "Level"))
     first_tick = noise.locator("text").first
-    expect(first_tick).to_have_text("0")
+    start = first_tick.text_content()
     margin.press("+")
-    expect(first_tick).not_to_have_text("0")
+    expect(first_tick).not_to_have_text(start)
     for _ in range(2):
         margin.press("ArrowLeft")
-    expect(first_tick).to_have_text("0")
-    margin.drag_to(margin, source_position={"x": 700, "y": 80}, target_position={"x": 200, "y": 80})
-    expect(first_tick).not_to_have_text("0")
+    expect(first_tick).to_have_text(start)
+    margin.drag_to(margin, source_position={"x": 500, "y": 80}, target_position={"x": 200, "y": 80})
+    expect(first_tick).not_to_have_text(start)
     press(page, "Show all")
-    expect(first_tick).to_have_text("0")
+    expect(first_tick).to_have_text(start)
     page.get_by_role("button", name="Zoom to").first.click()
-    expect(first_tick).not_to_have_text("0")
+    expect(first_tick).not_to_have_text(start)
+
+    page.get_by_role("img", name="The track").click(position={"x": 150, "y": 150})
+    expect(page.locator(".map figcaption")).to_contain_text("m up")
+    expect(page.locator(".map .here")).to_be_visible()
+    page.get_by_label("Site").fill(HOSTILE[:60])
+    press(page, "Save")
+    expect(page.locator(".heading")).to_contain_text(f"{HOSTILE[:60]} · Flown on")
+    page.get_by_label("Radio").select_option("mlrs")
+    press(page, "Review again")
+    expect(page.locator(".notes")).to_contain_text("contradicts")
 
 
 def test_a_recording_is_scanned(page):

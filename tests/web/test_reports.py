@@ -63,4 +63,4 @@ def test_a_flight_s_report(service, flight_log, tmp_path):
     report = self_contained(tmp_path / "report.html")
     assert fact(report, "Worst threat") == "Lost"
     events = report.find("h2", string="Events").find_next("tbody").find_all("tr")
-    assert [row.td.text for row in events] == [f"{e.start_s:,.1f}" for e in flight.events]
+    assert [row("td")[1].text for row in events] == [f"{e.start_s:,.1f}" for e in flight.events]

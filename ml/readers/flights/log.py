@@ -40,7 +40,7 @@ class RawLog:
     zero_at: datetime | None = None  # when the log's clock read 0
     notes: list[str] = field(default_factory=list)
 
-    def add(self, name: Quantity, times_s: Floats, values: Floats) -> None:
+    def add(self, name: Quantity, times_s: Floats, values: NDArray[Any]) -> None:
         """The first source of a quantity stands, so add the best one first."""
         if name not in self.aircraft and len((series := Series.of(times_s, values)).values):
             self.aircraft[name] = series

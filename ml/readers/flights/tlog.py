@@ -148,7 +148,7 @@ def _messages(data: bytes | mmap) -> dict[str, _Frames]:
 
 def _checksums_hold(frames: NDArray[np.uint8], crc_extra: int) -> NDArray[np.bool_]:
     """CRC-16/MCRF4XX, of many frames of one length at once."""
-    crc = np.full(len(frames), 0xFFFF, np.uint16)
+    crc: NDArray[Any] = np.full(len(frames), 0xFFFF, np.uint16)
     for octet in (*frames[:, 1:-2].T.copy(), crc_extra):
         mixed = (crc ^ octet) & 0xFF
         mixed = (mixed ^ (mixed << 4)) & 0xFF

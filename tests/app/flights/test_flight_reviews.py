@@ -29,10 +29,15 @@ def test_a_review_gives_events_timeline_plot_and_map(any_service, log):
 
     *_, warning, loss = http.get(f"{route}/events.geojson").json()["features"]
     assert (warning["geometry"]["type"], loss["geometry"]["type"]) == ("LineString", "Point")
-    flown_deg = 1e-4 * (loss["properties"]["start_s"] - 1)
-    assert loss["geometry"]["coordinates"] == pytest.approx(
-        [8.5456 + flown_deg, 47.3977 + flown_deg]
-    )
+    where = [loss["properties"][name] for name in ("longitude_deg", "latitude_deg")]
+    assert loss["geometry"]["coordinates"] == where
+    assert (loss["properties"]["noise_rise_db"] > 20, flight["site"]) == (True, None)
+    assert http.get(f"{route}/track.png").content.startswith(b"\x89PNG")
+    assert len(any_service.client.flights.track(flight["id"]).east_m) > flight["sample_count"]
+
+    again = any_service.client.flights.review_again(flight["id"], radio="mlrs")
+    assert (again.id, again.radio, again.options.radio) == (flight["id"], "mlrs", "mlrs")
+    assert http.get(f"{route}/log").content == log.read_bytes()
 
     any_service.client.flights.delete(flight["id"])
     assert http.get(f"{route}/plot.png").status_code == 404
@@ -56,3 +61,21 @@ def test_the_radio_is_asked_for_where_the_log_cannot_tell(service):
     assert (
         service.http.get(f"/v1/flights/{flight.id}/events.geojson").json()["code"] == "no_positions"
     )
+
+
+def test_a_folder_of_flights_is_reviewed_tagged_and_compared(service, tmp_path):
+    def table(noise_dbm):
+        rows = (f"{t},-60,{noise_dbm + t % 3}" for t in range(20))
+        return "\n".join(["time_s,remote_rssi_dbm,remote_noise_dbm", *rows])
+
+    flights = service.client.flights
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text(table(-110))
+    (tmp_path / "notes.txt").write_text("Windy.")
+    done = flights.review_many(tmp_path, site="quarry", airframe="old")
+    assert (len(done.flight_ids), [log.name for log in done.skipped]) == (2, ["notes.txt"])
+    other = flights.review(table(-95).encode())
+    service.cli("tag", other.id, "--site", "quarry", "--airframe", "<b>new</b>")
+    assert [flight.name for flight in flights.list(airframe="old")] == ["b.csv", "a.csv"]
+    shown = service.cli("show", "fleet", "--site", "quarry").stdout
+    assert "The airframe <b>new</b> is 15 ± 4 dB noisier in flight than old" in shown

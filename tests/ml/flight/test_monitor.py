@@ -70,11 +70,38 @@ def test_the_margin_is_given_for_both_ends_and_the_weaker_leads():
     assert verdict[1:6] == ("minor", "fade", *map(pytest.approx, (10, 40, 10)))
 
 
-def test_a_steady_fade_gives_its_slope_and_time_to_loss():
-    verdict = run(sik(-70 - 0.5 * np.arange(60), -110, 60))[-1]
-    assert (verdict.threat, verdict.cause, verdict.trend) == ("minor", "fade", "falling")
+def test_a_steady_fade_warns_a_step_early_and_counts_down_until_lock_is_being_lost():
+    verdicts = run(sik(-70 - 0.5 * np.arange(80), -110, 80))
+    verdict = verdicts[63]
+    assert (verdict.threat, verdict.cause, verdict.trend) == ("risky", "fade", "falling")
     assert verdict.trend_db_per_s == pytest.approx(-0.5, abs=0.02)
-    assert verdict.time_to_loss_s == pytest.approx((10.5 - 3) / 0.5, abs=3)
+    assert verdict.time_to_loss_s == pytest.approx((8.5 - 3) / 0.5, abs=3)
+    assert {v.threat for v in verdicts if v.time_to_loss_s is not None} == {"minor", "risky"}
+    assert verdicts[-1].threat == "losing_lock"
+
+
+def test_a_dip_gets_no_countdown_and_a_plunge_keeps_a_fade_s_warning():
+    dip = run(sik(np.r_[[-70] * 60, np.linspace(-70, -103, 8), [-103] * 5], -110, 73))
+    assert (dip[-1].threat, {verdict.time_to_loss_s for verdict in dip}) == ("minor", {None})
+    plunge = run(sik(np.r_[np.linspace(-70, -101, 150), [-104] * 30], -110, 180))
+    assert {verdict.threat for verdict in plunge[149:]} == {"risky"}
+
+
+def test_a_change_of_power_neither_fakes_a_fade_nor_hides_one():
+    def trends(path_db, powers_dbm):
+        samples = [
+            Sample(t, remote_rssi_dbm=power - loss, tx_power_dbm=power)
+            for t, (loss, power) in enumerate(zip(path_db, powers_dbm, strict=True))
+        ]
+        return {verdict.trend for verdict in run(samples, "elrs")[10:]}
+
+    assert trends([100] * 60, np.repeat([30, 24, 20, 14], 15)) == {"steady"}
+    assert trends(90 + np.arange(60) / 3, 10 + np.arange(60) // 9 * 3) == {"falling"}
+
+
+def test_a_stray_first_sample_sets_no_baseline():
+    noise = np.r_[-112, np.random.default_rng(0).normal(-102, 1.5, 29)]
+    assert {verdict.cause for verdict in run(sik(-90, noise, 30))[3:]} == {"fade"}
 
 
 def test_a_slow_fade_is_warned_of_before_its_cut_and_a_steady_margin_is_not():

@@ -1,7 +1,8 @@
 import numpy as np
 
+from ml.flight.diagnosis import diagnose
+from ml.flight.log import FlightLog
 from ml.flight.radios import built_in_radios
-from ml.flight.review import review
 from ml.flight.types import Sample
 from ml.plots.flight import flight_figure
 
@@ -10,7 +11,7 @@ def test_a_long_flight_is_thinned_but_keeps_its_dips_and_gaps():
     times_s = [t for t in range(6000) if not 4000 < t < 4500]
     samples = [Sample(t, -110 if t == 1234 else -60, -115) for t in times_s]
     radio = built_in_radios()["sik"]
-    figure = flight_figure(samples, review(samples, radio, 5), radio, "A flight")
+    figure = flight_figure(diagnose(FlightLog("table", "sik", samples), radio), "A flight")
     drawn_s, levels_dbm = figure.axes[0].lines[0].get_data()
     assert len(drawn_s) < len(samples) / 2
     assert abs(drawn_s[np.nanargmin(levels_dbm)] - 1234) < 7

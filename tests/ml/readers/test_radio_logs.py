@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from ml.flight.radios import built_in_radios
-from ml.flight.review import review
-from ml.readers.flights import read_flight
+from tests.support.flights import diagnosed
 
 SIK_LOST = (40, 0, 40, 0)
 HEADER = "Date,Time,1RSS(dB),RQly(%),RFMD,TRSS(dB),TQly(%),Rud"
@@ -43,10 +41,10 @@ RADIOS = {
 
 @pytest.fixture
 def reviewed(tmp_path):
-    def run(content):
+    def run(content, radio=None):
         (tmp_path / "log").write_bytes(content if isinstance(content, bytes) else content.encode())
-        log = read_flight(tmp_path / "log")
-        return log, review(log.samples, built_in_radios()[log.radio])
+        diagnosis = diagnosed(tmp_path / "log", radio)
+        return diagnosis.log, diagnosis.review
 
     return run
 
@@ -114,7 +112,7 @@ def test_a_link_that_is_still_coming_up_is_neither_lost_nor_jammed(reviewed):
 def test_a_parked_aircraft_may_hold_still_for_a_while(reviewed, quality, still_s, is_lost):
     moving = [(-40 - t % 3, 100, 100) for t in range(20)]
     rows = [*moving, *[(-45, quality, 100)] * still_s, *moving]
-    assert threats(reviewed(handset(rows))[1]) == ["lost", "losing_lock"] * is_lost
+    assert threats(reviewed(handset(rows))[1]) == ["lost"] * is_lost
 
 
 @pytest.mark.parametrize(("fall_db", "cause"), [(0, "interference"), (40, "fade")])
@@ -134,3 +132,63 @@ def test_zeros_in_a_table_are_no_strong_signal(reviewed):
 def test_a_freeze_soon_after_the_start_is_not_stable(reviewed):
     rows = [*((-40 - t % 3, 100, 100) for t in range(7)), *[(-45, 100, 100)] * 30]
     assert threats(reviewed(handset(rows))[1]) == ["lost"]
+
+
+CRSF = "1RSS(dB),2RSS(dB),RQly(%),RSNR(dB),ANT,RFMD,TSNR(dB)"
+
+
+def one_row(header, cells):
+    return f"Date,Time,{header},Rud\n2025-04-18,08:00:00.000,{cells},0\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "radio", "margin_db", "threat"),
+    [
+        (CRSF, "-103,0,100,0,0,1,11", "mlrs", 2, "risky"),
+        (CRSF, "-103,70,100,0,1,19,11", "mlrs", 9, "stable"),
+        (CRSF, "-99,0,100,0,0,19,0", "elrs", 2, "risky"),
+        (CRSF, "-70,0,100,9,0,1,9", "elrs", 50, "stable"),
+        (CRSF, "-60,-90,100,9,2,9,9", "elrs", 15, "stable"),
+        (CRSF, "70,70,100,30,0,1,30", "crossfire", 36, "stable"),
+        ("RSSI(dB),RQly(%),FRat,RFMD", '-100,100,55,"Norm"', "ghost", 6, "minor"),
+        ("RSSI(dB),TRSS(dB),RQly,TQly", "98,104,12,12", "frsky", None, "stable"),
+        ("RSSI 2.4G(dB),RSSI 900M(dB),VFR(%)", "30,43,100", "frsky", None, "minor"),
+        ("RSNR(dB),RNse(dB),RSSI(dB),RQly,TRSS", "38,35,73,100,210", "flysky", None, "stable"),
+    ],
+)
+def test_a_handset_s_radio_is_read_its_own_way(reviewed, header, cells, radio, margin_db, threat):
+    log, result = reviewed(one_row(header, cells))
+    (verdict,) = result.timeline
+    assert (log.radio, verdict.fade_margin_db, verdict.threat) == (radio, margin_db, threat)
+
+
+def test_a_named_radio_that_the_log_contradicts_is_said_to(reviewed):
+    for content in (one_row(CRSF, "-103,0,100,0,0,1,11"), tlog([mlrs(-60, -100)] * 3)):
+        assert "look like those of mlrs" in reviewed(content, "elrs")[0].notes[-1]
+        assert not reviewed(content, "mlrs")[0].notes
+
+
+def test_signed_dbm_are_not_taken_for_sik_counts(reviewed):
+    log, result = reviewed(tlog([(206, 206, 160, 160)] * 3, system=7))
+    assert (log.radio, result.timeline[-1].fade_margin_db) == ("dbm", 45)
+
+
+def test_wfb_ng_has_no_remote_margin(reviewed):
+    assert reviewed(tlog([wfb(-50, -90)], system=3))[1].timeline[0].remote_fade_margin_db is None
+
+
+def test_a_loss_with_a_pause_in_it_is_one_loss(reviewed):
+    statuses = [sik(-60, -105)] * 20 + [SIK_LOST] * 10 + [sik(-60, -105)] * 20
+    result = reviewed(tlog(statuses, times_s=[t + 30 * (t > 24) for t in range(50)]))[1]
+    assert [(e.threat, e.start_s, e.end_s) for e in result.events] == [("lost", 20, 60)]
+
+
+def test_a_buffered_report_and_a_far_end_that_is_settling_raise_no_alarm(reviewed):
+    statuses = [sik(-60, -105), *[SIK_LOST] * 4, *[(127, 15, 40, 40)] * 3, *[sik(-60, -105)] * 20]
+    assert threats(reviewed(tlog(statuses, times_s=[0.9, *range(1, 28)]))[1]) == ["stale"]
+
+
+def test_a_slow_log_is_stale_only_where_it_skips_rows(reviewed):
+    times_s = [t for t in range(0, 300, 10) if not 100 < t < 200]
+    (event,) = reviewed(tlog([sik(-60, -105)] * len(times_s), times_s=times_s))[1].events
+    assert (event.threat, event.start_s, event.end_s) == ("stale", 125, 200)

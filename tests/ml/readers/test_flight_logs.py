@@ -9,17 +9,20 @@ from pymavlink import DFReader
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from ml.errors import InputError
-from ml.flight.radios import built_in_radios
-from ml.flight.review import review
 from ml.readers.flights import read_flight, read_raw_log
 from ml.simulate.flight import simulate_flight, write_tlog
+from tests.support.flights import diagnosed, kinds
 
 HEADER = "Date,Time,1RSS(dB),2RSS(dB),RQly(%),RSNR(dB),ANT,RFMD,TRSS(dB),TQly(%),GPS,Rud"
 
 
 def reviewed(path, radio=None):
-    log = read_flight(path, radio)
-    return log, review(log.samples, built_in_radios()[log.radio])
+    diagnosis = diagnosed(path, radio)
+    return diagnosis.log, diagnosis.review
+
+
+def position(log, index):
+    return tuple(log.aircraft[name].values[index] for name in ("latitude_deg", "longitude_deg"))
 
 
 @pytest.fixture
@@ -82,7 +85,7 @@ def test_what_pymavlink_packed_is_read_back(tmp_path_factory, statuses, place, v
     path.write_bytes(b"".join(stamped))
     raw = read_raw_log(path)
     assert raw.statuses == statuses
-    assert raw.positions[-1] == pytest.approx(np.divide(place, 1e7), abs=1e-9)
+    assert position(raw, -1) == pytest.approx(np.divide(place, 1e7), abs=1e-9)
 
 
 def test_a_sample_sent_as_both_messages_counts_once(save):
@@ -109,7 +112,10 @@ def test_a_simulated_tlog_reads_back_with_positions(tmp_path):
     write_tlog(tmp_path / "f.tlog", flight, chatter=2)
     log, result = reviewed(tmp_path / "f.tlog")
     assert log.samples == flight.samples
-    assert log.positions[10] == pytest.approx((47.3987, 8.5466))
+    for name in ("latitude_deg", "height_m", "roll_deg", "throttle_pct"):
+        times_s, values = log.aircraft[name]
+        tolerance = 0.5 if name == "throttle_pct" else 1e-3
+        assert values == pytest.approx(flight.aircraft[name].at(times_s), abs=tolerance)
     assert result.losses[0].cause == "fade"
     assert result.losses[0].warning_s > result.losses[0].risky_warning_s > 0
 
@@ -139,7 +145,8 @@ def test_dataflash_agrees_with_pymavlink_and_counts_twins_once(save):
         expected = [m.RSSI for m in iter(lambda: theirs.recv_match(type="RAD"), None)]
     raw = read_raw_log(path)
     assert [status.rssi for status in raw.statuses] == expected[::2]
-    assert raw.positions[0] == (-35.363261, 149.16523)
+    assert position(raw, 0) == pytest.approx((-35.363261, 149.16523))
+    assert f"{read_flight(path).started_at:%F %T}" == "2024-02-03 23:59:42"
 
 
 @given(
@@ -186,7 +193,7 @@ def ulog():
 
 def test_a_ulog(save):
     log = read_flight(save(*ulog()))
-    assert (log.radio, len(log.samples), log.positions[:2]) == ("sik", 4, [None, (47.4, 8.5)])
+    assert (log.radio, len(log.samples), position(log, 0)) == ("sik", 4, (47.4, 8.5))
 
 
 @pytest.mark.parametrize("parts", [dataflash(), ulog(), [record(10**15, 99)] * 9])
@@ -212,7 +219,7 @@ def test_a_damaged_log_is_read_or_refused_and_never_crashes(save, parts):
 def test_the_active_antenna_is_followed(save, rss, antenna, dbm):
     log = read_flight(save(HEADER, row(0, rss, antenna=antenna)))
     assert log.samples[0].remote_rssi_dbm == dbm
-    assert log.positions == [(54.35, -1.26)]
+    assert position(log, 0) == (54.35, -1.26)
 
 
 def test_minus_127_at_full_quality_is_no_reading(save):
@@ -277,12 +284,15 @@ def test_a_table_of_raw_radio_status(save):
         (["time_s,altitude", "0,4"], "no column of link readings"),
         (["time_s,rssi_dbm", "0,-60"], "sensitivity is known"),
         (["timestamp,snr_db", "0,9", "500000,9"], "Put its unit"),
-        (["Date,Time,RSSI(dB)", "2025-04-18,08:00:00.0,85"], "not in dBm"),
+        (["time_s,rssi", "0,85"], "frsky, or receiver"),
+        (["time,snr_db", "0,9", "50,9"], "Put its unit"),
+        (["Date,Time,1RSS(dB),RQly(%),RFMD", "2025-04-18,08:00:00.0,-90,100,1"], "Give `radio`"),
+        ([b"H Product:Blackbox flight data recorder\n\0\1"], "blackbox_decode"),
         (["time_s,remrssi,remnoise", "0,60,50"], "not in dBm"),
         (["time_s,lqi", "0,255", "1,200", "2,80"], "is above 100 %"),
-        (dataflash()[:1], "no timed RAD"),
-        (ulog()[:2], "no radio_status"),
-        ([ulog()[0], b"\1\0z." * 4000, struct.pack("<HB", 12001, 0)], "no radio_status"),
+        (dataflash()[:1], "nothing to judge"),
+        (ulog()[:2], "nothing to judge"),
+        ([ulog()[0], b"\1\0z." * 4000, struct.pack("<HB", 12001, 0)], "nothing to judge"),
     ],
 )
 def test_what_cannot_be_reviewed_says_why(save, lines, cause):
@@ -290,33 +300,59 @@ def test_what_cannot_be_reviewed_says_why(save, lines, cause):
         reviewed(save(*lines))
 
 
-def test_a_real_fade_is_warned_of(reference_data):
-    log, result = reviewed(reference_data / "flights/sik-fade.tlog")
-    first, last = result.losses
-    assert (len(log.samples), round(first.start_s), round(last.start_s)) == (1344, 1002, 1075)
-    assert (first.cause, first.recovered, last.recovered) == ("fade", True, False)
-    assert first.risky_warning_s >= 10
-    assert result.events[0].start_s > 800
-    assert "interference" not in {event.cause for event in result.events}
-
-
-def test_a_real_power_off_is_no_interference(reference_data):
-    log, result = reviewed(reference_data / "flights/sik-power-off.tlog")
-    *before, loss = result.events
-    assert (len(log.samples), round(loss.start_s), loss.cause) == (1370, 1055, "unknown")
-    assert {(event.threat, event.cause) for event in before} <= {("minor", "fade")}
-
-
-def test_a_real_crossfire_log_shows_its_dip_and_gaps(reference_data):
-    log, result = reviewed(reference_data / "flights/crossfire-dip.csv")
-    assert (len(log.samples), log.radio) == (3686, "crossfire")
-    assert [event.threat for event in result.events].count("stale") == 3
-    assert [e.threat for e in result.events if e.start_s <= 1160 < e.end_s] == ["losing_lock"]
+def test_a_table_s_columns_can_be_mapped(save):
+    path = save("Clock,Pegel,Rauschen,Hoehe", "0,-60,-100,10", "500,-61,-100,12")
+    mapping = {"rssi_dbm": "Pegel", "noise_dbm": "Rauschen", "height_m": "Hoehe (ft)"}
+    log = diagnosed(path, time_s="Clock (ms)", **mapping).log
+    assert [sample[:3] for sample in log.samples] == [(0, -60, -100), (0.5, -61, -100)]
+    assert log.aircraft["height_m"].values == pytest.approx([3.048, 3.6576])
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("px4-healthy.ulg", 67), ("elrs-idle-antenna.csv", 126)]
+    "lines",
+    [
+        ["Time,1RSS(dB),RQly(%)", "1234,-60,100", "1334,-61,100"],
+        ["timestamp,snr_db", "45811.4166666667,20", "45811.4166782407,20"],
+    ],
 )
-def test_real_healthy_logs_have_no_event(reference_data, name, count):
-    log, result = reviewed(reference_data / "flights" / name)
-    assert (len(log.samples), result.events) == (count, [])
+def test_ticks_and_spreadsheet_days_become_seconds(save, lines):
+    assert [sample.time_s for sample in read_flight(save(*lines)).samples] == [0, 1]
+
+
+@pytest.mark.parametrize("place", range(3, 11))
+@pytest.mark.parametrize("change", ["deleted", "found"])
+def test_a_sensor_that_is_deleted_or_found_shifts_no_reading(save, place, change):
+    rows = [row(t).replace(",12,0,7,", ",12,1,7,").split(",") for t in range(600, 640)]
+    whole = read_flight(save(HEADER, *map(",".join, rows))).samples
+    for cells in rows[20:]:
+        cells[place : place + (change == "deleted")] = ["16.4"] * (change == "found")
+    samples = read_flight(save(HEADER, *map(",".join, rows))).samples
+    assert len(samples) == len(whole)
+    for name in ("remote_quality_pct", "remote_snr_db", "rf_mode", "rssi_dbm", "quality_pct"):
+        assert getattr(samples[-1], name) in (getattr(whole[-1], name), None)
+
+
+def test_a_decoded_blackbox_log_is_reviewed_by_its_rssi(save):
+    rows = (f"{n}, {n * 2000}, {1023 if n < 1000 else 150}" for n in range(2000))
+    log, result = reviewed(save("loopIteration, time (us), rssi", *rows))
+    assert (log.radio, len(log.samples), result.events[-1].threat) == ("receiver", 40, "risky")
+
+
+def test_a_log_with_no_radio_is_reviewed_by_its_receiver_or_its_gnss(save):
+    formats = [
+        "FMT, 128, 89, FMT, BBnNZ, Type,Length,Name,Format,Columns",
+        "FMT, 9, 15, RSSI, Qf, TimeUS,RXRSSI",
+        "FMT, 10, 18, UBX1, QBHB, TimeUS,Instance,noisePerMS,jamInd",
+    ]
+    gnss = [f"UBX1, {t}000000, 0, 90, {80 if 10 <= t < 20 else 10}" for t in range(30)]
+    alone = diagnosed(save(*formats, *gnss))
+    assert (alone.log.radio, alone.events, kinds(alone)) == ("none", [], ["gnss_interference"])
+    rssi = [f"RSSI, {t}000000, {max(1 - t / 25, 0)}" for t in range(30)]
+    both = diagnosed(
+        save(*formats, *(line for pair in zip(gnss, rssi, strict=True) for line in pair))
+    )
+    assert [event.threat for event in both.events] == ["minor", "risky", "losing_lock", "lost"]
+    assert {(e.cause, e.end, e.min_fade_margin_db) for e in both.events} == {
+        ("fade", "aircraft", None)
+    }
+    assert kinds(both) == ["gnss_interference"]
