@@ -150,7 +150,7 @@ def _describe(flight: "Flight") -> str:
         ),
     ]
     if flight.range_m:
-        lines.append(f"The usual margin would run out at about {flight.range_m:,.0f} m.")
+        lines.append(f"The margin would run out at about {flight.range_m:,.0f} m.")
     if flight.gnss and (highest := flight.gnss.max_jamming_indicator) is not None:
         usual = flight.gnss.median_jamming_indicator
         lines.append(f"GNSS jamming indicator: usually {usual:.0f}, and at most {highest:.0f}.")

@@ -18,7 +18,7 @@ def _is_unset(value: object) -> bool:
 
 
 class ReviewOptions(Input):
-    radio: Name | None = Field(None, examples=["sik"])
+    radio: Name | None = None
     """A profile from `/v1/radios`, where the log cannot tell. It overrides the log. `receiver`
     reviews the RC link of a log that also holds a telemetry radio's."""
     stale_after_s: StaleAfter = 5
@@ -28,9 +28,10 @@ class ReviewOptions(Input):
     """`meaning=Header`, such as `time_s=Clock (ms)`, for a table's column that is not recognised.
     `meaning=` leaves that meaning out."""
     tx_power_dbm: float | None = Field(None, ge=-60, le=60, exclude_if=_is_unset)
-    """For the free-space line, in place of the radio profile's. A power in the log comes first."""
+    """For the free-space line, in place of the radio profile's, in dBm. A power in the log comes
+    first."""
     frequency_hz: float | None = Field(None, ge=1e6, le=1e12, exclude_if=_is_unset)
-    """For the free-space line, in place of the radio profile's."""
+    """For the free-space line, in place of the radio profile's, in Hz."""
     local_end: LinkEnd | None = Field(None, exclude_if=_is_unset)
     """Which end wrote the log: by default the aircraft for a ULog or a DataFlash log, and the
     ground for the others."""
@@ -85,20 +86,22 @@ class FlightEvent(Schema):
     direction: Literal["uplink", "downlink"] | None = None
     """The uplink goes to the aircraft, and the downlink comes from it."""
     signal_drop_db: float | None = None
-    """How far the signal was under its median while stable, at equal transmit power. This and
-    what follows are of the span's worst moment, or of the last one before a loss."""
+    """How far the signal was under its median while stable, at equal transmit power, in dB. This
+    and what follows are of the span's worst moment, or of the last one before a loss."""
     noise_rise_db: float | None = None
-    """How far the noise was over the flight's quiet level."""
+    """How far the noise was over the flight's quiet level, in dB."""
     tx_power_dbm: float | None = None
-    """Of the ground's transmitter, where the log holds it."""
+    """Of the ground's transmitter, where the log holds it, in dBm."""
     distance_m: float | None = None
-    """Over the ground, from where the aircraft first stood."""
+    """Over the ground, from where the aircraft first stood, in metres."""
     height_m: float | None = None
-    """Over the place of take-off."""
+    """Over the place of take-off, in metres."""
     latitude_deg: float | None = None
+    """In degrees north."""
     longitude_deg: float | None = None
+    """In degrees east."""
     bank_deg: float | None = None
-    """The steepest in the 5 s before."""
+    """The steepest in the 5 s before, in degrees."""
     armed: bool | None = None
     """Whether the motors were armed."""
     failsafe: bool | None = None
@@ -120,9 +123,11 @@ class FlightFinding(Schema):
     end: LinkEnd | None
     """The end that it concerns, if only one."""
     latitude_deg: float | None
+    """In degrees north."""
     longitude_deg: float | None
+    """In degrees east."""
     radius_m: float | None
-    """Of a place: where half of the rise is left."""
+    """Of a place: where half of the rise is left, in metres."""
 
 
 class GnssSummary(Schema):
@@ -163,7 +168,8 @@ class FlightSummary(Schema):
     """Which aircraft flew."""
     sample_count: int
     duration_s: float
-    """From the first link sample to the last, or to the log's end if they stop early."""
+    """From the first link sample to the last, or to the log's end if they stop early, in
+    seconds."""
     loss_count: int
     """How often the link was lost."""
     worst_threat: LinkThreat
@@ -181,13 +187,13 @@ class Flight(FlightSummary):
     findings: list[FlightFinding] = []
     """What to fix. One that chance could explain is left out."""
     range_m: float | None = None
-    """At which the usual margin would run out, in free space."""
+    """At which the margin would run out for a quarter of the time, in free space, in metres."""
     gnss: GnssSummary | None = None
     """Where the log holds the GNSS receiver's noise readings."""
     local_end: LinkEnd | None = None
     """The end that the timeline calls `local`."""
     cuts_db: list[float] | None = None
-    """The fade margins below which the threat was `minor`, `risky` and `losing_lock`."""
+    """The fade margins below which the threat was `minor`, `risky` and `losing_lock`, in dB."""
     options: ReviewOptions | None = None
     """What it was reviewed with. Null where an earlier release kept no log and no track."""
     losses: list[FlightLoss]
@@ -222,17 +228,17 @@ class Timeline(Schema):
     time_to_loss_s: list[float | None]
     """In seconds."""
     aircraft_signal_dbm: Column = []
-    """As logged, like those that follow."""
+    """As logged, like those that follow, in dBm."""
     aircraft_noise_dbm: Column = []
-    """Where the radio measures it."""
+    """Where the radio measures it, in dBm."""
     aircraft_quality_pct: Column = []
-    """Of the uplink."""
+    """Of the uplink, in percent."""
     ground_signal_dbm: Column = []
     """In dBm."""
     ground_noise_dbm: Column = []
-    """Where the radio measures it."""
+    """Where the radio measures it, in dBm."""
     ground_quality_pct: Column = []
-    """Of the downlink."""
+    """Of the downlink, in percent."""
     receiver_rssi: Column = []
     """On an RC receiver's own scale."""
 
@@ -243,25 +249,27 @@ class FlightTrack(Schema):
     time_s: list[float]
     """In seconds from the first link sample."""
     latitude_deg: Column
+    """In degrees north."""
     longitude_deg: Column
+    """In degrees east."""
     east_m: Column
-    """From where the aircraft first stood."""
+    """From where the aircraft first stood, in metres."""
     north_m: Column
-    """From the same place."""
+    """From the same place, in metres."""
     height_m: Column
-    """Over the place of take-off."""
+    """Over the place of take-off, in metres."""
     slant_range_m: Column
-    """The straight distance from where the aircraft first stood."""
+    """The straight distance from where the aircraft first stood, in metres."""
     throttle_pct: Column
-    """From 0 to 100."""
+    """From 0 to 100, in percent."""
     current_a: Column
     """From the battery."""
     fade_margin_db: Column
-    """At the weaker end."""
+    """At the weaker end, in dB."""
     signal_dbm: Column
-    """At the aircraft if it reports, and as at the highest transmit power in the log."""
+    """At the aircraft if it reports, and as at the highest transmit power in the log, in dBm."""
     free_space_dbm: Column
-    """What isotropic antennas would receive at that distance."""
+    """What isotropic antennas would receive at that distance, in dBm."""
     jamming_indicator: Column
     """Of the GNSS receiver, from 0 to 255."""
     noise_per_ms: Column
@@ -276,20 +284,23 @@ class FlightGroup(Schema):
     loss_count: int
     """In all of them."""
     aircraft_floor_dbm: float | None
-    """The aircraft's noise at its quietest. Like the next two, a median over the flights."""
+    """The aircraft's noise at its quietest, in dBm. Like the next two, a median over the
+    flights."""
     aircraft_in_flight_dbm: float | None
-    """The aircraft's usual noise in flight."""
+    """The aircraft's usual noise in flight, in dBm."""
     ground_floor_dbm: float | None
-    """The ground's noise at its quietest."""
+    """The ground's noise at its quietest, in dBm."""
     finding_counts: dict[str, int]
     """How many of the flights have each kind of finding."""
 
 
 class RecurringPlace(Schema):
     latitude_deg: float
+    """In degrees north."""
     longitude_deg: float
+    """In degrees east."""
     noise_rise_db: float | None
-    """The median rise there. Null where the link was at risk with no rise of the noise."""
+    """The median rise there, in dB. Null where the link was at risk with no rise of the noise."""
     flight_ids: list[str]
     """The flights that met trouble within 100 m of it."""
 

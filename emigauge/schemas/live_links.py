@@ -111,7 +111,8 @@ class LinkSample(Input):
     receiver_rssi: float | None = Field(None, ge=0, le=255)
     """The far end's RSSI on an RC receiver's own scale, such as FrSky's."""
     tx_power_dbm: float | None = Field(None, ge=-60, le=60)
-    """The transmit power of the end that reports. A change of it is then not taken for a fade."""
+    """The transmit power of the end that reports, in dBm. A change of it is then not taken for a
+    fade."""
 
     @model_validator(mode="after")
     def _holds_one_kind_of_reading(self) -> Self:
@@ -146,7 +147,8 @@ class LinkState(Schema):
     trend_db_per_s: float | None = None
     """Its slope over the last 10 s or so, in dB per second."""
     time_to_loss_s: float | None = None
-    """How many seconds until a falling margin reaches `losing_lock` at that rate."""
+    """How many seconds until a falling margin reaches `losing_lock` at that rate. Given only in a
+    steady fade, and while the threat is `minor` or `risky`."""
     interference: str | None = None
     """What the link's model or a fresh capture found."""
     margin_db: float | None = None

@@ -3,7 +3,7 @@
 All three are fitted together, so each effect is what remains with the others held.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.flight.regression import Effect, Regression, thinned
+from ml.flight.regression import Effect, Patch, Regression, thinned
 from ml.flight.track import Floats, Quantity, Track
 
 _LEAST_SAMPLES = 30
@@ -33,9 +33,11 @@ _CURVES = (
 )
 _CURVE_PENALTY = 4.0  # in residual variances: what a bent curve must gain over a straight one
 _RADII_M = (15, 25, 40, 65, 100, 160, 250, 400)
-_MOST_CENTRES = 250
+_EDGE_STEEPNESS = 2.5
 _MOST_PATCHES = 3
 _TOUCHING = 0.002
+
+_Points = NDArray[np.complex64]  # metres east and north
 
 
 class Rise(NamedTuple):
@@ -84,13 +86,14 @@ def attribute(track: Track, values: Floats, least: float, drift: float) -> Attri
         for name, (quantity, low, high) in drivers.items()
     }
     result, patches = Attribution(list(drivers)), dict[str, Floats]()
+    points = (track.east_m[index] + 1j * track.north_m[index]).astype(np.complex64)
     while len(patches) < _MOST_PATCHES:
         terms = _curved(regression, shares, patches) | patches
-        patch = regression.best_patch(terms, _neighbourhoods(track, index))
+        patch = _best_place(regression, terms, points)
         if patch is None or patch.effect.sigmas < _SEARCH_SIGMAS or patch.effect.size < least:
             break
         at = index[int(patch.label[0])]
-        where = track["latitude_deg"][at], track["longitude_deg"][at], patch.label[1]
+        where = track["latitude_deg"][at], track["longitude_deg"][at], round(patch.label[1])
         counts = len(patch.raised), len(patch.passes), patch.recurs
         # One that touches an earlier patch only mends that one's shape.
         if all((earlier * patch.weights).max() < _TOUCHING for earlier in patches.values()):
@@ -139,20 +142,33 @@ def _curved(
     return terms(min(product(range(len(_CURVES)), repeat=len(shares)), key=cost))
 
 
-def _neighbourhoods(
-    track: Track, index: NDArray[np.intp]
-) -> Iterator[tuple[Floats, NDArray[np.float32]]]:
-    """Round patches along the track, with soft edges and with sharp ones."""
-    where = (track.east_m[index] + 1j * track.north_m[index]).astype(np.complex64)
+def _best_place(regression: Regression, terms: dict[str, Floats], where: _Points) -> Patch | None:
+    """A coarse search along the whole track, and a fine one round what that finds."""
     fixed = np.flatnonzero(np.isfinite(where))
-    if len(fixed) < _LEAST_SAMPLES:
-        return
-    flown_m = np.cumsum(np.abs(np.diff(where[fixed], prepend=where[fixed[0]])))
-    steps_m = np.arange(0, flown_m[-1], max(flown_m[-1] / _MOST_CENTRES, _RADII_M[0] / 2))
-    centres = fixed[np.unique(np.searchsorted(flown_m, steps_m))]
+    patch = regression.best_patch(terms, _discs(where, _spread(where, fixed, 200), _RADII_M))
+    if patch is None or patch.effect.sigmas < _SIGMAS:
+        return None
+    centre, radius_m = int(patch.label[0]), patch.label[1]
+    near = np.flatnonzero(np.abs(where - where[centre]) < radius_m)
+    centres = np.r_[centre, _spread(where, near, 60)]
+    return regression.best_patch(terms, _discs(where, centres, radius_m * 1.1 ** np.arange(-4, 7)))
+
+
+def _spread(where: _Points, among: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    """One point from each cell of a grid that is just coarse enough to leave `most`."""
+    cell_m = 2.0
+    while len(first := np.unique((where[among] / cell_m).round(), return_index=True)[1]) > most:
+        cell_m *= 1.3
+    return among[first]
+
+
+def _discs(
+    where: _Points, centres: NDArray[np.intp], radii_m: Iterable[float]
+) -> Iterator[tuple[Floats, NDArray[np.float32]]]:
+    """Each with a soft edge and with a sharp one, which halve at its radius."""
     squares = np.nan_to_num(np.abs(where - where[centres, None]) ** 2, nan=1e12)
-    for radius_m in _RADII_M if len(centres) else ():
+    for radius_m in radii_m if len(centres) else ():
         labels = np.c_[centres, np.full(len(centres), radius_m)].astype(float)
-        reach = np.minimum(squares / radius_m**2, 30)
+        reach = np.minimum(squares / np.float32(radius_m**2), 30)
         yield labels, np.exp2(-reach)
-        yield labels, 1 / (1 + np.square(np.square(np.square(reach))))
+        yield labels, ((1 - reach) * _EDGE_STEEPNESS + 0.5).clip(0, 1)

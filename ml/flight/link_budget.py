@@ -73,11 +73,12 @@ class LinkBudget:
         return self.aloft & (distance_m >= np.percentile(distance_m[self.aloft], 75))
 
     def range_m(self, radio: Radio) -> float | None:
-        """Where the usual margin would reach `losing_lock`, at 6 dB for each doubling."""
+        """Where a quarter of the time would be `losing_lock`, at 6 dB for each doubling."""
         margins_db = [end.margin_db - end.power_change_db for end in self.history.ends.values()]
         spare_db = (np.fmin(*margins_db) - radio.cuts_db[2]).clip(max=100)
-        reach_m = median((self.history.track.slant_range_m * 10 ** (spare_db / 20))[self._far])
-        return float(f"{reach_m:.2g}") if np.isfinite(reach_m) else None
+        reach_m = (self.history.track.slant_range_m * 10 ** (spare_db / 20))[self._far]
+        known_m = reach_m[np.isfinite(reach_m)]
+        return float(f"{np.percentile(known_m, 25):.2g}") if len(known_m) else None
 
     def findings(self, radio: Radio) -> list[FlightFinding]:
         return [*self._weak_signal(), *self._nulls(), *self._short_range(radio)]
@@ -106,7 +107,7 @@ class LinkBudget:
             yield FlightFinding(
                 "short_range",
                 None,
-                f"The usual margin would run out at about {range_m:,.0f} m, and dips come sooner. "
+                f"The margin would run out at about {range_m:,.0f} m, and dips come sooner. "
                 f"This flight went out to {flown_m:,.0f} m.",
                 f"Stay within {round(range_m / 3, -1):,.0f} m, which leaves 10 dB for dips. Each "
                 "6 dB from antennas, power, a slower air rate or less noise doubles the range.",

@@ -93,11 +93,11 @@ class Radio(BaseModel):
     smoothing_s: float = Field(default=1.4, ge=0, le=60)
     """Readings are medians over this long, and over 3 to 15 samples. In seconds."""
     settling_s: float = Field(default=0, ge=0, le=5)
-    """For how long after the link comes up the far end's RSSI is out of date."""
+    """For how long after the link comes up the far end's RSSI is out of date, in seconds."""
     tx_power_dbm: _Decibels | None = None
-    """The transmit power for the free-space line, where the log holds none."""
+    """The transmit power for the free-space line, where the log holds none, in dBm."""
     frequency_hz: float | None = Field(default=None, ge=1e6, le=1e12)
-    """The frequency for the free-space line."""
+    """The frequency for the free-space line, in Hz."""
     status: dict[_Reading, Scaling] = {}
     """How to get each reading from MAVLink's `RADIO_STATUS`."""
     lost_when: list[dict[_StatusField, _Byte]] = Field(default=[], max_length=16)

@@ -34,7 +34,10 @@ show capture {CAPTURE_ID} --out pair.sigmf-meta
 picture {PREDICTION_ID} --out new/folder/spectrogram.png
 flight {files}/flight.tlog --out f.png --out f.geojson --out f.csv --out new/f.json
 list flights
-show flight {FLIGHT_ID}
+show flight {FLIGHT_ID} --track track.png --log kept.tlog
+review {FLIGHT_ID} --tx-power-dbm 27
+tag {FLIGHT_ID} --site field
+show fleet
 lidar predict --model unit-a --distance-m 40 --angle-deg 9 --frequency-ghz 2 --field-v-per-m 50
 lidar batch {files}/lidar.csv --model unit-a --out results.csv
 lidar map --model unit-a

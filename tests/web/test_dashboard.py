@@ -174,7 +174,9 @@ def test_a_flight_s_timeline_zooms_by_keyboard_and_mouse(page, flight_log):
     expect(readout(page, "Worst threat")).to_have_text("Lost")
     expect_text_stays_text(page)
 
-    margin, noise = (page.get_by_role("img", name=name) for name in ("Fade margin", "Level"))
+    margin, noise = (
+        page.get_by_role("img", name=name) for name in ("Fade margin over", "Level over")
+    )
     first_tick = noise.locator("text").first
     start = first_tick.text_content()
     margin.press("+")

@@ -77,7 +77,7 @@ function timelineCard(flight, panels, cuts, zoom, focus) {
     legend(lines.map((line) => line.name && [line.tone, line.name])),
     chart({
       name: `${name} over the flight`,
-      height: (place ? 130 : 210) + (place === panels.length - 1 ? 18 : 0),
+      height: (place ? 160 : 210) + (place === panels.length - 1 ? 18 : 0),
       zoom,
       x: { label: place === panels.length - 1 && label, ticks },
       y: {

@@ -50,7 +50,8 @@ const PLACE_COLUMNS = [
   ["Noise rise", (place) => number(place.noise_rise_db, 0, "dB"), "figure"],
   [
     "Flights",
-    ({ flight_ids }) => flight_ids.map((id, n) => [link(path`#/flights/${id}`, `${n + 1}`), " "]),
+    ({ flight_ids }) =>
+      flight_ids.map((id, n) => [n ? ", " : "", link(path`#/flights/${id}`, `Flight ${n + 1}`)]),
   ],
 ];
 

@@ -30,7 +30,7 @@ function stateReadouts(state) {
     state.quality_pct != null && ["Quality", percent(state.quality_pct)],
     state.interference && ["Interference", word("interference", state.interference)],
     state.margin_db != null && ["Interference margin", decibels(state.margin_db)],
-    state.time_to_loss_s != null && [
+    state.time_to_loss_s >= 1 && [
       "At this rate, losing lock in",
       number(state.time_to_loss_s, 0, "s"),
     ],
