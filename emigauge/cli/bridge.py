@@ -33,7 +33,8 @@ def bridge(
 ) -> None:
     """Feed a live link from forwarded MAVLink, and warn here.
 
-    No MAVLink is ever sent, to the source or anywhere else.
+    No MAVLink is ever sent, to the source or anywhere else. ExpressLRS cannot be watched through
+    ArduPilot, which does not forward its reports: review the handset's log instead.
     """
     from emigauge.bridge.alarm import log, terminal
     from emigauge.bridge.relay import Relay

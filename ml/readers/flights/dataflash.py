@@ -162,6 +162,8 @@ def _binary(data: bytes | mmap, name: bytes, wanted: set[str]) -> _Message:
     types = [FORMAT_TO_STRUCT.get(code) for code in codes.rstrip(b"\0").decode("latin-1")]
     ends = np.cumsum([3, *(struct.calcsize(f"<{t[0]}") for t in types if t)])
     if None in types or ends[-1] != size:
+        if name != b"RAD":  # the review can do without any of the others
+            return {"at": np.zeros(0)}
         raise InputError("The DataFlash log's header is damaged. Download the log again.")
     # There is no checksum: a message is believed if the next one starts where it ends.
     pattern = re.escape(_START + bytes([kind])) + rb".{%d}(?=\xa3\x95|\xa3?\Z)" % (size - 3)

@@ -64,8 +64,9 @@ def is_handset_log(table: Table, mapping: Mapping[str, str]) -> bool:
     headers = set(table.headers.values())
     names = {*map(_name, headers), *(key(meaning) for meaning in mapping if key(meaning) != "rssi")}
     sticks = names & set(_STICKS) - {"thr", "throttle"}
-    is_frsky = {"Date", "Time", "RSSI(dB)"} <= headers and not names & {"noise", "snr"}
-    return bool(names & _OWN_HEADERS or ("rssi" in names and (sticks or is_frsky)))
+    is_frsky = {"Date", "Time", "RSSI(dB)"} <= headers
+    is_bare_rssi = "rssi" in names and not names & {"noise", "snr"}
+    return bool(names & _OWN_HEADERS or (is_bare_rssi and (sticks or is_frsky)))
 
 
 def read_handset_log(table: Table, radio: str | None, mapping: Mapping[str, str]) -> RawLog:

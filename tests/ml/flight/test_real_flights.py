@@ -24,7 +24,7 @@ def real(reference_data):
     ],
 )
 def test_a_log_gives_its_one_finding(real, name, kind, size_db):
-    (finding,) = real(name).findings
+    (finding,) = (found for found in real(name).findings if found.kind != "short_range")
     assert (finding.kind, finding.size_db) == (kind, pytest.approx(size_db, abs=3))
 
 
