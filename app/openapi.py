@@ -48,7 +48,7 @@ TAGS = {
 _MEANINGS = {
     "alias": "A name that moves between a model's versions, such as `production`.",
     "aliases": "The names, such as `production`, that lead to a version.",
-    "architecture": "`fusion`, `mimt-cnn`, `smooth` or `stacking`.",
+    "architecture": "`fusion`, `mimt-cnn`, `packet`, `smooth` or `stacking`.",
     "capture_id": "A stored capture's id.",
     "cause": "What lies behind the threat: a fading signal, or interference.",
     "class_counts": "How many rows there are of each class.",

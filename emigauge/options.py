@@ -38,6 +38,9 @@ class Baselines(TypedDict, total=False):
     baseline_agc: _Baseline
     baseline_snr_db: _Baseline
     baseline_ber: _Baseline
+    baseline_quality_pct: _Baseline
+    baseline_rssi_dbm: _Baseline
+    baseline_noise_dbm: _Baseline
     lock_loss_snr_db: _LockLossSnr
 
 
@@ -46,6 +49,9 @@ class AssessmentOptions(ModelChoice, RecordingOptions, Baselines, total=False):
     agc: Annotated[float | None, "The receiver's AGC reading."]
     snr_db: Annotated[float | None, "The demodulator's signal-to-noise ratio."]
     ber: Annotated[float | None, "The bit error ratio, from 0 to 1."]
+    quality_pct: Annotated[float | None, "The share of packets received, in percent."]
+    rssi_dbm: Annotated[float | None, "The strength of the packets received."]
+    noise_dbm: Annotated[float | None, "The noise that the radio hears between packets."]
 
 
 class BatchOptions(ModelChoice, SampleOptions, total=False):
@@ -114,7 +120,9 @@ class FitOptions(TypedDict, total=False):
 
 
 class TrainingOptions(FitOptions, total=False):
-    architecture: Annotated[str | None, "fusion or mimt-cnn; for LiDAR data, smooth or stacking."]
+    architecture: Annotated[
+        str | None, "fusion, mimt-cnn or packet; for LiDAR, smooth or stacking."
+    ]
 
 
 class SearchOptions(FitOptions, total=False):

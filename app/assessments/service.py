@@ -23,7 +23,7 @@ from app.jobs import service as jobs
 from app.jobs.kinds import Finish, Work, job_kind
 from app.registry import serving
 from app.registry.serving import Served
-from emigauge.schemas.assessments import Assessment, AssessmentQuery, Interferer
+from emigauge.schemas.assessments import Assessment, AssessmentQuery, Channel, Interferer
 from emigauge.schemas.jobs import Job
 from ml.capture import Capture
 from ml.errors import InputError, LimitError
@@ -37,6 +37,7 @@ Result = TypeVar("Result")
 _MAX_BATCHED_SAMPLES = 2**15  # a longer capture would hold up the requests batched with it
 _MAX_LIVE_SAMPLES = 2**22
 _MAX_SAMPLES = 2**24
+_ALWAYS_STORED_FIELDS = Telemetry._fields.index("quality_pct")
 
 
 @dataclass(frozen=True)
@@ -174,6 +175,9 @@ def _draft(
         threat=found.threat,
         may_break_link=found.may_break_link,
         interferer=Interferer(**vars(found.interferer)) if found.interferer else None,
+        other_interferers=[Interferer(**vars(other)) for other in found.other_interferers],
+        packet_loss_pct=found.packet_loss_pct,
+        channels=[Channel(**channel._asdict()) for channel in found.channels],
         notes=[*given.notes, *found.notes],
         window_count=found.window_count,
         window_start_s=found.window_start_s,
@@ -183,7 +187,7 @@ def _draft(
     )
     return Draft(
         given.served.version_id,
-        given.telemetry._asdict() | given.provenance,
+        _as_stored(given.telemetry) | given.provenance,
         answer,
         label=answer.interference,
         threat=answer.threat,
@@ -192,6 +196,12 @@ def _draft(
         new_capture=given.new_capture,
         request_key=given.request_key,
     )
+
+
+def _as_stored(telemetry: Telemetry) -> Json:
+    """A stored receipt is a hash of these, so fields added since then count only where given."""
+    fields = enumerate(telemetry._asdict().items())
+    return {name: x for i, (name, x) in fields if x is not None or i < _ALWAYS_STORED_FIELDS}
 
 
 class AssessmentParams(BaseModel):

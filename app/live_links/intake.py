@@ -55,6 +55,7 @@ _SILENT = select(tables.links.c.name).where(tables.links.c.stale_at_s < bindpara
 _COMMIT_EVERY_S = 0.012
 _MODEL_TIMEOUT_S = 2.0  # under the bridge's timeout
 _MODEL_READINGS = ("agc", "snr_db", "ber")
+_PACKET_READINGS = ("quality_pct", "rssi_dbm", "noise_dbm")
 
 log = structlog.get_logger()
 
@@ -151,13 +152,15 @@ async def add_samples(ctx: Context, name: str, posted: Sequence[LinkSample]) -> 
 
 def _assess(ctx: Context, need: NeedsModel) -> tuple[list[Finding | None], set[str]]:
     findings: list[Finding | None] = [None] * len(need.samples)
+    model = serving.resolve(ctx, need.settings.model or "", "link").model
+    # With any other model, the radio's own profile judges these.
+    names = _MODEL_READINGS + (_PACKET_READINGS if model.calibration.link == "packets" else ())
     asked = {
         i: Telemetry(**readings, **_about_link(need.settings))
         for i, sample in enumerate(need.samples)
-        if not sample.lost and (readings := _model_readings(sample))
+        if not sample.lost and (readings := _readings(sample, names))
     }
     refusals = set()
-    model = serving.resolve(ctx, need.settings.model or "", "link").model
     for i, found in zip(
         asked, assess_each(model, [None] * len(asked), asked.values()), strict=True
     ):
@@ -173,8 +176,8 @@ def _about_link(settings: LinkSettings) -> Json:
     return settings.model_dump(include=set(Telemetry._fields))
 
 
-def _model_readings(sample: Sample | LinkSample) -> Json:
-    return {name: value for name in _MODEL_READINGS if (value := getattr(sample, name)) is not None}
+def _readings(sample: Sample | LinkSample, names: Sequence[str]) -> Json:
+    return {name: value for name in names if (value := getattr(sample, name)) is not None}
 
 
 async def add_capture(ctx: Context, name: str, options: CaptureQuery, upload: Upload) -> Assessment:
@@ -200,7 +203,7 @@ def _query_for(ctx: Context, name: str, options: CaptureQuery) -> AssessmentQuer
     for latest in links.samples(ctx, name, SampleFilter(limit=1, current_clock=True)):
         age_s = (link.state.time_s or 0) - latest.time_s
         if link.state.threat != "stale" and age_s < link.settings.stale_after_s:
-            asked |= _model_readings(latest.sample)
+            asked |= _readings(latest.sample, _MODEL_READINGS + _PACKET_READINGS)
     return AssessmentQuery(**asked, model=link.settings.model or STARTER)
 
 

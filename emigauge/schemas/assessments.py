@@ -24,6 +24,18 @@ class AssessmentQuery(CaptureQuery):
     """`snr_db` when the link was last quiet, in dB."""
     baseline_ber: float | None = Field(None, ge=0, le=1)
     """`ber` when the link was last quiet."""
+    quality_pct: float | None = Field(None, ge=0, le=100)
+    """The share of packets received, in percent."""
+    rssi_dbm: float | None = Field(None, ge=-300, le=300)
+    """The strength of the packets received, in dBm."""
+    noise_dbm: float | None = Field(None, ge=-300, le=300)
+    """The noise that the radio hears between packets, in dBm."""
+    baseline_quality_pct: float | None = Field(None, ge=0, le=100)
+    """`quality_pct` when the link was last quiet."""
+    baseline_rssi_dbm: float | None = Field(None, ge=-300, le=300)
+    """`rssi_dbm` when the link was last quiet, in dBm."""
+    baseline_noise_dbm: float | None = Field(None, ge=-300, le=300)
+    """`noise_dbm` when the link was last quiet, in dBm."""
     lock_loss_snr_db: float | None = Field(None, ge=-300, le=300)
     """The SNR at which this link loses lock, in dB. `starter` needs it to give a margin."""
 
@@ -43,6 +55,15 @@ class Interferer(Schema):
     """Its power over the wanted signal's, in dB. Null where there is no wanted signal."""
     duty_cycle: float
     """The share of the time that it is on, from 0 to 1."""
+    kind: str | None = None
+    """Its waveform, where the whole capture was searched for emitters."""
+
+
+class Channel(Schema):
+    offset_hz: float
+    """From the centre of the capture, in Hz."""
+    packet_loss_pct: float
+    """The share of its packets that the capture suggests are lost, in percent."""
 
 
 class Assessment(Schema):
@@ -70,8 +91,8 @@ class Assessment(Schema):
     model: str
     version: int
     interference: str = Field(examples=["cw"])
-    """`none`, `cw`, `wgn`, `bpsk`, `sweep`, `pulse`, `fsk`, `ofdm`, `unknown`, or your
-    own label."""
+    """`none`, `cw`, `wgn`, `bpsk`, `sweep`, `pulse`, `fsk`, `ofdm`, `fm`, `chirp`,
+    `psk`, `unknown`, or your own label."""
     probabilities: dict[str, float]
     """Of each kind of interference, from 0 to 1."""
     margin_db: float | None
@@ -81,12 +102,19 @@ class Assessment(Schema):
     """The margin's 90% interval, in dB."""
     margin_is_lower_bound: bool
     """True at the top of what the model knows: the margin is at least this."""
+    packet_loss_pct: float | None = None
+    """In percent: 100 less `quality_pct`, or else what the capture suggests. Null where the link
+    sends no packets, or the loss is not known."""
+    channels: list[Channel] = []
+    """The channels of a packet link, from the lowest frequency up."""
     threat: Threat
     may_break_link: bool = False
     """True where the model cannot rule out a loss of lock, so the threat is never `stable` or
     `minor`."""
     interferer: Interferer | None
     """Measured from the capture, by models that can."""
+    other_interferers: list[Interferer] = []
+    """Weaker ones that the capture of a packet link also shows."""
     notes: list[str]
     """Why something is unknown, and what was assumed."""
     window_count: int

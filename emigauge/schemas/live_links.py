@@ -30,7 +30,7 @@ class LinkSettings(Input):
     stale_after_s: StaleAfter = 5
     """How many seconds of silence make the link `stale`."""
     model: ModelReference | None = None
-    """A link model trained on this link. It judges each sample's AGC, SNR and BER, and captures."""
+    """A link model trained on this link. It judges each sample's readings, and captures."""
     lock_loss_snr_db: _Db | None = None
     """The SNR at which this link loses lock, in dB. It overrides the radio's."""
     baseline_agc: _Agc | None = None
@@ -39,6 +39,12 @@ class LinkSettings(Input):
     """For the model: `snr_db` when the link is quiet, in dB."""
     baseline_ber: _Ber | None = None
     """For the model: `ber` when the link is quiet."""
+    baseline_quality_pct: _Percent | None = None
+    """For the model: `quality_pct` when the link is quiet."""
+    baseline_rssi_dbm: _Dbm | None = None
+    """For the model: `rssi_dbm` when the link is quiet, in dBm."""
+    baseline_noise_dbm: _Dbm | None = None
+    """For the model: `noise_dbm` when the link is quiet, in dBm."""
 
 
 class NewLink(LinkSettings):

@@ -11,8 +11,9 @@ class Training(Input):
 
     dataset_id: Id
     architecture: Text | None = None
-    """`fusion` or `mimt-cnn` for link data, `smooth` or `stacking` for LiDAR data, `stacking` for a
-    table. The default is `fusion`, or for LiDAR data whichever validates better."""
+    """`fusion`, `mimt-cnn` or `packet` for link data, `smooth` or `stacking` for LiDAR data,
+    `stacking` for a table. By default a link that sends packets gets `packet`, any other link
+    `fusion`, and LiDAR data whichever validates better."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Decides the split and the initial weights."""
     settings: dict[str, Any] = {}

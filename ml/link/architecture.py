@@ -14,7 +14,7 @@ from ml.link.split import Basis
 from ml.link.types import THREAT_CUTS_DB, LinkModel
 from ml.settings import TrainingSettings, check_architecture
 
-ARCHITECTURES = ("fusion", "mimt-cnn")  # the first is the default
+ARCHITECTURES = ("fusion", "mimt-cnn", "packet")
 
 
 def _falling(cuts_db: tuple[float, float, float]) -> tuple[float, float, float]:
@@ -52,8 +52,15 @@ def parse_settings(architecture: str | None, settings: Json) -> LinkTrainingSett
 
 
 def load_model(files: Files) -> LinkModel:
-    is_fusion = architecture_of(files, ARCHITECTURES) == "fusion"
-    return _load_fusion(files) if is_fusion else _load_mimt(files)
+    loaders = {"fusion": _load_fusion, "mimt-cnn": _load_mimt, "packet": _load_packet}
+    return loaders[architecture_of(files, ARCHITECTURES)](files)
+
+
+def _load_packet(files: Files) -> LinkModel:
+    from ml.link.packet.card import PacketCard
+    from ml.link.packet.model import PacketModel
+
+    return PacketModel(read_card(files, PacketCard))
 
 
 def _load_fusion(files: Files) -> LinkModel:
@@ -64,8 +71,9 @@ def _load_fusion(files: Files) -> LinkModel:
 
     if ARRAYS_FILE in files:
         return FusionModel(read_card(files, FusionCard).campaign.model_dump(), files)
-    read_card(files, StarterCard)
-    return StarterModel(Encoder(files[ENCODER_FILE]))
+    return StarterModel(
+        Encoder(files[ENCODER_FILE]), read_card(files, StarterCard).lock_loss_snr_db
+    )
 
 
 def _load_mimt(files: Files) -> LinkModel:

@@ -17,7 +17,8 @@ from ml.link.types import CLEAN, UNKNOWN, Assessment, Evidence, LinkModel, Telem
 from ml.link.windows import cut_windows, same_rate
 
 _RAIL_LEVEL = 0.5  # of full scale
-_BATCH = 32
+_BATCH, _BATCH_SAMPLES = 32, 2**18
+_SURVEYED_SAMPLES = 16_384  # a shorter capture holds too few packets to tell
 _SURE_DOUBT = 0.002  # a finding less likely than this to be clean stands, in however few windows
 
 
@@ -62,7 +63,11 @@ def _batches(model: LinkModel, rows: Iterable[Row]) -> Iterator[list[Row]]:
     batch: list[Row] = []
     held = 0.0
     for row in rows:
-        size = len(row[0].samples) / model.window_samples if row[0] else 1 / 16
+        size = (
+            len(row[0].samples) / min(model.window_samples, _BATCH_SAMPLES / _BATCH)
+            if row[0]
+            else 1 / 16
+        )
         if batch and held + size > _BATCH:
             yield batch
             batch, held = [], 0.0
@@ -88,18 +93,31 @@ def _assess_together(model: LinkModel, rows: list[Row]) -> list[Assessment]:
         for i, evidence in zip(bare, found, strict=True):
             results[i] = decide(evidence, rows[i][1], model.calibration)
 
-    by_rate: dict[float, dict[int, Capture]] = defaultdict(dict)
-    for i, (capture, _) in enumerate(rows):
-        if capture is not None:
-            by_rate[model.sample_rate_hz or capture.sample_rate_hz][i] = capture
-    for rate_hz, captures in by_rate.items():
+    alike: dict[tuple[float, int], dict[int, Capture]] = defaultdict(dict)
+    videos = set()
+    for i, (capture, telemetry) in enumerate(rows):
+        if capture is None:
+            continue
+        if model.calibration.link == "any" and len(capture.samples) >= _SURVEYED_SAMPLES:
+            from ml.link.packet.untaught import survey  # which loads Numba
+
+            evidence, is_video = survey(capture)
+            if evidence:
+                answer = decide(evidence, telemetry, model.calibration)
+                results[i] = replace(answer, window_count=1, window_start_s=0.0)
+                continue
+            if is_video:
+                videos.add(i)
+        rate_hz = model.sample_rate_hz or capture.sample_rate_hz
+        alike[rate_hz, _window_samples(model, capture, rate_hz)][i] = capture
+    for (rate_hz, length), captures in alike.items():
         windows: dict[int, list[Window]] = {i: [] for i in captures}
         cut = (
             (i, *window)
             for i, capture in captures.items()
-            for window in cut_windows(capture, model.window_samples, rate_hz)
+            for window in cut_windows(capture, length, rate_hz)
         )
-        while batch := list(islice(cut, _BATCH)):
+        while batch := list(islice(cut, min(_BATCH, 1 + _BATCH_SAMPLES // length))):
             owners, starts_s, parts = zip(*batch, strict=True)
             samples = np.array(parts)
             found = model.examine(samples, rate_hz, [rows[i][1] for i in owners])
@@ -107,7 +125,24 @@ def _assess_together(model: LinkModel, rows: list[Row]) -> list[Assessment]:
                 windows[i].append(window)
         for i, capture in captures.items():
             results[i] = _conclude(model, windows[i], capture, rows[i][1])
-    return [results[i] for i in range(len(rows))]
+    return [_as_video(results[i]) if i in videos else results[i] for i in range(len(rows))]
+
+
+def _window_samples(model: LinkModel, capture: Capture, rate_hz: float) -> int:
+    """A packet link is judged on the whole capture, or on equal parts of a long one."""
+    if model.calibration.link != "packets":
+        return model.window_samples
+    count = len(capture.samples)
+    if not same_rate(capture.sample_rate_hz, rate_hz):
+        count = int((count - 1) * rate_hz / capture.sample_rate_hz)
+    return max(count // max(count // model.window_samples, 1), 1)
+
+
+def _as_video(answer: Assessment) -> Assessment:
+    """One window holds too few lines of analogue video to tell it from a sweep."""
+    if answer.interference == CLEAN:
+        return answer
+    return replace(answer, interference="fm", probabilities={"fm": 1.0})
 
 
 def _conclude(

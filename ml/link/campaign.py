@@ -16,6 +16,10 @@ from ml.link.windows import cut_windows
 
 LABELS_FILE = "labels.npz"
 SAMPLES_FILE = "samples.cf32"
+NO_LIMIT = (
+    "The dataset has no margins to learn from, so it needs a column lock_loss_snr_db: the SNR in "
+    "white noise, in the link's bandwidth, at which it loses lock or half its packets."
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,12 @@ class Campaign:
 
     def __len__(self) -> int:
         return len(self.sample_rates_hz)
+
+    @property
+    def lock_loss_snr_db(self) -> float | None:
+        """As the table states it."""
+        stated_db = self.labels.telemetry[:, Telemetry._fields.index("lock_loss_snr_db")]
+        return None if np.isnan(stated_db).all() else float(np.nanmedian(stated_db))
 
     def capture(self, row: int) -> Capture | None:
         samples = self.samples[self.starts[row] : self.starts[row + 1]]
@@ -85,6 +95,11 @@ def load_campaign(files: Files) -> Campaign:
     with np.load(files[LABELS_FILE]) as stored:
         arrays = {name.removeprefix("labels/"): array for name, array in stored.items()}
     starts, rates_hz = arrays.pop("starts"), arrays.pop("sample_rates_hz")
+    # A campaign stored by an earlier release lacks the last fields.
+    missing = len(Telemetry._fields) - arrays["telemetry"].shape[1]
+    arrays["telemetry"] = np.pad(
+        arrays["telemetry"], ((0, 0), (0, missing)), constant_values=np.nan
+    )
     # An empty file cannot be mapped, and a table of telemetry alone has no samples.
     samples = np.memmap(files[SAMPLES_FILE], "<c8", "r") if starts[-1] else np.empty(0, "<c8")
     return Campaign(Labels(**arrays), np.asarray(samples), starts, rates_hz)

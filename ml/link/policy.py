@@ -40,8 +40,10 @@ _MARGIN_SIGNS: dict[MarginBasis, Sequence[Threat | None]] = {
     "network": ("stable", None, None, None),
 }
 
+QUALITY_CUTS_PCT = (90.0, 70.0, 55.0)  # the least shares of packets that are stable, minor, risky
 BER_CUTS = (1e-3, 1e-2, 5e-2)  # above these, a link of unknown limit is minor, risky, losing lock
 _BER_CUT_SHARES = (0.05, 0.2, 1.0)  # the same, as shares of a known BER at lock loss
+_MOST_LOSS_WITH_MARGIN_PCT = 65.0  # half, and the scatter of a short count
 _STRAY_BER = BER_CUTS[0]  # one error in a short count, which a healthy link makes now and then
 # Where the SNR at lock loss is unknown:
 _AMPLE_SNR_DB = 15.0
@@ -74,12 +76,25 @@ def decide(evidence: Evidence, telemetry: Telemetry, calibration: Calibration) -
     signs = {
         "snr_db": _snr_sign(telemetry, calibration),
         "ber": _ber_sign(telemetry, calibration),
+        "quality_pct": _quality_sign(telemetry.quality_pct),
     }
     if evidence.interference != CLEAN:
         # Under interference, only a margin can give the all-clear.
         signs = {name: sign for name, sign in signs.items() if sign in WARNINGS}
     partial = worst(_margin_sign(part, cuts_db) for part in evidence.partial_margins)
-    signs["a part of the inputs"] = partial if partial in WARNINGS else None
+    loss_pct = evidence.packet_loss_pct
+    # These can warn, but not vouch.
+    for name, sign in (
+        ("a part of the inputs", partial),
+        ("the expected packet loss", None if loss_pct is None else _quality_sign(100 - loss_pct)),
+        (
+            "rssi_dbm over noise_dbm",
+            _headroom_sign(telemetry.rssi_over_noise_db, telemetry, calibration),
+        ),
+    ):
+        signs[name] = sign if sign in WARNINGS else None
+    if telemetry.quality_pct is not None:
+        loss_pct = 100 - telemetry.quality_pct
     own = margin and _margin_sign(margin, cuts_db)
 
     threat = shown = worst([own, *signs.values()])
@@ -94,7 +109,10 @@ def decide(evidence: Evidence, telemetry: Telemetry, calibration: Calibration) -
         and SEVERITY[shown] > SEVERITY[level := threat_at(margin.db, cuts_db)]
     ):
         source = next(name for name, sign in signs.items() if sign == shown)
-        if (level, shown) == ("stable", "losing_lock"):
+        # A hopper can lose nearly half its channels, and keep the rest with a wide margin.
+        if (level, shown) == ("stable", "losing_lock") and not (
+            evidence.channels and (loss_pct or 0) < _MOST_LOSS_WITH_MARGIN_PCT
+        ):
             margin = None
             notes += (
                 f"The inputs contradict each other: {source} alone shows lock being lost. Check "
@@ -112,6 +130,9 @@ def decide(evidence: Evidence, telemetry: Telemetry, calibration: Calibration) -
         evidence.interferer,
         notes,
         may_break_link=evidence.may_break_link,
+        other_interferers=evidence.other_interferers,
+        packet_loss_pct=loss_pct,
+        channels=evidence.channels,
     )
 
 
@@ -119,15 +140,26 @@ def _margin_sign(margin: Margin, cuts_db: Sequence[float]) -> Threat | None:
     return _MARGIN_SIGNS[margin.basis][GRADES.index(threat_at(margin.db, cuts_db))]
 
 
-def _snr_sign(telemetry: Telemetry, calibration: Calibration) -> Threat | None:
+def _quality_sign(quality_pct: float | None) -> Threat | None:
+    return None if quality_pct is None else threat_at(quality_pct, QUALITY_CUTS_PCT)
+
+
+def _headroom_sign(
+    snr_db: float | None, telemetry: Telemetry, calibration: Calibration
+) -> Threat | None:
     """The caller's own `lock_loss_snr_db` overrides what the model learned."""
-    snr_db, lock_db = telemetry.snr_db, telemetry.lock_loss_snr_db
-    if snr_db is None:
-        return None
+    lock_db = telemetry.lock_loss_snr_db
     if lock_db is None:
         lock_db = calibration.lock_loss_snr_db
-    if lock_db is not None:
-        return threat_at(snr_db - lock_db, calibration.cuts_db)
+    if snr_db is None or lock_db is None:
+        return None
+    return threat_at(snr_db - lock_db, calibration.cuts_db)
+
+
+def _snr_sign(telemetry: Telemetry, calibration: Calibration) -> Threat | None:
+    snr_db = telemetry.snr_db
+    if (sign := _headroom_sign(snr_db, telemetry, calibration)) or snr_db is None:
+        return sign
     if (telemetry.snr_drop_db or 0) > _NOTABLE_DROP_DB:
         return "unknown"
     return "stable" if snr_db >= _AMPLE_SNR_DB else None

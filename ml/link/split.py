@@ -22,13 +22,19 @@ class Split(NamedTuple):
     validation: Rows
     test: Rows
 
-    def describe(self, labels: Labels, basis: Basis) -> Json:
+    def describe(self, labels: Labels, basis: str) -> Json:
         """What a model version records. With the dataset and the seed, it fixes every row."""
         parts = {
             name: {"row_count": len(rows), "run_count": len(np.unique(labels.run[rows]))}
             for name, rows in self._asdict().items()
         }
         return {"basis": basis, **parts, "test_rows": self.test.tolist()}
+
+
+def whole_campaign(labels: Labels) -> Split:
+    """Every row is both taught and scored."""
+    rows = np.arange(len(labels.run))
+    return Split(rows, rows[:0], rows)
 
 
 def split_campaign(labels: Labels, seed: int, basis: Basis = "run") -> Split:

@@ -27,6 +27,26 @@ class Telemetry(NamedTuple):
     baseline_snr_db: float | None = None
     baseline_ber: float | None = None
     lock_loss_snr_db: float | None = None
+    # Stored campaigns hold the fields in this order, so new ones come last.
+    quality_pct: float | None = None  # the share of packets received
+    rssi_dbm: float | None = None
+    noise_dbm: float | None = None
+    baseline_quality_pct: float | None = None
+    baseline_rssi_dbm: float | None = None
+    baseline_noise_dbm: float | None = None
+
+    @property
+    def rssi_over_noise_db(self) -> float | None:
+        if self.rssi_dbm is None or self.noise_dbm is None:
+            return None
+        return self.rssi_dbm - self.noise_dbm
+
+    @property
+    def added_loss(self) -> float | None:
+        """The share of packets lost, from 0 to 1, of those that arrive when the link is quiet."""
+        if self.quality_pct is None:
+            return None
+        return max(1 - self.quality_pct / (self.baseline_quality_pct or 100), 0.0)
 
     @property
     def snr_drop_db(self) -> float | None:
@@ -43,6 +63,12 @@ class Interferer:
     bandwidth_hz: float
     jsr_db: float | None  # None where no wanted signal is there to compare with
     duty_cycle: float
+    kind: str | None = None  # its waveform, whatever a campaign calls it
+
+
+class Channel(NamedTuple):
+    offset_hz: float
+    packet_loss_pct: float  # expected
 
 
 class Calibration(NamedTuple):
@@ -51,6 +77,7 @@ class Calibration(NamedTuple):
     cuts_db: Sequence[float] = THREAT_CUTS_DB  # the least margins that are stable, minor and risky
     lock_loss_snr_db: float | None = None
     lock_loss_ber: float | None = None
+    link: Literal["continuous", "packets", "any"] = "continuous"
 
 
 class Margin(NamedTuple):
@@ -85,6 +112,12 @@ class Evidence(NamedTuple):
     may_break_link: bool = False  # the model cannot rule that out, whatever the margin
     out_of_range: bool = False  # a reading lies far outside the model's campaign
     shows_link: bool = True  # false for a window in which the wanted signal cannot be seen
+    other_interferers: tuple[Interferer, ...] = ()  # weaker than `interferer`
+    packet_loss_pct: float | None = None  # expected from the capture alone
+    channels: tuple[Channel, ...] = ()
+
+    def with_interferers(self, found: Sequence[Interferer]) -> "Evidence":
+        return self._replace(interferer=next(iter(found), None), other_interferers=(*found[1:],))
 
     def noted(self, note: str) -> "Evidence":
         return self._replace(notes=(*self.notes, note))
@@ -105,6 +138,9 @@ class Assessment:
     window_count: int = 0
     window_start_s: float | None = None  # of the worst window, which leads the answer
     may_break_link: bool = False
+    other_interferers: tuple[Interferer, ...] = ()
+    packet_loss_pct: float | None = None
+    channels: tuple[Channel, ...] = ()
 
 
 class LinkModel(Protocol):
@@ -122,6 +158,8 @@ class LinkModel(Protocol):
         self, windows: Samples | None, sample_rate_hz: float | None, telemetry: Sequence[Telemetry]
     ) -> list[Evidence]:
         """Evidence for each telemetry row. `windows` is (rows, window_samples), at any scale.
+
+        A model of a packet link takes windows of other lengths too.
 
         Raises `InputError` when an input that the model needs is missing.
         """

@@ -15,9 +15,9 @@ from ml.errors import InputError
 from ml.family import Json, Progress
 from ml.link import ENCODER_FILE, STARTER_FOLDER
 from ml.link.architecture import LinkTrainingSettings
-from ml.link.campaign import Campaign
+from ml.link.campaign import NO_LIMIT, Campaign
 from ml.link.fusion import margin
-from ml.link.fusion.card import CampaignFit, FusionCard
+from ml.link.fusion.card import CampaignFit, FusionCard, StarterCard
 from ml.link.fusion.classes import class_features, fit_classes, telemetry_place
 from ml.link.fusion.design import CaptureInputs
 from ml.link.fusion.encoder import Encoder, WindowEstimate
@@ -94,6 +94,16 @@ def fit(
     np.savez(into / ARRAYS_FILE, **arrays)
     FusionCard(architecture="fusion", campaign=CampaignFit(**about)).write(into)
     return about
+
+
+def fit_quiet(campaign: Campaign, into: Path) -> Json:
+    """Clean captures of a continuous link give `starter`, told the SNR at which lock is lost."""
+    if (lock_db := campaign.lock_loss_snr_db) is None:
+        raise InputError(NO_LIMIT, code="missing_column")
+    shutil.copyfile(STARTER_FOLDER / ENCODER_FILE, into / ENCODER_FILE)
+    about: Json = {"structure_version": structure.VERSION, "lock_loss_snr_db": lock_db}
+    StarterCard(architecture="fusion", **about).write(into)
+    return about | {"window_samples": structure.WINDOW_SAMPLES}
 
 
 def _by_shuffled_runs(campaign: Campaign, rows: Rows, seed: int) -> Rows:

@@ -33,14 +33,19 @@ _STEADY_DUTY_CYCLE = 0.6
 class StarterModel:
     window_samples = WINDOW_SAMPLES
     sample_rate_hz = None
-    calibration = Calibration()
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, lock_loss_snr_db: float | None = None) -> None:
         self._encoder = encoder
+        self.calibration = Calibration(lock_loss_snr_db=lock_loss_snr_db, link="any")
 
     def examine(
         self, windows: Samples | None, sample_rate_hz: float | None, telemetry: Sequence[Telemetry]
     ) -> list[Evidence]:
+        if (lock_db := self.calibration.lock_loss_snr_db) is not None:
+            telemetry = [
+                t._replace(lock_loss_snr_db=lock_db) if t.lock_loss_snr_db is None else t
+                for t in telemetry
+            ]
         if windows is None or sample_rate_hz is None:
             return [_from_telemetry(readings) for readings in telemetry]
         found = []

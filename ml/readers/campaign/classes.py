@@ -26,6 +26,7 @@ _SPELLINGS = {
     "pulse": "pulsed, pulses",
     "fsk": "2fsk",
     "ofdm": "",
+    "fm": "",
 }
 
 

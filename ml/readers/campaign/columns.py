@@ -46,6 +46,13 @@ _READINGS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "agc": (_AGC, "V", {"any_unit": True}),
     "snr_db": (_SNR, "dB", _LEVEL),
     "ber": (_BER, "ratio", {"low": 0, "high": 1, "bounds": "<"}),
+    "quality_pct": (
+        "link quality|lq|packets received|packet success rate",
+        "%",
+        {"low": 0, "high": 100},
+    ),
+    "rssi_dbm": ("rssi|received signal strength", "dBm", _LEVEL),
+    "noise_dbm": ("noise|noise floor", "dBm", _LEVEL),
 }
 
 TELEMETRY = (
@@ -187,6 +194,11 @@ def telemetry_of(records: Records) -> NDArray[np.float64]:
             code="unknown_unit",
         )
     return np.column_stack([records.numbers(field) for field in Telemetry._fields])
+
+
+def has_readings(telemetry: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """For each row of `telemetry_of`."""
+    return ~np.isnan(telemetry[:, [Telemetry._fields.index(name) for name in _READINGS]]).all(1)
 
 
 def in_dbm(records: Records, meaning: str) -> bool:

@@ -20,7 +20,7 @@ from ml.progress import part
 from ml.readers.campaign.annotations import read_annotations
 from ml.readers.campaign.captures import RowCaptures
 from ml.readers.campaign.classes import read_classes
-from ml.readers.campaign.columns import CAMPAIGN, has_telemetry, in_dbm, telemetry_of
+from ml.readers.campaign.columns import CAMPAIGN, has_readings, has_telemetry, in_dbm, telemetry_of
 from ml.readers.campaign.folder import Folder, open_folder
 from ml.readers.campaign.margins import count_levels, has_margins, read_margins
 from ml.readers.campaign.runs import Groups, group_ids, join_runs, read_runs
@@ -193,8 +193,8 @@ def _store_telemetry_only(
         )
     count = len(records)
     records.reject(
-        np.isnan(telemetry_of(records)[:, :3]).all(axis=1) & records.good,
-        "the row has no capture, and no AGC, SNR or BER",
+        ~has_readings(telemetry_of(records)) & records.good,
+        "the row has no capture, and no reading such as AGC, SNR or BER",
     )
     if "file" in records:
         records.columns[records.headers["file"]] = UNUSED

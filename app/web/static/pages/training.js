@@ -21,7 +21,7 @@ import {
 } from "../widgets.js";
 
 const ARCHITECTURES = {
-  link: [["fusion", "fusion (default)"], "mimt-cnn"],
+  link: [["", "Whichever suits the link (default)"], "fusion", "packet", "mimt-cnn"],
   lidar: [["", "Whichever validates better"], "smooth", "stacking"],
   table: ["stacking"],
 };

@@ -1,0 +1,75 @@
+"""Scores a `packet` model and `starter` on packet links, and times an assessment.
+
+    python benchmarks/packet_links.py score TEST.zip TRAIN.zip [TRAIN.zip ...]
+    python benchmarks/packet_links.py speed TEST.zip TRAIN.zip
+
+`emigauge simulate link --radio` makes such campaigns. docs/packet-links.md gives the results.
+"""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import typer
+
+from ml.family import ReadOptions, files_in, no_progress
+from ml.link import STARTER_FOLDER
+from ml.link.assess import assess_many
+from ml.link.campaign import Campaign, load_campaign
+from ml.link.evaluation import score as score_answers
+from ml.link.family import LINK
+from ml.link.types import CLEAN, LinkModel, Telemetry
+
+app = typer.Typer()
+
+
+def read(upload: Path, scratch: str) -> Path:
+    (folder := Path(scratch, upload.stem)).mkdir()
+    LINK.read(upload, ReadOptions(), folder, no_progress)
+    return folder
+
+
+def report(name: str, model: LinkModel, test: Campaign, *, with_telemetry: bool) -> None:
+    rows, labels = np.arange(len(test)), test.labels
+    readings = [test.telemetry(row) for row in rows]
+    asked = readings if with_telemetry else [Telemetry()] * len(rows)
+    answers = assess_many(model, map(test.capture, rows), asked)
+    scores = score_answers(answers, labels, rows)
+    threats = np.array([answer.threat for answer in answers])
+    is_right = np.array([answer.interference == CLEAN for answer in answers])
+    is_right &= threats == ("stable" if with_telemetry else "unknown")
+    losses = np.array([answer.packet_loss_pct for answer in answers], float)
+    errors = losses - 100 + np.array([reading.quality_pct for reading in readings], float)
+    figures = {
+        "clean": is_right[labels.interference == CLEAN].mean(),
+        "type": scores["accuracy"],
+        "margins": scores["margin_answered_share"],
+        "rmse_db": scores["rmse_db"],
+        "covers": scores["interval_coverage"],
+        "width_db": scores["interval_width_db"],
+        "missed": np.isin(threats[labels.margin_db < 0.5], ("stable", "minor")).mean(),
+        "loss_rms": None if with_telemetry else np.sqrt(np.nanmean(errors**2)),
+    }
+    shown = (f"{key} {value:.3f}" for key, value in figures.items() if value is not None)
+    print(f"{name}, {'telemetry' if with_telemetry else 'samples alone'}:", *shown, flush=True)
+
+
+@app.command()
+def score(test: Path, train: list[Path]) -> None:
+    with TemporaryDirectory() as scratch:
+        campaign = load_campaign(files_in(read(test, scratch)))
+        report("starter", LINK.load(files_in(STARTER_FOLDER)), campaign, with_telemetry=True)
+        for upload in train:
+            dataset = files_in(read(upload, scratch))
+            (folder := Path(scratch, f"{upload.stem}-model")).mkdir()
+            start_s = time.process_time()
+            LINK.train(dataset, None, {}, 0, folder, no_progress)
+            print(f"{upload.stem}: trained in {time.process_time() - start_s:.0f} s of CPU")
+            for with_telemetry in True, False:
+                model = LINK.load(files_in(folder))
+                report(upload.stem, model, campaign, with_telemetry=with_telemetry)
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,1 @@
+"""Packet links: hopping FSK, chirps and OFDM bursts, judged from a whole capture."""

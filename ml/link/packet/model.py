@@ -1,0 +1,207 @@
+"""Serves a `packet` model."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import product
+from math import log10
+
+import numpy as np
+
+from ml.capture import Samples
+from ml.errors import InputError
+from ml.link.packet import margin
+from ml.link.packet.card import PacketCard
+from ml.link.packet.margin import Estimate
+from ml.link.packet.measure import Measurement, Meter, Signal
+from ml.link.packet.receiver import Response, respond
+from ml.link.policy import QUALITY_CUTS_PCT
+from ml.link.types import (
+    CLEAN,
+    UNKNOWN,
+    Calibration,
+    Channel,
+    Evidence,
+    Interferer,
+    Margin,
+    Telemetry,
+)
+
+_Z_90 = 1.645
+_WIDEST_DB = 7.0  # of an interval that is still worth giving
+_TOP_MARGIN_DB = 20.0
+_FAINT = 10**-2.5  # of the link's power
+_WEAK_LINK_MARGIN_DB = 12.0  # above this, more noise across the band is only a weaker link
+_FADE_DB = 3.0
+_OWN_NAME = 0.5  # the vote of a waveform's own name, beside those of the campaign's rows
+
+
+class PacketModel:
+    def __init__(self, card: PacketCard) -> None:
+        self._card, self._meter = card, Meter(card.link)
+        self.window_samples = card.window_samples
+        self.sample_rate_hz: float | None = card.link.sample_rate_hz
+        lock_db = card.lock_loss_snr_db if card.is_lock_loss_stated else None
+        self.calibration = Calibration(card.threat_cuts_db, lock_db, link="packets")
+        self._features = np.array([example.features for example in card.examples])
+        self._kinds = np.array([example.kind for example in card.examples], str)
+        self._weights = np.array([example.weight for example in card.examples])
+
+    def examine(
+        self, windows: Samples | None, sample_rate_hz: float | None, telemetry: Sequence[Telemetry]
+    ) -> list[Evidence]:
+        """The windows may be of any length that holds a few packets."""
+        if windows is None:
+            return [_from_telemetry(readings) for readings in telemetry]
+        measured = map(self._meter.measure, windows)
+        return [self._judge(*row) for row in zip(measured, telemetry, strict=True)]
+
+    def _judge(self, seen: Measurement, telemetry: Telemetry) -> Evidence:
+        if not seen.shows_link:
+            kind = seen.signals[0].waveform.kind if seen.signals else UNKNOWN
+            interferers = [self._interferer(signal, None) for signal in seen.signals]
+            evidence = Evidence(kind, {kind: 1.0}, may_break_link=True, shows_link=False)
+            return evidence.with_interferers(interferers).noted(
+                "The capture does not show this model's link, so there is no margin. The link may "
+                "be idle, drowned, or on other channels."
+            )
+        lock_db = telemetry.lock_loss_snr_db
+        if lock_db is None or not self._card.is_lock_loss_stated:
+            lock_db = self._card.lock_loss_snr_db
+        response = respond(self._card.receiver, seen, lock_db)
+        if not is_interfered(seen, response):
+            clean = Evidence(CLEAN, {CLEAN: 1.0})
+            return self._with_losses(clean, seen, response, response.margin_db)
+
+        probabilities, alone = self._from_samples(seen, response)
+        kind = max(probabilities, key=probabilities.__getitem__)
+        evidence = Evidence(kind, probabilities).with_interferers(
+            [self._interferer(signal, 10 * log10(signal.power)) for signal in seen.signals]
+        )
+        if seen.signals[0].is_floor and _has_faded(telemetry):
+            evidence = Evidence(CLEAN, {CLEAN: 1.0})
+        elif seen.signals[0].is_floor:
+            evidence = evidence.noted(
+                "Noise across the whole band looks the same as a link that has faded. rssi_dbm and "
+                "baseline_rssi_dbm tell them apart."
+            )
+        *fewer, whole = self._margins(alone, seen, response, telemetry)
+        partial = [part for part in (*fewer, whole) if part]
+        evidence = evidence._replace(partial_margins=partial)
+        if seen.is_coarse:
+            return evidence._replace(may_break_link=True, partial_margins=()).noted(
+                "The interferer leaves the link less than one step of the recorder's converter, so "
+                "there is no margin. Record with more bits."
+            )
+        evidence = self._with_losses(evidence, seen, response, alone.db)
+        if not _as_margin(alone):
+            evidence = evidence._replace(may_break_link=alone.db < _Z_90 * alone.sigma_db)
+        if whole is None:
+            return evidence.noted(
+                "This interferer breaks the link only by leaking into other channels, which "
+                "depends on the receiver. For a margin, send snr_db, or train on a campaign."
+            )
+        return evidence if evidence.interference == CLEAN else evidence._replace(margin=whole)
+
+    def _from_samples(
+        self, seen: Measurement, response: Response
+    ) -> tuple[dict[str, float], Estimate]:
+        """The interferer's name in the campaign's terms, and the margin without telemetry."""
+        card, kind = self._card, seen.signals[0].waveform.kind
+        votes, margin_db = Counter({kind: _OWN_NAME}), response.margin_db
+        if len(self._kinds):
+            place = np.array([margin.features(card.link, seen, response)])
+            rows = self._features, self._kinds
+            margin_db += (
+                margin.covariance(card.kernel, place, np.array([kind]), *rows)[0] @ self._weights
+            )
+            near = margin.nearness(card.kernel, place, self._features)[0] + 0.05
+            for i in np.flatnonzero(self._kinds == kind).tolist():
+                votes[card.examples[i].label] += near[i]
+        estimate = margin.from_samples(
+            float(margin_db), response, (card.on_channel, card.front_end)
+        )
+        if kind not in self._kinds:
+            untaught = PacketCard.model_fields["on_channel"].default.sigma_db
+            estimate = estimate._replace(sigma_db=max(estimate.sigma_db, untaught))
+        return {name: round(float(n / votes.total()), 4) for name, n in votes.items()}, estimate
+
+    def _margins(
+        self, alone: Estimate, seen: Measurement, response: Response, telemetry: Telemetry
+    ) -> list[Margin | None]:
+        """For each choice among the readings. The last uses the most."""
+        doubts = self._card.on_channel, self._card.front_end
+        quiet = margin.quiet_noise(seen, telemetry)
+        estimates = [alone]
+        readings = telemetry.rssi_over_noise_db, telemetry.snr_db
+        for snr_db, expected in zip(readings, response.added_noise, strict=True):
+            if snr_db is not None:
+                surprise = margin.surprise_db(expected, snr_db, quiet)
+                estimates.append(margin.with_snr(alone, response, doubts, surprise))
+        losses = dict.fromkeys([None, telemetry.added_loss])
+        return [
+            _as_margin(estimate if loss is None else margin.with_loss(estimate, response, loss))
+            for estimate, loss in product(estimates, losses)
+        ]
+
+    def _with_losses(
+        self, evidence: Evidence, seen: Measurement, response: Response, margin_db: float
+    ) -> Evidence:
+        losses = 100 * response.losses_at(margin_db)
+        centres_hz = seen.centres * self._card.link.sample_rate_hz
+        channels = sorted(zip(centres_hz.round().tolist(), losses.round(1).tolist(), strict=True))
+        return evidence._replace(
+            packet_loss_pct=round(float(losses.mean()), 1),
+            channels=tuple(Channel(*channel) for channel in channels),
+        )
+
+    def _interferer(self, signal: Signal, jsr_db: float | None) -> Interferer:
+        rate_hz = self._card.link.sample_rate_hz
+        return Interferer(
+            round(signal.centre * rate_hz),
+            round(signal.width * rate_hz),
+            jsr_db and round(jsr_db, 1),
+            round(signal.waveform.duty_cycle, 2),
+            signal.waveform.kind,
+        )
+
+
+def is_interfered(seen: Measurement, response: Response) -> bool:
+    """Whether the other signals are of note: strong, or not far from doing harm."""
+    if not seen.signals:
+        return False
+    if seen.signals[0].is_floor:
+        return response.margin_db < _WEAK_LINK_MARGIN_DB
+    return seen.signals[0].power > _FAINT or response.margin_db < _WEAK_LINK_MARGIN_DB
+
+
+def _as_margin(estimate: Estimate) -> Margin | None:
+    spread_db = _Z_90 * estimate.sigma_db
+    if 2 * spread_db >= _WIDEST_DB:
+        return None
+    db = min(estimate.db, _TOP_MARGIN_DB)
+    low_db, high_db = round(db - spread_db, 2), round(db + spread_db, 2)
+    return Margin(round(db, 2), low_db, high_db, estimate.db > _TOP_MARGIN_DB)
+
+
+def _has_faded(telemetry: Telemetry) -> bool:
+    now_dbm, then_dbm = telemetry.rssi_dbm, telemetry.baseline_rssi_dbm
+    return now_dbm is not None and then_dbm is not None and then_dbm - now_dbm > _FADE_DB
+
+
+def _from_telemetry(telemetry: Telemetry) -> Evidence:
+    """The SNR covers only the packets that arrived, so only their share can clear the link."""
+    if (
+        telemetry.quality_pct is None
+        and telemetry.snr_db is None
+        and telemetry.rssi_over_noise_db is None
+    ):
+        raise InputError(
+            "There is nothing to assess. Send a capture, or quality_pct or snr_db.",
+            code="missing_input",
+        )
+    if (telemetry.quality_pct or 0) >= QUALITY_CUTS_PCT[0] and (
+        telemetry.snr_drop_db or 0
+    ) <= _FADE_DB:
+        return Evidence(CLEAN, {CLEAN: 1.0})
+    note = "Without a capture, this model can neither name the interference nor give a margin."
+    return Evidence(UNKNOWN, {UNKNOWN: 1.0}, notes=(note,))

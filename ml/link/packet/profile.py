@@ -1,0 +1,29 @@
+"""What clean captures teach of a packet link: its waveform, channels and timing."""
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+
+from ml.spectrum.bursts import BINS
+
+Floats = NDArray[np.float64]
+
+PACKET_KINDS = ("fsk", "chirp", "ofdm")
+
+
+class LinkProfile(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    sample_rate_hz: PositiveFloat
+    waveform: str
+    bandwidth_hz: PositiveFloat
+    channels_hz: list[float] = Field(min_length=1, max_length=512)  # offsets from the centre
+    unseen_channels_hz: list[float] = Field(max_length=512)  # that the hop set may have besides
+    packet_s: PositiveFloat
+    gap_s: PositiveFloat
+    duty_cycle: float = Field(gt=0, le=1)
+    symbol_s: PositiveFloat | None  # of a chirp, or of OFDM without its prefix
+    prefix_share: float = Field(ge=0, le=1)  # of `symbol_s`, for OFDM
+    slope_hz_per_s: float | None
+    quiet_snr_db: tuple[float, float]  # the lowest and the highest in the clean captures
+    floor_shape: list[PositiveFloat] = Field(min_length=BINS, max_length=BINS)  # spurs, roll-off

@@ -1,0 +1,63 @@
+"""What `starter` can say of a long capture from its emitters, knowing nothing of the link."""
+
+from math import log10
+
+from ml.capture import Capture
+from ml.link.packet.profile import PACKET_KINDS
+from ml.link.types import CLEAN, Evidence, Interferer
+from ml.spectrum import Emitter, find_emitters
+
+_CONTINUOUS_KINDS = ("bpsk", "psk", "fsk", "ofdm")
+_STEADY_SHARE = 0.95
+_FAINT = 10**-2.5  # of the link's power
+
+
+def survey(capture: Capture) -> tuple[Evidence | None, bool]:
+    """The evidence if the capture shows a packet link, and whether it shows analogue video."""
+    emitters = find_emitters(capture)
+    evidence = _of_packets(emitters, len(capture.samples) / capture.sample_rate_hz)
+    return evidence, any(emitter.kind == "fm" for emitter in emitters[:2])
+
+
+def _of_packets(emitters: list[Emitter], duration_s: float) -> Evidence | None:
+    """None unless the capture shows packets, and no continuous link at its centre."""
+    packets = [e for e in emitters if e.kind in PACKET_KINDS and len(e.bursts) > 1]
+    if not packets or any(
+        e.kind in _CONTINUOUS_KINDS
+        and e.on_s > _STEADY_SHARE * duration_s
+        and abs(e.centre_hz) < e.bandwidth_hz / 4
+        for e in emitters
+    ):
+        return None
+    link = packets[0]
+    others = [
+        Interferer(
+            round(e.centre_hz),
+            round(e.bandwidth_hz),
+            round(10 * log10(e.power * e.on_s / duration_s / link.power), 1),
+            round(min(e.on_s / duration_s, 1) * e.waveform.duty_cycle, 2),
+            e.kind,
+        )
+        for e in emitters
+        if e.power * e.on_s > _FAINT * link.power * duration_s and not _is_part_of(link, e)
+    ]
+    if not others:
+        return Evidence(CLEAN, {CLEAN: 1.0}).noted(
+            f"The {link.kind} packets were taken for your link."
+        )
+    kind = others[0].kind or CLEAN
+    return (
+        Evidence(kind, {kind: 1.0}, may_break_link=True)
+        .with_interferers(others)
+        .noted(
+            f"The capture shows {link.kind} packets, and no continuous link. For a margin, train a "
+            "model on clean captures of your link."
+        )
+    )
+
+
+def _is_part_of(link: Emitter, other: Emitter) -> bool:
+    """A channel of a hopper that holds one packet, or a part of one, is easily misnamed."""
+    is_alike = abs(other.bandwidth_hz / link.bandwidth_hz - 1) < 0.3
+    is_brief = other.on_s < 2 * link.on_s / len(link.bursts) and other.power < 4 * link.power
+    return is_alike and (other.kind == link.kind or is_brief)
