@@ -19,6 +19,7 @@ from app.assessments.service import assess_link
 from app.captures.routes import router as captures
 from app.captures.scans import scan_capture
 from app.core.context import Context
+from app.core.db.space import give_space_back
 from app.core.http.observe import Observe
 from app.core.http.problems import problem_for
 from app.core.keys.routes import router as keys
@@ -38,8 +39,10 @@ from app.live_links.intake import record_silence
 from app.live_links.routes import router as live_links
 from app.live_links.service import apply_link_retention
 from app.live_links.stream import end_streams_on_stop
+from app.live_links.watermark import keep_watermark
 from app.operations.housekeeping import apply_retention, forget_expired, remove_unowned_files
 from app.operations.routes import router as operations
+from app.operations.storage import note_free_space
 from app.radios.routes import router as radios
 from app.records.comparisons import compare_learners
 from app.records.routes import router as records
@@ -100,6 +103,7 @@ CHORES = (
     (dispatch_webhooks, 0.1),
     (record_silence, 0.25),
     (remove_unowned_files, 1),
+    (give_space_back, 2),
     (Context.tidy_folder, 5),
     (apply_retention, 10),
     (apply_link_retention, 60),
@@ -144,9 +148,10 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     ctx.scratch.adopt_temporary_files()
     admin_key(ctx)
     end_streams_on_stop()
-    tidying = asyncio.create_task(_keep_tidy(ctx))
+    tasks = [asyncio.create_task(keep(ctx)) for keep in (_keep_tidy, keep_watermark)]
     yield
-    tidying.cancel()
+    for task in tasks:
+        task.cancel()
     ctx.scratch.close()
 
 
@@ -154,5 +159,6 @@ async def _keep_tidy(ctx: Context) -> None:
     """An API process may have a folder that no worker sees."""
     while True:
         with suppress(OSError):
+            note_free_space(ctx)
             await run_in_threadpool(ctx.tidy_folder)
         await asyncio.sleep(_TIDY_EVERY_S)

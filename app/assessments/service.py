@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from app.captures import service as captures
@@ -15,7 +14,9 @@ from app.core.context import Context
 from app.core.db import receipts
 from app.core.errors import EXPECTED_ERRORS
 from app.core.files.upload import Upload
+from app.core.http.admission import take_turn
 from app.core.ids import new_id
+from app.core.priority import in_thread
 from app.core.types import Json
 from app.history import predictions
 from app.history.predictions import Draft
@@ -38,6 +39,7 @@ _MAX_BATCHED_SAMPLES = 2**15  # a longer capture would hold up the requests batc
 _MAX_LIVE_SAMPLES = 2**22
 _MAX_SAMPLES = 2**24
 _ALWAYS_STORED_FIELDS = Telemetry._fields.index("quality_pct")
+_SAMPLES_PER_S = 5e6  # about as fast as a long capture is assessed
 
 
 @dataclass(frozen=True)
@@ -58,24 +60,26 @@ async def assess(
     ctx: Context, query: AssessmentQuery, upload: Upload | None, *, as_job: bool = False
 ) -> Assessment | Job:
     """The stored answer, or a job where the capture is long or the caller prefers that."""
-    served = serving.resolve_at_once(ctx, query.model, "link") or await run_in_threadpool(
+    served = serving.resolve_at_once(ctx, query.model, "link") or await in_thread(
         serving.resolve, ctx, query.model, "link"
     )
 
-    run = run_in_threadpool if _reading_may_block(query, upload) else _run_inline
+    run = in_thread if _reading_may_block(query, upload) else _run_inline
     recording = await run(_open, ctx, query, upload)
     sample_count = recording.sample_count if recording else 0
     if as_job or sample_count > _MAX_LIVE_SAMPLES:
-        return await run_in_threadpool(_submit_job, ctx, served, query, upload)
+        return await in_thread(_submit_job, ctx, served, query, upload)
+    if sample_count > _MAX_BATCHED_SAMPLES:
+        await take_turn(sample_count / _SAMPLES_PER_S)
     given = await run(_read, ctx, served, query, upload, recording)
 
     try:
         if sample_count > _MAX_BATCHED_SAMPLES:
-            return await run_in_threadpool(_predict_and_store.run_alone, ctx, given)
+            return await in_thread(_predict_and_store.run_alone, ctx, given)
         return await asyncio.wrap_future(_predict_and_store.submit(ctx, given))
     except EXPECTED_ERRORS:
         if given.new_capture:
-            await run_in_threadpool(ctx.files.discard, given.new_capture.file)
+            await in_thread(ctx.files.discard, given.new_capture.file)
         raise
 
 

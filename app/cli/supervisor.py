@@ -1,5 +1,6 @@
 """Listens on the service's port, and keeps API processes running behind it."""
 
+import fcntl
 import os
 import signal
 import socket
@@ -44,7 +45,7 @@ class Supervisor(Multiprocess):
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://[{reachable}]:{port}" if ":" in host else f"http://{reachable}:{port}"
         keys.admin_key(ctx)
-        (ctx.settings.data_dir / URL_FILE).write_text(self.url + "\n")
+        threading.Thread(target=_advertise, args=(ctx, self.url), daemon=True).start()
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(_folder_for_metrics(ctx))
         self.init_processes()
 
@@ -106,6 +107,13 @@ def hand_over(ctx: Context, url: str) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
+def _advertise(ctx: Context, url: str) -> None:
+    """Of the services on one data folder, clients find the oldest that still runs."""
+    path = ctx.settings.data_dir / URL_FILE
+    fcntl.flock(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), fcntl.LOCK_EX)
+    path.write_text(url + "\n")
+
+
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -115,7 +123,7 @@ def _listen(host: str, port: int) -> socket.socket:
             f"Cannot listen: {error.strerror}. Choose another --host or --port."
         ) from error
     # Connections inherit these. A caller whose radio link drops sends no goodbye, and would keep
-    # its place among the requests, and its half-written upload, for ever.
+    # its stream for ever.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for name, value in _KEEPALIVE.items():
         if hasattr(socket, name):

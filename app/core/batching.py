@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 from sqlalchemy.exc import OperationalError
 
 from app.core.context import Context
+from app.core.priority import is_live
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,6 +26,7 @@ class Batcher(Generic[Item, Result]):
 
     `process` must undo its effects when it raises: the items are then tried one at a time.
     With `min_interval_s`, a busy thread paces its batches rather than wait for callers.
+    Live callers have a thread of their own.
     """
 
     def __init__(
@@ -37,7 +39,7 @@ class Batcher(Generic[Item, Result]):
 
     def submit(self, ctx: Context, item: Item) -> Future[Result]:
         future: Future[Result] = Future()
-        self._queue_of(ctx).put((item, future))
+        self._queue_of(ctx, is_live.get()).put((item, future))
         return future
 
     def run_alone(self, ctx: Context, item: Item) -> Result:
@@ -47,12 +49,15 @@ class Batcher(Generic[Item, Result]):
             raise result
         return result
 
-    def _start(self, ctx: Context) -> SimpleQueue[tuple[Item, Future[Result]]]:
+    def _start(self, ctx: Context, live: bool) -> SimpleQueue[tuple[Item, Future[Result]]]:
         waiting: SimpleQueue[tuple[Item, Future[Result]]] = SimpleQueue()
-        threading.Thread(None, self._serve, "batcher", (ctx, waiting), daemon=True).start()
+        threading.Thread(None, self._serve, "batcher", (ctx, live, waiting), daemon=True).start()
         return waiting
 
-    def _serve(self, ctx: Context, waiting: SimpleQueue[tuple[Item, Future[Result]]]) -> None:
+    def _serve(
+        self, ctx: Context, live: bool, waiting: SimpleQueue[tuple[Item, Future[Result]]]
+    ) -> None:
+        is_live.set(live)
         callers, took_s = 0, 0.0
         while True:
             linger_s = 0 if self._min_interval_s else min(took_s / 2, _MAX_LINGER_S)

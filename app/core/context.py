@@ -11,6 +11,7 @@ from app.core.errors import DiskFullError
 from app.core.files.blobs import Blobs
 from app.core.files.scratch import Scratch
 from app.core.files.store import FileStore
+from app.core.priority import is_live
 from app.core.settings import MB, ServiceSettings
 
 _ANSWER_S = 25  # longer than a statement may wait for a lock
@@ -31,12 +32,16 @@ class Context:
         )
 
     def require_space(self, size_bytes: int = 0) -> None:
-        free_bytes = shutil.disk_usage(self.settings.data_dir).free
-        if free_bytes - size_bytes < self.settings.min_free_mb * MB:
+        """Live captures may take half of the reserve. The rest is for live samples."""
+        free_bytes, kept_mb = self.free_bytes(), self.settings.min_free_mb
+        if free_bytes - size_bytes < kept_mb * MB / (2 if is_live.get() else 1):
             raise DiskFullError(
                 f"The service's disk has {free_bytes // MB} MB free and keeps "
-                f"{self.settings.min_free_mb} MB in reserve. Free some space or delete old data."
+                f"{kept_mb} MB in reserve. Free some space or delete old data."
             )
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.settings.data_dir).free
 
     def tidy_folder(self) -> None:
         self.scratch.remove_abandoned()

@@ -33,6 +33,10 @@ class ForbiddenError(ServiceError):
     code = "forbidden"
 
 
+class StalledError(ServiceError):
+    code = "stalled"
+
+
 class TooManyError(ServiceError):
     code = "too_many"
 

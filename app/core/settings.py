@@ -40,6 +40,7 @@ class ServiceSettings(BaseSettings):
     max_upload_mb: PositiveInt = 8192
     max_json_mb: PositiveInt = 32
     max_requests: PositiveInt = 256
+    stall_s: float = Field(default=30, gt=0, le=86_400)
     max_waiting_jobs: PositiveInt = 10_000
     min_free_mb: int = Field(default=200, ge=0)
     retention_days: float | None = Field(default=None, gt=0, le=36_500)

@@ -15,21 +15,24 @@ from app.core.ids import now
 Value = TypeVar("Value")
 
 _TTL_S = 0.25
-_MAX_ENTRIES = 1024
+_IDLE_S = 60
 
 
 class TtlCache(Generic[Value]):
     def __init__(self, look_up: Callable[[Context, str], Value]) -> None:
         self._look_up = look_up
         self._entries: dict[tuple[Context, str], tuple[float, Value]] = {}
+        self._swept_at = time.monotonic()
 
     def __call__(self, ctx: Context, key: str) -> Value:
         if (value := self.peek(ctx, key)) is None:
             # Timed from before the lookup, whose row may change while it runs.
             expires_at = time.monotonic() + _TTL_S
             value = self._look_up(ctx, key)
-            if len(self._entries) >= _MAX_ENTRIES:
-                self._entries.clear()
+            if expires_at > self._swept_at + _IDLE_S:
+                recent = self._entries.copy().items()
+                self._entries = {k: entry for k, entry in recent if entry[0] > self._swept_at}
+                self._swept_at = expires_at
             self._entries[ctx, key] = expires_at, value
         return value
 

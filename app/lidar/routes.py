@@ -2,7 +2,6 @@ from typing import Annotated
 
 from fastapi import File, Query, Response, UploadFile
 
-from app.core.http.heavy import HeavyRoute
 from app.core.http.routing import Ctx, PrefersJob, job_of, media, needs, new_router
 from app.lidar import flight_paths
 from app.lidar import service as lidar
@@ -19,7 +18,6 @@ from emigauge.schemas.lidar import (
 )
 
 router = new_router("/v1/lidar", "LiDAR and tables")
-router.route_class = HeavyRoute
 
 _MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "png": "image/png"}
 _OR_FILE = media("text/csv", "image/png")

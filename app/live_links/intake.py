@@ -9,22 +9,24 @@ from functools import partial
 from typing import Any
 
 import structlog
-from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import Connection, bindparam, select
+from sqlalchemy.exc import OperationalError
 
 from app.assessments import service as assessments
 from app.core import faults
 from app.core.batching import Batcher
 from app.core.context import Context
-from app.core.db import receipts
+from app.core.db import receipts, space
 from app.core.db.database import insert_if_new
-from app.core.errors import EXPECTED_ERRORS
+from app.core.errors import EXPECTED_ERRORS, DiskFullError
 from app.core.files.upload import Upload
+from app.core.http.admission import take_turn
 from app.core.ids import new_id
+from app.core.priority import in_thread
 from app.core.types import Json
 from app.jobs import service as jobs
 from app.live_links import service as links
-from app.live_links import tables
+from app.live_links import tables, watermark
 from app.live_links.live_link import NOTES, LiveLink
 from app.radios.tables import radios
 from app.registry import serving
@@ -41,18 +43,23 @@ from ml.link.types import Telemetry
 
 _Change = tuple[str, Callable[[Connection, LiveLink], Any]]
 
-# Locked in order of name, so that two processes cannot deadlock.
-_OPEN = (
+_READ = (
     select(tables.links, radios.c.profile)
     .outerjoin(radios, radios.c.name == tables.links.c.radio)
     .where(tables.links.c.name.in_(bindparam("names", expanding=True)))
-    .order_by(tables.links.c.name)
-    .with_for_update(of=tables.links)
 )
+# Locked in order of name, so that two processes cannot deadlock.
+_OPEN = _READ.order_by(tables.links.c.name).with_for_update(of=tables.links)
 _UPDATE = tables.links.update().where(tables.links.c.id == bindparam("link_id"))
 _SILENT = select(tables.links.c.name).where(tables.links.c.stale_at_s < bindparam("now_s"))
 # Committing back to back costs more per sample, and starves SQLite's other writers.
 _COMMIT_EVERY_S = 0.012
+_MAX_BATCHED_SAMPLES = 32  # more would hold up the links that are batched with them
+_SAMPLES_PER_S = 10_000  # about as fast as they are judged
+_NO_ROOM = (
+    "The service's disk is full. The samples were judged but not stored, so keep them and send "
+    "them again. Free some space or delete old data."
+)
 _MODEL_TIMEOUT_S = 2.0  # under the bridge's timeout
 _MODEL_READINGS = ("agc", "snr_db", "ber")
 _PACKET_READINGS = ("quality_pct", "rssi_dbm", "noise_dbm")
@@ -69,11 +76,20 @@ class NeedsModel:
 
 
 def _apply(ctx: Context, changes: list[_Change]) -> list[Any]:
+    try:
+        return _apply_locked(ctx, changes, has_room=space.has_room_for_samples(ctx))
+    except OperationalError as error:
+        if not isinstance(faults.explain(error), DiskFullError):
+            raise
+    return _apply_locked(ctx, changes, has_room=False)
+
+
+def _apply_locked(ctx: Context, changes: list[_Change], *, has_room: bool) -> list[Any]:
     results: list[Any] = []
     with ctx.db.write() as connection:
         rows = connection.execute(_OPEN, {"names": list({name for name, _ in changes})}).all()
-        now_s = time.time()
-        opened = {row.name: LiveLink(row, now_s) for row in rows}
+        now_s, delay_s = time.time(), watermark.own_delay_s(ctx)
+        opened = {row.name: LiveLink(row, now_s, delay_s, has_room=has_room) for row in rows}
         for name, change in changes:
             try:
                 results.append(
@@ -81,21 +97,38 @@ def _apply(ctx: Context, changes: list[_Change]) -> list[Any]:
                 )
             except EXPECTED_ERRORS as refusal:
                 results.append(refusal)
-        if opened:
-            connection.execute(_UPDATE, [link.row for link in opened.values()])
-        if samples := [row for link in opened.values() for row in link.samples.values()]:
-            connection.execute(insert_if_new(connection, tables.link_samples), samples)
-        if events := [(link.id, event) for link in opened.values() for event in link.events]:
-            connection.execute(
-                tables.link_events.insert().values(received_s=now_s),
-                [
-                    {"link_id": id, "number": event["number"], "event": event}
-                    for id, event in events
-                ],
-            )
-            changed = [event for _, event in events if event["kind"] == "threat"]
-            webhooks.announce(connection, "link.threat_changed", changed)
+        _save(connection, list(opened.values()), now_s)
     return results
+
+
+def _apply_apart(ctx: Context, name: str, change: Callable[[Connection, LiveLink], Any]) -> Any:
+    """Judges a backlog outside the lock, and writes it if the link has not moved on meanwhile."""
+    if space.has_room_for_samples(ctx):
+        with ctx.db.read() as connection:
+            if (row := connection.execute(_READ, {"names": [name]}).first()) is None:
+                raise links.missing(name)
+            now_s = time.time()
+            link = LiveLink(row, now_s, watermark.own_delay_s(ctx), has_room=True)
+            result = change(connection, link)
+        with ctx.db.write() as connection:
+            if connection.execute(_OPEN, {"names": [name]}).first() == row:
+                _save(connection, [link], now_s)
+                return result
+    return _writer.run_alone(ctx, (name, change))
+
+
+def _save(connection: Connection, opened: list[LiveLink], now_s: float) -> None:
+    if opened:
+        connection.execute(_UPDATE, [link.row for link in opened])
+    if samples := [row for link in opened for row in link.samples.values()]:
+        connection.execute(insert_if_new(connection, tables.link_samples), samples)
+    if events := [(link.id, event) for link in opened for event in link.events]:
+        connection.execute(
+            tables.link_events.insert().values(received_s=now_s),
+            [{"link_id": id, "number": event["number"], "event": event} for id, event in events],
+        )
+        changed = [event for _, event in events if event["kind"] == "threat"]
+        webhooks.announce(connection, "link.threat_changed", changed)
 
 
 _writer = Batcher(_apply, min_interval_s=_COMMIT_EVERY_S)
@@ -109,6 +142,10 @@ def _add_once(
     key: str | None,
 ) -> Posted:
     """A repeat of a sample without a time can only be told by its request's key."""
+    if not link.has_room:
+        link.add_samples(connection, posted, findings)
+        link.samples.clear()
+        raise DiskFullError(_NO_ROOM)
     if key and posted[0].time_s is None:
         link.read(posted)  # a refusal must leave no receipt
         if receipts.earlier(connection, new_id(), [link.id, posted[0].model_dump()], key):
@@ -116,21 +153,30 @@ def _add_once(
     return link.add_samples(connection, posted, findings)
 
 
+def _add_unless_model(
+    connection: Connection, link: LiveLink, posted: Sequence[LinkSample], key: str | None
+) -> Posted | NeedsModel:
+    if link.settings.model:
+        return NeedsModel(link.settings, link.read(posted))
+    return _add_once(connection, link, posted, (), key)
+
+
 def offer(ctx: Context, name: str, posted: Sequence[LinkSample]) -> Future[Posted | NeedsModel]:
     """Never blocks. It resolves once the samples are durable, or are found to need a model."""
-    key = receipts.request_key.get()
-
-    def add(connection: Connection, link: LiveLink) -> Posted | NeedsModel:
-        if link.settings.model:
-            return NeedsModel(link.settings, link.read(posted))
-        return _add_once(connection, link, posted, (), key)
-
-    return _writer.submit(ctx, (name, add))
+    return _writer.submit(ctx, (name, partial(_add_unless_model, posted=posted, key=None)))
 
 
 async def add_samples(ctx: Context, name: str, posted: Sequence[LinkSample]) -> Posted:
     """Answers once they are durable."""
-    need = await asyncio.wrap_future(offer(ctx, name, posted))
+
+    async def apply(add: Callable[..., Any], **more: Any) -> Any:
+        change = partial(add, posted=posted, key=receipts.request_key.get(), **more)
+        if len(posted) <= _MAX_BATCHED_SAMPLES:
+            return await asyncio.wrap_future(_writer.submit(ctx, (name, change)))
+        await take_turn(len(posted) / _SAMPLES_PER_S)
+        return await in_thread(_apply_apart, ctx, name, change)
+
+    need = await apply(_add_unless_model)
     if isinstance(need, Posted):
         return need
     # A model that is gone, fails, hangs or needs a capture leaves the link to the monitor.
@@ -144,8 +190,7 @@ async def add_samples(ctx: Context, name: str, posted: Sequence[LinkSample]) -> 
         if not isinstance(error, EXPECTED_ERRORS):
             log.exception("a link's model failed", link=name)
         refusals = {faults.explain(error).detail}
-    add = partial(_add_once, posted=posted, findings=findings, key=receipts.request_key.get())
-    answer = await asyncio.wrap_future(_writer.submit(ctx, (name, add)))
+    answer: Posted = await apply(_add_once, findings=findings)
     answer.notes += [f"The model was not used. {why}" for why in sorted(refusals)]
     return answer
 
@@ -182,10 +227,10 @@ def _readings(sample: Sample | LinkSample, names: Sequence[str]) -> Json:
 
 async def add_capture(ctx: Context, name: str, options: CaptureQuery, upload: Upload) -> Assessment:
     """Assess a capture with the link's model and latest telemetry, and put it on the timeline."""
-    query = await run_in_threadpool(_query_for, ctx, name, options)
+    query = await in_thread(_query_for, ctx, name, options)
     answer = await assessments.assess(ctx, query, upload)
     if isinstance(answer, Job):
-        await run_in_threadpool(jobs.cancel, ctx, answer.id)
+        await in_thread(jobs.cancel, ctx, answer.id)
         raise LimitError("The capture is too long to assess while the link is live. Send less.")
 
     def add(connection: Connection, link: LiveLink) -> None:
@@ -209,7 +254,8 @@ def _query_for(ctx: Context, name: str, options: CaptureQuery) -> AssessmentQuer
 
 def record_silence(ctx: Context) -> None:
     """Opening a link is what notices that it has gone stale."""
+    heard_s = time.time() - watermark.delay_s(ctx)
     with ctx.db.read() as connection:
-        names = connection.scalars(_SILENT.limit(500), {"now_s": time.time()}).all()
+        names = connection.scalars(_SILENT.limit(500), {"now_s": heard_s}).all()
     if names:
         _apply(ctx, [(name, lambda *_: None) for name in names])

@@ -24,6 +24,7 @@ from ml.flight.types import Finding, RadioStatus, Sample, Verdict
 from ml.link.policy import WARNINGS
 
 _NUDGE_S = 1e-6
+_LEVELS = ("rssi_dbm", "noise_dbm", "remote_rssi_dbm", "remote_noise_dbm")
 _URGENCY = {threat: rank for rank, threat in enumerate((*WARNINGS, "lost"), 1)}
 NOTES = {
     "late": "Late samples were stored but not judged, since newer ones had been.",
@@ -84,10 +85,13 @@ class _Arrival(NamedTuple):
 class LiveLink:
     """Nothing is written here. `row`, `samples` and `events` hold what the caller must write."""
 
-    def __init__(self, row: Row[Any], now_s: float) -> None:
+    def __init__(self, row: Row[Any], now_s: float, delay_s: float, *, has_room: bool) -> None:
+        """`delay_s` is how long the service may have kept what arrives waiting."""
+        self.has_room, self._delay_s = has_room, delay_s
         self.id, self.name, self.settings = row.id, row.name, LinkSettings(**row.settings)
         self.radio: str | None = row.radio
-        self.state: Json = {k: v for k, v in row.state.items() if k != "clock"}
+        self.state: Json = {k: v for k, v in row.state.items() if k not in ("clock", "levels")}
+        self._levels: Json = row.state.get("levels", {})
         self.samples: dict[float, Json] = {}
         self.events: list[Json] = []
         self._old, self._now_s = row, now_s
@@ -95,7 +99,7 @@ class LiveLink:
         self._stale_at_s: float | None = row.stale_at_s
         memory = _memory_json().validate_json(row.memory)
         self.monitor = Monitor(self._profile(row.radio), self.settings.stale_after_s, memory)
-        if is_silent(row._mapping, now_s):
+        if is_silent(row._mapping, now_s, delay_s):
             self._stale_at_s = None
             self._move_to(stale_state(self.state, self.settings.stale_after_s))
 
@@ -107,7 +111,7 @@ class LiveLink:
             "link_id": self.id,
             "radio": self.radio,
             "memory": _memory_json().dump_json(self.monitor.memory).decode(),
-            "state": self.state | {"clock": clock},
+            "state": self.state | {"clock": clock, "levels": self._levels},
             "last_time_s": stamp_s,
             "last_received_s": received_s,
             "stale_at_s": self._stale_at_s,
@@ -142,7 +146,7 @@ class LiveLink:
         notes = {"repeated": len(posted) - len(new)}
         judged = self._place(new, is_timed, notes) if new else []
         notes["late"] = len(new) - len(judged)
-        notes["blank"] = [self._judge(arrival) for arrival in judged].count(False)
+        notes["blank"] = [self._judge(arrival, is_timed) for arrival in judged].count(False)
         return Posted(
             accepted=len(judged),
             late=notes["late"],
@@ -210,7 +214,8 @@ class LiveLink:
         that would hide a warning.
         """
         clock, newest_s = self._clock, new[-1].sample.time_s
-        is_old = clock.observe(newest_s, self._now_s, self.settings.stale_after_s) and is_timed
+        patience_s = self.settings.stale_after_s + self._delay_s
+        is_old = clock.observe(newest_s, self._now_s, patience_s) and is_timed
         notes["old"] = is_old
         if not clock.is_behind(newest_s):
             new = [arrival for arrival in new if not clock.is_behind(arrival.sample.time_s)]
@@ -233,16 +238,18 @@ class LiveLink:
         threat = next((verdict.threat for verdict in reversed(verdicts) if verdict), "unknown")
         return _URGENCY.get(threat, 0) > _URGENCY.get(self.state["threat"], 0)
 
-    def _judge(self, arrival: _Arrival) -> bool:
+    def _judge(self, arrival: _Arrival, is_timed: bool) -> bool:
         sample, finding, row = arrival
         time_s = self._clock.advance(sample.time_s, self._now_s, self.settings.stale_after_s)
-        silence = self.monitor.silence_before(time_s)
+        # Samples without a time are spaced by when the service got to them.
+        silence = self.monitor.silence_before(time_s - self._delay_s * (not is_timed))
         finding = finding and replace(finding, time_s=time_s)
         if not (verdict := self.monitor.update(sample._replace(time_s=time_s), finding)):
             return False
         if silence:
             self._move_to(silence._asdict() | {"time_s": silence.time_s - self._clock.offset_s})
         self._publish(verdict, sample.time_s)
+        self._levels = {name: _rounded(getattr(sample, name)) for name in _LEVELS}
         row.update(threat=verdict.threat, fade_margin_db=_rounded(verdict.fade_margin_db))
         return True
 

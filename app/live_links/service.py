@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, RowMapping, String, bindparam, cast, func, select
@@ -12,6 +13,7 @@ from app.core.db.database import lock
 from app.core.errors import ConflictError, NotFoundError
 from app.core.ids import new_id
 from app.core.types import Json
+from app.live_links import watermark
 from app.live_links.sender_clock import SenderClock
 from app.live_links.tables import link_events, link_samples, links
 from app.radios import service as radios
@@ -54,10 +56,11 @@ def stale_state(state: Json, stale_after_s: float) -> Json:
     return {"time_s": state["time_s"] + stale_after_s, "threat": "stale", "cause": "unknown"}
 
 
-def is_silent(row: Mapping[Any, Any], now_s: float) -> bool:
+def is_silent(row: Mapping[Any, Any], now_s: float, delay_s: float = 0) -> bool:
     """A link that was last heard in the future is too: our own clock has gone back."""
     due_s = row["stale_at_s"]
-    return due_s is not None and not 0 <= due_s - now_s <= row["settings"]["stale_after_s"] + 1
+    latest_s = now_s + row["settings"]["stale_after_s"] + 1
+    return due_s is not None and not now_s - delay_s <= due_s <= latest_s
 
 
 def clock_of(row: Mapping[Any, Any]) -> SenderClock:
@@ -93,7 +96,7 @@ def register(ctx: Context, name: str, settings: LinkSettings, *, replace: bool) 
             same_radio = settings.radio in (old.radio, old.settings["radio"])
             changes = {"settings": wanted} if same_radio else fresh
             connection.execute(links.update().filter_by(id=old.id).values(**changes))
-        return _link(_row(connection, name))
+        return _link(ctx, _row(connection, name))
 
 
 def _row(connection: Connection, name: str) -> RowMapping:
@@ -103,22 +106,33 @@ def _row(connection: Connection, name: str) -> RowMapping:
     return row
 
 
-def _link(row: RowMapping) -> Link:
-    """Silence shows at once, whether or not a worker has recorded it yet."""
-    state = row["state"]
-    if is_silent(row, time.time()):
-        state = stale_state(state, row["settings"]["stale_after_s"])
+def current_state(ctx: Context, row: RowMapping) -> Json:
+    """Silence shows at once, whether or not a worker has recorded it yet.
+
+    While samples may be waiting for the service, a warning stands, and anything else is unknown.
+    """
+    state, now_s = row["state"], time.time()
+    if not is_silent(row, now_s):
+        return state
+    stale = stale_state(state, row["settings"]["stale_after_s"])
+    if is_silent(row, now_s, watermark.delay_s(ctx)):
+        return stale
+    return stale | {"threat": "unknown"} if state["threat"] in ("stable", "minor") else state
+
+
+def _link(ctx: Context, row: RowMapping) -> Link:
+    state = current_state(ctx, row)
     return Link.model_validate({**row, "state": state, "clock_set_s": clock_of(row).set_at_s})
 
 
 def get(ctx: Context, name: str) -> Link:
     with ctx.db.read() as connection:
-        return _link(_row(connection, name))
+        return _link(ctx, _row(connection, name))
 
 
 def find(ctx: Context, paging: Paging) -> Page[Link]:
     with ctx.db.read() as connection:
-        return rows.page(connection, select(links), paging, _link)
+        return rows.page(connection, select(links), paging, partial(_link, ctx))
 
 
 def delete(ctx: Context, name: str) -> None:
@@ -156,10 +170,10 @@ def _span(connection: Connection, query: Any, order: Any, after: float | None) -
     return list(connection.execute(query.where(order > after).order_by(order)).mappings())
 
 
-def by_id(connection: Connection, ids: list[str] | None) -> dict[str, Link]:
+def by_id(ctx: Context, connection: Connection, ids: list[str] | None) -> dict[str, Link]:
     """None stands for every link, here and below."""
     found = connection.execute(_among(select(links), ids)).mappings()
-    return {row["id"]: _link(row) for row in found}
+    return {row["id"]: _link(ctx, row) for row in found}
 
 
 def event_counts(connection: Connection, ids: list[str] | None) -> dict[str, int]:

@@ -12,7 +12,6 @@ from types import FrameType
 from typing import Any
 
 import structlog
-from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 from pydantic_core import to_json
 from sqlalchemy import Connection
@@ -20,6 +19,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app.core.context import Context
 from app.core.errors import EXPECTED_ERRORS, UnavailableError
+from app.core.priority import in_thread
 from app.live_links import intake
 from app.live_links import service as links
 from emigauge.schemas.live_links import Link, LinkEvent, LinkState
@@ -114,7 +114,7 @@ class _Watcher:
             # A slow reader gets nothing more until it has taken what it has.
             if ready := [one for one in self.subscribers if one.outbox.empty()]:
                 try:
-                    news = await run_in_threadpool(self._read, ready)
+                    news = await in_thread(self._read, ready)
                 except Exception as fault:  # clients reconnect, and are then told why
                     log.warning("link streams were ended", cause=str(fault))
                     news = dict.fromkeys(ready)
@@ -127,10 +127,11 @@ class _Watcher:
         """What to send to each. States are read once a second."""
         second, news = int(time.monotonic()), {}
         if due := [one for one in ready if one.state_second != second]:
-            intake.record_silence(self._ctx)  # in case no worker runs
+            with suppress(SQLAlchemyError):  # states show silence even where it cannot be written
+                intake.record_silence(self._ctx)  # in case no worker runs
         with self._ctx.db.read() as connection:
             counts = links.event_counts(connection, _link_ids(ready))
-            current = links.by_id(connection, _link_ids(due)) if due else {}
+            current = links.by_id(self._ctx, connection, _link_ids(due)) if due else {}
             counts |= {id: link.event_count for id, link in current.items()}
             for one in ready:
                 is_due = one.state_second != second

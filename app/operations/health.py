@@ -17,6 +17,8 @@ from app.core.context import Context
 from app.core.ids import now
 from app.jobs.service import IS_ACTIVE
 from app.jobs.tables import jobs
+from app.live_links.metrics import link_gauges
+from app.operations.storage import storage
 from emigauge.schemas.health import Readiness
 
 _State = Literal["up", "down"]
@@ -86,10 +88,14 @@ def job_counts(ctx: Context) -> list[tuple[str, str, int]]:
 
 
 def render_metrics(ctx: Context) -> bytes:
-    """Requests are summed over this machine's API processes. Jobs come from the database."""
+    """Requests are summed over this machine's API processes. The rest is read as it is now."""
     registry = CollectorRegistry()
     multiprocess.MultiProcessCollector(registry)
     gauge = GaugeMetricFamily("emigauge_jobs", "Stored jobs.", labels=["queue", "state"])
     for queue, state, count in job_counts(ctx):
         gauge.add_metric([queue, state], count)
-    return generate_latest(registry) + generate_latest(SimpleNamespace(collect=lambda: [gauge]))
+    left = GaugeMetricFamily(
+        "emigauge_disk_left_bytes", "Until bulk writes are refused.", storage(ctx).left_bytes
+    )
+    gauges = [gauge, left, *link_gauges(ctx)]
+    return generate_latest(registry) + generate_latest(SimpleNamespace(collect=lambda: gauges))

@@ -6,7 +6,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from app.core.http.routing import Ctx, media, needs, new_router
 from app.operations import health
-from emigauge.schemas.health import Health, Readiness
+from app.operations.storage import storage
+from emigauge.schemas.health import Health, Readiness, Storage
 
 router = new_router("", "Operations")
 
@@ -30,6 +31,12 @@ async def check_readiness(ctx: Ctx, response: Response) -> Readiness:
     readiness = await asyncio.to_thread(health.readiness, ctx)
     response.status_code = 200 if readiness.ready else 503
     return readiness
+
+
+@router.get("/v1/storage", openapi_extra=needs("read"))
+def get_storage(ctx: Ctx) -> Storage:
+    """Tell how much space is left, and how long it will last."""
+    return storage(ctx)
 
 
 @router.get(

@@ -9,6 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from app.core.context import Context
 from app.core.db.database import lock
+from app.core.db.space import make_shrinkable
 from app.core.errors import SetupError
 from app.core.files import store as files
 from app.core.files.blobs import digest_of
@@ -30,6 +31,7 @@ def prepare(ctx: Context) -> None:
         cause = str(error.orig).partition("\n")[0]
         raise SetupError(f"Cannot open the database: {cause}") from error
     ctx.tidy_folder()
+    make_shrinkable(ctx)
     _register_starter(ctx)
 
 

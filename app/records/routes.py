@@ -3,7 +3,6 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic_core import to_json
 
-from app.core.http.heavy import HeavyIfLargeRoute
 from app.core.http.routing import Ctx, PrefersJob, accepted, job_of, needs, new_router
 from app.core.http.uploads import Uploaded
 from app.core.types import Json
@@ -24,7 +23,6 @@ from emigauge.schemas.records import (
 )
 
 router = new_router("/v1", "LiDAR and tables")
-router.route_class = HeavyIfLargeRoute
 
 Asked = Annotated[ModelQuery, Query()]
 Bulk = Annotated[BulkQuery, Query()]

@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
+from weakref import WeakValueDictionary
 
 from app.core.context import Context
 from app.core.db import rows
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 Model = TypeVar("Model", covariant=True)
 
 _loading = threading.Lock()
+# Beyond the latest few, a model stays loaded for as long as its reference is in use.
+_loaded: WeakValueDictionary[tuple[Context, str], "Served[Any]"] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +68,14 @@ def _by_reference(ctx: Context, reference: str) -> Served[Any]:
 @lru_cache(maxsize=16)
 def load(ctx: Context, version_id: str) -> Served[Any]:
     """Its kind was checked by whoever resolved the id, who also knows the model's type."""
+    if served := _loaded.get((ctx, version_id)):
+        return served
     # Requests that arrive together for a new version would each load it.
     with _loading:
-        return _load(ctx, version_id)
+        served = _loaded.get((ctx, version_id)) or _load(ctx, version_id)
+        return _loaded.setdefault((ctx, version_id), served)
 
 
-@lru_cache(maxsize=1)
 def _load(ctx: Context, version_id: str) -> Served[object]:
     with ctx.db.read() as connection:
         row = rows.fetch(connection, versions, version_id)

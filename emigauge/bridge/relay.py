@@ -25,6 +25,8 @@ class Relay:
         self._alarm = Alarm()
         self._backlog: deque[RadioReport] = deque(maxlen=MAX_BACKLOG)
         self._batch: list[dict[str, Any]] = []
+        self._unstored: deque[dict[str, Any]] = deque(maxlen=MAX_BACKLOG)
+        self._has_room = True
         self._arrived = threading.Event()
         self._has_ended = False
         self._fault: Exception | None = None
@@ -38,7 +40,7 @@ class Relay:
         """
         threading.Thread(target=self._listen, args=[reports], name="source", daemon=True).start()
         may_end = True
-        while not self._has_ended or self._backlog or self._batch:
+        while not self._has_ended or self._backlog or self._batch or self._unstored:
             self._arrived.clear()
             try:
                 state = self._exchange()
@@ -76,12 +78,27 @@ class Relay:
         while self._backlog and len(self._batch) < MAX_BATCH:
             time_s, status = self._backlog.popleft()
             self._batch.append({"time_s": time_s, "radio_status": status})
+        # Beside newer samples, those that were judged already are only stored.
+        while self._unstored and len(self._batch) < MAX_BATCH and self._may_resend():
+            self._batch.append(self._unstored.popleft())
         if not self._batch:
             return self._client.links.get(self._link).state
-        posted = self._client.links.post(self._link, self._batch)
-        self._batch = []
+        try:
+            posted = self._client.links.post(self._link, self._batch)
+        except ApiError as error:
+            if error.status != 507 or self._has_ended:
+                raise
+            # A full service still judges samples, so newer ones must not wait behind these.
+            self._unstored.extend(self._batch)
+            self._batch, self._has_room = [], False
+            self._alarm.note(str(error))
+            return self._client.links.get(self._link).state
+        self._batch, self._has_room = [], True
         self._alarm.note(*posted.notes)
         return posted.state
+
+    def _may_resend(self) -> bool:
+        return self._has_ended or (self._has_room and bool(self._batch))
 
     def _register(self) -> None:
         """A link keeps its settings, even if it is deleted meanwhile, except for a named radio."""

@@ -1,20 +1,24 @@
 """Looking after a service: its status, jobs, keys and webhooks."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.filesize import decimal
 
 from emigauge.cli import options
 from emigauge.cli.session import Session
+from emigauge.client import ApiError
 from emigauge.options import JobFilters
+from emigauge.schemas.health import Storage
 
 
 def status(
     session: Session,
     metrics: Annotated[bool, typer.Option("--metrics", help="Print its metrics instead.")] = False,
 ) -> None:
-    """Tell whether the service and each of its parts is up."""
+    """Tell whether the service and each of its parts is up, and how much space is left."""
     service = session.client.service
     if metrics:
         text = service.metrics()
@@ -23,9 +27,25 @@ def status(
     health, readiness = service.health(), service.readiness()
     parts = ", ".join(f"{part} {state}" for part, state in readiness.parts.items())
     where = session.client.http.url
-    session.show(dict(health) | dict(readiness), f"emigauge {health.version} at {where}: {parts}")
+    found, text = dict(health) | dict(readiness), f"emigauge {health.version} at {where}: {parts}"
+    if readiness.parts["database"] == "up":
+        with suppress(ApiError):  # only this part needs a key
+            storage = service.storage()
+            found, text = found | {"storage": dict(storage)}, f"{text}\n{_space_left(storage)}"
+    session.show(found, text)
     if "down" in readiness.parts.values():
         raise typer.Exit(3)
+
+
+def _space_left(storage: Storage) -> str:
+    if not storage.left_bytes:
+        return f"The disk is full. Live links have the last {decimal(storage.free_bytes)}."
+    left = f"{decimal(storage.left_bytes)} of space is left"
+    if storage.lasts_s is None:
+        return f"{left}, and it is not shrinking."
+    hours = storage.lasts_s / 3600
+    span = f"{hours:.1f} hours" if hours < 48 else f"{hours / 24:,.0f} days"
+    return f"{left}, which lasts about {span} at the last hour's rate."
 
 
 def list_jobs(session: Session, filters: JobFilters, limit: options.Limit = 50) -> None:

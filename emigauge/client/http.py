@@ -26,7 +26,7 @@ from emigauge.schemas.jobs import Job
 Answer = TypeVar("Answer")
 Params = Mapping[str, Any]
 
-_RETRY_STATUSES = (429, 502, 503, 504)
+_RETRY_STATUSES = (408, 429, 502, 503, 504)
 _CHUNK_BYTES = 1024 * 1024
 _MAX_POLL_S = 0.5
 

@@ -1,5 +1,5 @@
 from emigauge.client.http import Calls
-from emigauge.schemas.health import Health, Readiness
+from emigauge.schemas.health import Health, Readiness, Storage
 
 
 class ServiceCalls(Calls):
@@ -9,6 +9,9 @@ class ServiceCalls(Calls):
     def readiness(self) -> Readiness:
         """A part that is down is an answer here, and no error."""
         return self._http.call(Readiness, "GET", "/readyz", accept=503)
+
+    def storage(self) -> Storage:
+        return self._http.call(Storage, "GET", "/v1/storage")
 
     def metrics(self) -> str:
         """In Prometheus's text format."""

@@ -12,13 +12,26 @@ from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    Insert,
+    Table,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import OperationalError
 
 from app.core.db import driver
+from app.core.priority import is_live
 
 _LOCK_WAIT_S = 20
+_KEPT_LOG_BYTES = 16 * 2**20
 
 _SQLITE = {"timeout": _LOCK_WAIT_S, "isolation_level": None}
 # The timeouts keep a frozen process from holding its locks for ever.
@@ -30,26 +43,39 @@ _POSTGRESQL = {
 
 
 def _tune_sqlite(connection: Any, _: Any) -> None:
+    if connection.execute("PRAGMA page_count").fetchone() == (0,):
+        connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
     for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
+    connection.execute(f"PRAGMA journal_size_limit={_KEPT_LOG_BYTES}")
 
 
 class _WriterLock:
-    """SQLite makes a waiting writer sleep and poll. Here the kernel wakes the next one at once."""
+    """SQLite makes a waiting writer sleep and poll. Here the kernel wakes the next one at once.
+
+    Bulk writers first queue among themselves, so a live one waits for one of them per process.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._threads = threading.Lock()
+        self._bulk, self._threads = threading.Lock(), threading.Lock()
         self._descriptor = os.open(path, os.O_CREAT | os.O_WRONLY, 0o600)
         weakref.finalize(self, os.close, self._descriptor)
 
     def __enter__(self) -> None:
-        if not self._threads.acquire(timeout=_LOCK_WAIT_S):
-            raise OperationalError(None, None, TimeoutError("another writer holds the database"))
-        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+        is_bulk = not is_live.get()
+        if not is_bulk or self._bulk.acquire(timeout=_LOCK_WAIT_S):
+            if self._threads.acquire(timeout=_LOCK_WAIT_S):
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+                return
+            if is_bulk:
+                self._bulk.release()
+        raise OperationalError(None, None, TimeoutError("another writer holds the database"))
 
     def __exit__(self, *_: object) -> None:
         fcntl.flock(self._descriptor, fcntl.LOCK_UN)
         self._threads.release()
+        if not is_live.get():
+            self._bulk.release()
 
 
 class Database:
@@ -57,34 +83,39 @@ class Database:
         """`answer_within_s` is for requests. A restore may take as long as it needs."""
         url = make_url(url)
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = create_engine(
+        self.engine = self._open(url, answer_within_s, 8)
+        # Only requests tell live work from bulk work.
+        self._live_engine = self._open(url, answer_within_s, 4) if answer_within_s else self.engine
+        self._writer_lock = _WriterLock(Path(f"{url.database}-turn")) if self.is_sqlite else None
+
+    def _open(self, url: URL, answer_within_s: float | None, pool_size: int) -> Engine:
+        engine = create_engine(
             url if self.is_sqlite else url.set(drivername="postgresql+psycopg"),
             connect_args=_SQLITE if self.is_sqlite else _POSTGRESQL,
-            pool_size=8,
-            max_overflow=8,
+            pool_size=pool_size,
+            max_overflow=pool_size,
             pool_use_lifo=True,
             pool_pre_ping=not self.is_sqlite,
             hide_parameters=True,
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
             json_deserializer=from_json,
         )
-        self._writer_lock: _WriterLock | None = None
         if self.is_sqlite:
-            self._writer_lock = _WriterLock(Path(f"{url.database}-turn"))
-            event.listen(self.engine, "connect", _tune_sqlite)
+            event.listen(engine, "connect", _tune_sqlite)
         elif answer_within_s:
             from app.core.db.postgres import limit_waits
 
-            limit_waits(self.engine, answer_within_s)
+            limit_waits(engine, answer_within_s)
+        return engine
 
     def read(self) -> Connection:
         """Each statement sees what is committed by then."""
-        return self.engine.connect()
+        return (self._live_engine if is_live.get() else self.engine).connect()
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """Every statement sees the same moment, and holds up no writer."""
-        with self.engine.connect() as connection:
+        with self.read() as connection:
             connection.exec_driver_sql(
                 "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             )
@@ -94,12 +125,19 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """A transaction that is durable when the block ends. Keep it short, and never nest it."""
         if self._writer_lock is None:
-            with self.engine.begin() as connection:
+            with self.read() as connection, connection.begin():
                 yield connection
             return
         with self._writer_lock, (connection := self._sqlite_writer).begin():
             driver.run(connection, "BEGIN IMMEDIATE")
             yield connection
+
+    @contextmanager
+    def maintain_sqlite(self) -> Iterator[Any]:
+        """The driver's own connection, outside any transaction, while other writers wait."""
+        assert self._writer_lock
+        with self._writer_lock:
+            yield self._sqlite_writer.connection.driver_connection
 
     @cached_property
     def _sqlite_writer(self) -> Connection:

@@ -6,17 +6,16 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Literal
 
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
-from starlette.types import Message
 
 from app.core.context import Context
 from app.core.db import receipts
-from app.core.errors import ForbiddenError, UnauthenticatedError, UnavailableError
+from app.core.errors import ForbiddenError, StalledError, UnauthenticatedError, UnavailableError
+from app.core.http.admission import LIVE_PREFIX, Admission, AdmittedRequest
 from app.core.http.problems import problem_for
 from app.core.keys import service as keys
 from app.core.keys.service import Caller
-from app.core.settings import MB
+from app.core.priority import in_thread
 from emigauge.schemas.keys import Scope
 from ml.errors import InputError, LimitError
 
@@ -30,7 +29,7 @@ _UPLOAD = {
     "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _BINARY}}},
     "application/octet-stream": {"schema": _BINARY},
 }
-_OPEN_BODY_BYTES = 4096
+_OF_BODY = (LimitError, StalledError, UnavailableError)
 
 
 def session_cookie(request: Request) -> str:
@@ -50,8 +49,6 @@ def needs(
 
 
 class GuardedRoute(APIRoute):
-    in_flight = 0
-
     def unguarded_handler(self) -> Handler:
         return super().get_route_handler()
 
@@ -63,36 +60,31 @@ class GuardedRoute(APIRoute):
         takes_upload = "requestBody" in self.openapi_extra
         # Cancelling a job is one way to free a full disk.
         writes = not {"POST", "PUT", "PATCH"}.isdisjoint(self.methods or ())
-        needs_space = writes and not self.path.endswith("/cancel")
-        load = int(scope is not None)  # a stranger's slow request must not crowd out the others
+        needs_space = writes and scope and not self.path.endswith("/cancel")
+        # Live samples are judged even where they cannot be stored.
+        if self.path.startswith(LIVE_PREFIX) and not takes_upload:
+            needs_space = False
 
         async def guarded(request: Request) -> Response:
             ctx: Context = request.app.state.ctx
-            GuardedRoute.in_flight += load
+            admission = Admission(request, ctx.settings, is_open=not scope, is_upload=takes_upload)
             try:
-                if scope is None:
-                    return await handle(_limited(request, _OPEN_BODY_BYTES))
-                if GuardedRoute.in_flight > ctx.settings.max_requests:
-                    raise UnavailableError(
-                        "The service is overloaded. Try again soon.", code="busy"
-                    )
-                await admit(ctx, request, scope)
-                limit_mb = ctx.settings.max_upload_mb if takes_upload else ctx.settings.max_json_mb
-                request = _limited(request, limit_mb * MB)
-                if needs_space:
-                    ctx.require_space(int(request.headers.get("content-length", 0)))
-                return await handle(request)
+                with admission:
+                    if scope:
+                        await admit(ctx, request, scope)
+                    admission.take_place()
+                    if needs_space:
+                        ctx.require_space(admission.stated_bytes)
+                    return await handle(AdmittedRequest(request.scope, admission.receive))
             except Exception as error:
-                # FastAPI wraps whatever is raised while it reads a JSON body.
+                # FastAPI wraps whatever is raised while it reads a body.
                 cause = error.__cause__
                 problem = await problem_for(
-                    request, cause if isinstance(cause, LimitError) else error
+                    request, cause if isinstance(cause, _OF_BODY) else error
                 )
                 # Or a refused upload would stay in memory until the garbage collector came by.
                 traceback.clear_frames(error.__traceback__)
                 return problem
-            finally:
-                GuardedRoute.in_flight -= load
 
         return guarded
 
@@ -124,27 +116,4 @@ async def _identify(ctx: Context, request: Request) -> Caller:
             "The request has no key. Send `Authorization: Bearer KEY`. The first key is "
             "EMIGAUGE_API_KEY, or else the file `api-key` in the service's data folder."
         )
-    return look_up.peek(ctx, secret) or await run_in_threadpool(look_up, ctx, secret)
-
-
-def _limited(request: Request, limit_bytes: int) -> Request:
-    """Starlette's own limit answers in plain text, and does not say what the limit is."""
-
-    def check(size_bytes: int) -> None:
-        if size_bytes > limit_bytes:
-            raise LimitError(
-                f"The body is over this route's limit of {limit_bytes / MB:g} MB. Send less."
-            )
-
-    if length := request.headers.get("content-length"):
-        check(int(length))
-        return request
-    received = 0
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        check(received := received + len(message.get("body", b"")))
-        return message
-
-    return Request(request.scope, receive)
+    return look_up.peek(ctx, secret) or await in_thread(look_up, ctx, secret)

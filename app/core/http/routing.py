@@ -12,6 +12,7 @@ from fastapi.responses import FileResponse
 from pydantic import Field, create_model
 
 from app.core.context import Context
+from app.core.http.admission import scheduled
 from app.core.http.guard import GuardedRoute
 from app.core.http.guard import needs as needs
 from app.core.http.problems import problem_response
@@ -48,7 +49,7 @@ class _Router(APIRouter):
             description += f"\n\nNeeds the scope `{security[0]['key'][0]}`."
             statuses |= {401, 403, 404, 409, 422, 503}
             if {"POST", "PUT"} & set(options["methods"]):
-                statuses |= {400, 413, 507} | ({429} if 202 in responses else set())
+                statuses |= {400, 408, 413, 507} | ({429} if 202 in responses else set())
             # A new key's answer cannot be repeated, as only its hash is kept.
             if "POST" in options["methods"] and endpoint.__name__ != "create_key":
                 options["openapi_extra"] = extra | {"parameters": [_IDEMPOTENCY_KEY]}
@@ -58,6 +59,8 @@ class _Router(APIRouter):
             "response_description": _SUCCESSES.get(options.get("status_code"), ""),
             "responses": {s: problem_response(s) for s in sorted(statuses)} | responses,
         }
+        if not inspect.iscoroutinefunction(endpoint):
+            endpoint = scheduled(endpoint)
         super().add_api_route(path, endpoint, **options)
 
 

@@ -8,7 +8,6 @@ from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
 from fastapi import Depends, Request
-from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.types import Message
 
@@ -16,6 +15,7 @@ from app.core.context import Context
 from app.core.files.blobs import digest_of
 from app.core.files.upload import Upload
 from app.core.ids import new_id
+from app.core.priority import in_thread
 from ml import disk
 from ml.errors import InputError
 
@@ -60,7 +60,7 @@ async def _from_form(
         if not parts and any(form.getlist("file")):
             raise InputError("The part `file` has no file name. With curl, use -F file=@PATH.")
         if len(parts) > 1:
-            return await run_in_threadpool(_zipped, parts, spool)
+            return await in_thread(_zipped, parts, spool)
         if not parts:
             return None
 
@@ -101,10 +101,10 @@ async def _from_chunks(
         held.extend(chunk)
         size_bytes += len(chunk)
         if len(held) >= _CHUNK_BYTES:
-            await run_in_threadpool(flush)
+            await in_thread(flush)
     if size_bytes <= _IN_MEMORY_BYTES:
         return Upload.of(bytes(held), filename) if held else None
-    await run_in_threadpool(flush)
+    await in_thread(flush)
     return Upload(spool, digest.hexdigest(), size_bytes, filename)
 
 

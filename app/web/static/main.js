@@ -13,6 +13,7 @@ import { modelPage, modelsPage } from "./pages/models.js";
 import { recordingPage, recordingsPage } from "./pages/recordings.js";
 import { trainingPage } from "./pages/training.js";
 import { versionPage } from "./pages/version.js";
+import { watchSpace } from "./views/space.js";
 import { empty, heading, link, problem } from "./widgets.js";
 
 // By the first part of the path, then by how many parts follow it. A page is called with
@@ -87,4 +88,5 @@ for (const type of ["dragover", "drop"]) {
 }
 
 show();
+watchSpace(document.querySelector("#space"));
 signOut.title = `Signed in as ${(await get("/session")).name}`;

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from ml.errors import InputError, LimitError
 from ml.family import ReadOptions, ReadReport
 from ml.readers.table import Column, Records, read_table
 from ml.readers.table.columns import split_unit
+from ml.readers.table.layout import Table
+from ml.readers.table.records import open_table, read_records
 from ml.readers.table.units import find_unit, key, words
 from ml.records.distinct import numbered, repeated_rows
 from ml.records.examples import LabelledRows
@@ -21,6 +24,7 @@ from ml.records.types import Floats, Ints
 MAX_CLASSES = 64
 MAX_FEATURES = 500
 MAX_LABEL_LENGTH = 200
+_TOO_WIDE = f"The table has over {MAX_FEATURES} numeric columns. Keep fewer."
 _LARGEST = 1e100  # whose square is still a number
 
 _ID_NAMES = {"", "index", "idx", "row", "no", "nr", "serial", "uuid", "run", "trace", "unnamed0"}
@@ -148,8 +152,19 @@ def _choose_features(records: Records, reasons: Mapping[str, str | None]) -> lis
             code="no_features",
         )
     if len(chosen) > MAX_FEATURES:
-        raise LimitError(f"The table has over {MAX_FEATURES} numeric columns. Keep fewer.")
+        raise LimitError(_TOO_WIDE)
     return chosen
+
+
+def _refuse_plainly_too_wide(table: Table, spare_columns: int) -> None:
+    """Plain numbers are counted in a fraction of the time that reading every column takes."""
+    room = MAX_FEATURES + spare_columns
+    for position, header in table.headers.items() if len(table.headers) > room else ():
+        cells = table.cells[position].str.replace(",", ".", literal=True)
+        values = cells.cast(pl.Float64, strict=False).to_numpy()
+        room -= bool(np.isfinite(values).all() and not _why_no_feature(header, values))
+        if room < 0:
+            raise LimitError(_TOO_WIDE)
 
 
 def read_dataset(upload: Path, options: ReadOptions, into: Path) -> ReadReport:
@@ -157,8 +172,10 @@ def read_dataset(upload: Path, options: ReadOptions, into: Path) -> ReadReport:
         raise InputError(
             "A table needs label_column: the header of the column that names each row's class."
         )
-    label = Column("label", text=True)
-    records = read_table(upload, [label], {"label": options.label_column}, others=True)
+    label, mapping = Column("label", text=True), {"label": options.label_column}
+    table = open_table(upload, [label], mapping)
+    _refuse_plainly_too_wide(table, spare_columns=1 + len(options.columns))
+    records = read_records(table, [label], mapping, others=True)
     roles = _roles(options.columns, list(records.others))
     reasons = {
         header: _why_left_out(header, values, roles.get(header))

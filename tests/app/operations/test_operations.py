@@ -73,12 +73,15 @@ def test_a_body_over_the_limit_is_refused_with_or_without_a_length(small, route)
     assert not [path for path in small.data_dir.glob("scratch/*/*") if path.suffix != ".db"]
 
 
-def test_overload_is_refused_with_a_time_to_retry(small):
-    with begin_upload(small, 100), begin_upload(small, 100):
-        refused = small.http.get("/v1/jobs")
+def test_overload_is_refused_with_a_time_to_retry_and_spares_small_requests(small):
+    def post():
+        return small.http.post("/v1/link/assessments", params=RAW, content=jammed().tobytes() * 20)
+
+    with begin_upload(small, 500_000), begin_upload(small, 500_000), begin_upload(small, 100):
+        refused = post()
         assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
-        assert small.http.get("/healthz").is_success
-    eventually(lambda: small.http.get("/v1/jobs").is_success)
+        assert small.http.get("/v1/jobs").is_success
+    eventually(lambda: post().is_success)
 
 
 def test_a_failed_import_says_why_and_leaves_nothing(small):
