@@ -1,6 +1,8 @@
 """Pictures of a LiDAR's susceptibility, and of one scan over another."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
 from matplotlib.colors import ListedColormap
@@ -8,14 +10,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ml.family import Json
-from ml.plots.style import COLOURS, GRID, THREAT_COLOURS, Borders, new_figure
-from ml.readers.lidar_scan import Scan
+from ml.plots.style import COLOURS, GRID, INK, MUTED, THREAT_COLOURS, Borders, new_figure, shortened
 from ml.records.lidar.effects import EFFECTS, VERDICTS
 from ml.records.lidar.maps import SusceptibilityGrid
-from ml.records.lidar.scans import Matched
 from ml.records.types import UNKNOWN, Floats
 
 _EFFECT_COLOURS = [THREAT_COLOURS[name] for name in ("stable", "minor", "risky", "losing_lock")]
+_STEP_MARKS = list(zip(VERDICTS, [*_EFFECT_COLOURS, MUTED], "o^DsX", strict=True))
+_POINT_MARKS = ("quiet", "#b8bfc7", 4), ("exposed", COLOURS[0], 1.5), ("ghosts", COLOURS[1], 2.5)
+_LINE_COLOURS = COLOURS[0], COLOURS[3], COLOURS[5], INK
 _AXES = {"xlabel": "Frequency (GHz)", "ylabel": "Field strength (V/m)"}
 
 
@@ -66,16 +69,44 @@ def safe_field_figure(curve: Sequence[Json], title: str) -> Figure:
     return figure
 
 
-def scans_figure(reference: Scan, exposed: Scan, matched: Matched) -> Figure:
-    figure, (scene, errors) = new_figure(1, 2, (11, 5))
-    for scan, name, colour in ((reference, "quiet", COLOURS[1]), (exposed, "exposed", COLOURS[0])):
-        seen = scan.distance_m > 0
-        distance_m, angle_rad = scan.distance_m[seen], np.radians(scan.angle_deg[seen])
-        right, ahead = distance_m * np.sin(angle_rad), distance_m * np.cos(angle_rad)
-        scene.plot(right, ahead, ".", markersize=2, color=colour, label=name)
-    scene.set(xlabel="Right (m)", ylabel="Ahead (m)", title="The scene, seen from above")
-    scene.set_aspect("equal", "datalim")
-    scene.legend(frameon=False, markerscale=4)
-    errors.plot(matched.angle_deg, matched.error_m, ".", markersize=2)
-    errors.set(xlabel="Angle (deg)", ylabel="Range error (m)", title="Exposed minus quiet")
+def threshold_figure(result: Json) -> Figure:
+    """Every step, and the threshold of each polarisation and modulation."""
+    figure, (axes,) = new_figure(size_in=(8, 4.8))
+    sweeps = defaultdict(list)
+    for point in result["thresholds"]:
+        name = ", ".join(filter(None, (point["polarisation"], point["modulation"])))
+        sweeps[name].append((point["frequency_ghz"], point["threshold_v_per_m"]))
+    for (name, points), colour in zip(sweeps.items(), cycle(_LINE_COLOURS)):
+        label = ": ".join(["threshold", *shortened([name] if name else [])])
+        axes.plot(*np.array(points, float).T, "_-", markersize=14, color=colour, label=label)
+    for effect, colour, marker in _STEP_MARKS:
+        steps = [step for step in result["steps"] if step["effect"] == effect]
+        if places := [(step["frequency_ghz"], step["field_v_per_m"]) for step in steps]:
+            axes.plot(*np.transpose(places), marker, markersize=5, color=colour, label=effect)
+    if required := result["required_v_per_m"]:
+        axes.axhline(required, color=INK, linestyle="--", linewidth=1, label="required", zorder=1)
+    axes.set(**_AXES, title="The measured effect and its threshold", ylim=(0, None))
+    if frequencies := [point["frequency_ghz"] for point in result["thresholds"]]:
+        if max(frequencies) > 10 * min(frequencies):
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
+        figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    return figure
+
+
+def scene_figure(scene: Mapping[str, Floats], title: str) -> Figure:
+    """Grey shows through where returns were lost."""
+    figure, (above, ranges) = new_figure(1, 2, (10, 4.8))
+    for name, colour, size in _POINT_MARKS:
+        x_m, y_m, _ = scene[name].T
+        style: Json = {"markersize": size, "markeredgewidth": 0, "color": colour}
+        above.plot(x_m, y_m, "o", label=name, **style)
+        angle_deg = np.degrees(np.arctan2(y_m, x_m)) % 360
+        ranges.plot(angle_deg, np.linalg.norm(scene[name], axis=1), "o", **style)
+    above.set(xlabel="Towards 0 degrees (m)", ylabel="Towards 90 degrees (m)")
+    above.set_aspect("equal", "datalim")
+    ranges.set(xlabel="Angle (deg)", ylabel="Range (m)", ylim=(0, None))
+    figure.suptitle(title)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, markerscale=3)
     return figure

@@ -17,7 +17,8 @@ from ml.records.types import Floats, Ints, Mask
 
 _CLUSTERED_ROWS = 5000
 _MOST_CLUSTERS = 10
-_NEIGHBOURS = 8
+_NEIGHBOURS, _FEWEST_WITNESSES = 8, 2
+_GLITCH_RATIO = 4
 _LEAST_CLUSTER_SHARE = 0.02
 _TUKEY_FENCE = 1.5  # interquartile ranges above the third quartile
 _ROWS_PER_OUTLIER = 20
@@ -55,7 +56,12 @@ def _neighbours_agree(examples: LabelledRows, points: Floats, rows: Ints) -> Mas
     ranks = range(1, min(_NEIGHBOURS + 2, len(points) + 1))
     distances, nearest = KDTree(points, balanced_tree=False).query(points[rows], ranks)
     agrees = (examples.labels[nearest] == examples.labels[rows, None]) & (nearest != rows[:, None])
-    return (agrees | (distances > _OTHER_EXPOSURE)).any(1)
+    is_own = (distances < _OTHER_EXPOSURE) & (nearest != rows[:, None])
+    if examples.error_m is not None:
+        # A few rows lie far apart, so their classes may differ, but not their errors manyfold.
+        is_alike = examples.error_m[nearest] * _GLITCH_RATIO > examples.error_m[rows, None]
+        agrees |= is_alike & (is_own.sum(1, keepdims=True) < _NEIGHBOURS)
+    return (agrees & is_own).any(1) | (is_own.sum(1) < _FEWEST_WITNESSES)
 
 
 def find_outliers(examples: LabelledRows, seed: int) -> tuple[Mask, Json]:

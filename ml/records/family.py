@@ -36,7 +36,7 @@ class LidarFamily(Family[LidarModel]):
     ) -> ReadReport:
         from ml.records.lidar.reading import read_campaign
 
-        return read_campaign(upload, options, into)
+        return read_campaign(upload, options, into, progress)
 
     def check(self, architecture: str | None, settings: Json) -> None:
         check_architecture(architecture, ARCHITECTURES, "LiDAR records")

@@ -109,7 +109,9 @@ def _table(grid: Grid, header_row: int, notes: list[str]) -> Table:
         check_size(cells.height, len(positions))
     joined = pl.concat(parts, how="diagonal")
     if not joined.height:
-        raise InputError("The table has a header and no rows. Export it again with its data.")
+        raise InputError(
+            "The table has a header and no rows. Export it again with its data.", code="no_rows"
+        )
     check_size(joined.height + HEADER_SEARCH_ROWS)
     return Table(
         {position: name for (name, _), position in positions.items()},

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ml.family import Json
-from ml.records.types import Floats, Mask
+from ml.records.types import Floats, Ints, Mask
 
 FIELD_STEPS = 36
 LISTED_FREQUENCIES = 400
@@ -105,12 +105,17 @@ class Coverage:
     def distances_m(self) -> Spans:
         return self.distance_spans_m or [self.distance_m]
 
-    def field_limits(self, frequency_ghz: Floats) -> tuple[Floats, Floats]:
-        """The weakest and the strongest field that the tested frequencies on both sides had."""
-        tested, top = np.array(self.frequencies_ghz), np.array(self.top_field_v_per_m)
-        bottom = np.array(self.bottom_field_v_per_m or [self.fields_v_per_m[0]] * len(top))
+    def brackets(self, frequency_ghz: Floats) -> tuple[Ints, Ints]:
+        """The tested frequency on either side of each, by index. A tested one is both."""
+        tested = np.array(self.frequencies_ghz)
         under = np.maximum(tested.searchsorted(frequency_ghz * (1 + _ROUNDING)) - 1, 0)
         over = np.minimum(tested.searchsorted(frequency_ghz * (1 - _ROUNDING)), len(tested) - 1)
+        return under, over
+
+    def field_limits(self, frequency_ghz: Floats) -> tuple[Floats, Floats]:
+        """The weakest and the strongest field that the tested frequencies on both sides had."""
+        top, (under, over) = np.array(self.top_field_v_per_m), self.brackets(frequency_ghz)
+        bottom = np.array(self.bottom_field_v_per_m or [self.fields_v_per_m[0]] * len(top))
         return np.maximum(bottom[under], bottom[over]), np.minimum(top[under], top[over])
 
     def tests_distance(self, distance_m: Floats) -> Mask:

@@ -12,12 +12,13 @@ from ml.family import Json
 from ml.records.lidar.coverage import FIELD_STEPS, Coverage, Spans, in_words
 from ml.records.lidar.effects import ANGLE, DISTANCE, EFFECTS, HARM, INPUTS, VERDICTS
 from ml.records.lidar.model import LidarModel
-from ml.records.types import Answers, Floats, Ints
+from ml.records.types import UNKNOWN, Answers, Floats, Ints
 
 _FREQUENCY_STEPS = 60
 _ANGLE_STEP_DEG = 10
 _DISTANCE_STEPS = 3
 _TRIALS_AT_ONCE = 8000
+_ROUNDING = 1e-6
 _GAP_INSET = 0.004  # of the axis
 
 
@@ -32,6 +33,7 @@ class SusceptibilityGrid:
     effects: Ints  # index into VERDICTS
     exceedance: Floats  # (..., 4): the highest P(each class or a worse one); NaN if untested
     error_m: Floats  # the highest median; NaN where there is none
+    failed: Ints  # the worst class measured up to this field, at the frequency or next to it
 
     def cells(self) -> list[Json]:
         places = product(self.frequencies_ghz.tolist(), self.fields_v_per_m.tolist())
@@ -51,6 +53,7 @@ class SusceptibilityGrid:
         limit = EFFECTS.index(below)
         is_tested = ~np.isnan(self.exceedance[..., limit])
         is_safe = (self.exceedance[..., limit] <= 1 - confidence) & (self.effects < limit)
+        is_safe &= self.failed < limit
         points = []
         for frequency, tested, safe in zip(self.frequencies_ghz, is_tested, is_safe, strict=True):
             first = tested.argmax()
@@ -145,14 +148,21 @@ def susceptibility(model: LidarModel, distance_m: float | None = None) -> Suscep
         or_worse = np.triu(np.ones((len(EFFECTS), len(EFFECTS)))) @ answers.probabilities.T
         exceedance[rows] = or_worse.reshape(len(EFFECTS), len(rows), -1).max(2).T
     shape = len(frequencies), len(fields)
+    worst = effects.reshape(shape)
+    # A learner may smooth a failure away. The map must still show what was measured.
+    failed_at = model.failed_v_per_m[np.array(coverage.brackets(frequencies)), None]
+    failed = (fields[:, None] * (1 + _ROUNDING) >= failed_at).sum(-1)
+    if distance_m is None:
+        worst = np.where(worst == UNKNOWN, UNKNOWN, np.maximum(worst, failed.min(0)))
     return SusceptibilityGrid(
         frequencies,
         fields,
         distances,
         coverage.angle_arcs_deg,
-        effects.reshape(shape),
+        worst,
         exceedance.reshape(*shape, -1),
         error_m.reshape(shape),
+        failed.max(0),
     )
 
 

@@ -32,6 +32,9 @@ class LidarModel:
         about = read_card(model, LidarCard).model_dump()
         self.edges_m: tuple[float, ...] = tuple(about["edges_m"])
         self.coverage = Coverage.from_card(about["coverage"])
+        unfailed = [[None] * SEVERE] * len(self.coverage.frequencies_ghz)
+        failed = np.array(about["failed_v_per_m"] or unfailed, float)
+        self.failed_v_per_m = np.nan_to_num(failed, nan=np.inf)
         self._levels = np.array(self.coverage.fields_v_per_m)
         self.is_smooth = about["architecture"] == "smooth"
         self._learner = load_smooth(model) if self.is_smooth else Stack(model)

@@ -1,14 +1,18 @@
-"""Reads a lab's table of LiDAR immunity records."""
+"""Reads a lab's LiDAR campaign."""
 
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from ml.errors import InputError
-from ml.family import ReadOptions, ReadReport
+from ml.family import Progress, ReadOptions, ReadReport
+from ml.progress import part
+from ml.readers.campaign.folder import open_folder
 from ml.readers.table import Column, Records, read_table
 from ml.records.distinct import numbered, repeated_rows
+from ml.records.lidar import chamber_log
 from ml.records.lidar.campaign import LidarCampaign
 from ml.records.lidar.coverage import FIELD_TOLERANCE, Coverage, in_words
 from ml.records.lidar.effects import EFFECTS, FIELD, FREQUENCY, INPUTS, PAPER_EDGES_M, effect_of
@@ -16,18 +20,13 @@ from ml.records.lidar.measuring import measure_coverage
 from ml.records.types import Floats, Ints, Mask
 
 _STRAYS_SHOWN = 5
+_UNPACKING_SHARE = 0.2
 _DISTANCE_NAMES = ("range", "dist", "target distance", "true distance", "reference distance")
 _INPUT_COLUMNS = (
     Column("distance_m", _DISTANCE_NAMES, "m", low=0, high=1e5),
     Column("angle_deg", ("azimuth", "bearing", "theta", "scan angle"), "deg", low=-720, high=720),
-    Column("frequency_ghz", ("freq", "f"), "GHz", needs_unit=True, low=1e-6, high=1e3),
-    Column(
-        "field_v_per_m",
-        ("e", "e field", "field strength", "electric field", "field intensity", "field level"),
-        "V/m",
-        low=0,
-        high=1e7,
-    ),
+    chamber_log.FREQUENCY,
+    chamber_log.FIELD,
 )
 _ERROR = Column(
     "error_m", ("err", "range error", "distance error", "deviation"), "m", low=-1e5, high=1e5
@@ -80,8 +79,29 @@ def _range_notes(records: Records, coverage: Coverage, strays: Mask) -> list[str
     return notes
 
 
-def read_campaign(upload: Path, options: ReadOptions, into: Path) -> ReadReport:
-    records = read_table(upload, [*_INPUT_COLUMNS, _ERROR, _EXPOSURE], options.columns)
+def read_campaign(upload: Path, options: ReadOptions, into: Path, progress: Progress) -> ReadReport:
+    """A table of records, or else an archive of scans with their log."""
+    try:
+        records = read_table(upload, [*_INPUT_COLUMNS, _ERROR, _EXPOSURE], options.columns)
+    except InputError as refusal:
+        with TemporaryDirectory(dir=into) as scratch:
+            folder = open_folder(upload, Path(scratch), part(progress, 0, _UNPACKING_SHARE))
+            if folder is None or len(folder.files) < 2:
+                raise
+            if not (log := chamber_log.read_log(folder, options.columns)):
+                causes = " ".join(error.detail for error in [*folder.refusals, refusal][:1])
+                raise InputError(
+                    f"{causes} A campaign of scans needs one table with the columns file, "
+                    "frequency_ghz and field_v_per_m.",
+                    code=refusal.code,
+                ) from None
+            from ml.records.lidar.scan_campaign import read_scan_campaign
+
+            return read_scan_campaign(log, folder, into, part(progress, _UNPACKING_SHARE, 1))
+    return _read_records(records, into)
+
+
+def _read_records(records: Records, into: Path) -> ReadReport:
     inputs = np.column_stack([records[name] for name in INPUTS])
     error_m, header = records["error_m"], records.headers["error_m"]
     if records.causes:

@@ -1,6 +1,7 @@
 """A LiDAR training job, from dataset to model files: split, choose, fit, score, draw."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ from sklearn.cluster import KMeans
 
 from ml.errors import InputError
 from ml.family import Files, Json, Progress, Trained
+from ml.plots.lidar import map_figure
+from ml.plots.style import to_png
 from ml.progress import part, steps
 from ml.records.comparison import compare_learners
 from ml.records.evaluation import score_classes
@@ -15,8 +18,10 @@ from ml.records.examples import LabelledRows, hold_out, hold_out_exposures, requ
 from ml.records.lidar.campaign import LidarCampaign, load_campaign
 from ml.records.lidar.card import LidarCard
 from ml.records.lidar.coverage import Coverage
-from ml.records.lidar.effects import EFFECTS, FEATURES, PAPER_EDGES_M
+from ml.records.lidar.effects import EFFECTS, FEATURES, PAPER_EDGES_M, SEVERE, effect_of
 from ml.records.lidar.evaluation import score
+from ml.records.lidar.immunity import TEST_FILE, Step, load_test, steps_of_records
+from ml.records.lidar.maps import susceptibility
 from ml.records.lidar.measuring import measure_coverage
 from ml.records.lidar.model import LidarModel
 from ml.records.lidar.settings import ARCHITECTURES, LidarSettings
@@ -31,8 +36,9 @@ from ml.records.training import (
     one_thread,
     store,
 )
-from ml.records.types import Floats, Mask
+from ml.records.types import Floats, Ints, Mask
 
+_GLITCH_SHARE = 0.01
 _VALIDATION_SHARE = 0.1  # of the rows whose exposure is trained on
 
 
@@ -71,6 +77,16 @@ def label_campaign(
     return examples, held
 
 
+def _failures(steps: Sequence[Step], levels: Ints, coverage: Coverage) -> list[list[float | None]]:
+    """The card's `failed_v_per_m`. A frequency that is not listed counts for both neighbours."""
+    frequencies, fields = np.reshape([(s.frequency_ghz, s.field_v_per_m) for s in steps], (-1, 2)).T
+    failed = np.full((len(coverage.frequencies_ghz), SEVERE), np.inf)
+    reached = np.where(levels[:, None] > np.arange(SEVERE), fields[:, None], np.inf)
+    for side in coverage.brackets(frequencies):
+        np.minimum.at(failed, side, reached)
+    return [[field if field < np.inf else None for field in row] for row in failed.tolist()]
+
+
 def _fit(
     architecture: str,
     examples: LabelledRows,
@@ -100,12 +116,7 @@ def _validate(
     parts = {"unseen_exposures": examples[unseen], "seen_exposures": examples[seen]}
     scores = {}
     for name, step in steps(progress, architectures):
-        try:
-            learner, _ = _fit(name, examples[~unseen & ~seen], settings, seed, step)
-        except InputError as error:
-            if error.code != "one_class":
-                raise
-            continue
+        learner, _ = _fit(name, examples[~unseen & ~seen], settings, seed, step)
         scores[name] = {
             which: score_classes(learner.predict_proba(rows.features).argmax(1), rows)
             for which, rows in parts.items()
@@ -138,7 +149,12 @@ def train(
 
     progress(FITTING_SHARE, "scoring")
     about = {"edges_m": list(examples.edges_m), "coverage": asdict(coverage)}
-    card = LidarCard.model_validate({"architecture": architecture, **about})
+    steps = load_test(dataset).steps if TEST_FILE in dataset else steps_of_records(campaign, 2)
+    levels = effect_of(np.array([step.equivalent_m() for step in steps]), examples.edges_m)
+    failed = _failures(steps, levels, coverage)
+    card = LidarCard.model_validate(
+        {"architecture": architecture, "failed_v_per_m": failed, **about}
+    )
     model = LidarModel(store(learner, card, into))
     answers = model.predict(campaign.inputs[held])
     check_export(learner, test, answers)
@@ -148,7 +164,13 @@ def train(
     }
     preprocessing = {"features": list(FEATURES), **about, **report}
     draw_report(test, answers, metrics, preprocessing, into)
-    return describe(architecture, settings, learning, preprocessing, metrics)
+    chart = map_figure(susceptibility(model), "The effect at the worst angle and distance")
+    (into / "susceptibility-map.png").write_bytes(to_png(chart))
+    trained = describe(architecture, settings, learning, preprocessing, metrics)
+    # Where every step had one effect, a constant guess is the right answer.
+    is_constant = len({*levels} or {*examples.labels}) == 1
+    is_right = metrics["accuracy"] >= metrics["constant_accuracy"] - _GLITCH_SHARE
+    return replace(trained, beats_constant=True) if is_constant and is_right else trained
 
 
 def compare(

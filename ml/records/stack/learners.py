@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
-from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import (
     AdaBoostClassifier,
     HistGradientBoostingClassifier,
@@ -99,7 +98,7 @@ class Classifier:
 def fit_estimator(estimator: Any, examples: LabelledRows) -> Classifier:
     seen, labels = np.unique(examples.labels, return_inverse=True)
     if len(seen) == 1:  # a fold can lack the only other class
-        estimator = DummyClassifier()
+        estimator = DecisionTreeClassifier()
     return Classifier(estimator.fit(examples.features, labels), seen, len(examples.classes))
 
 

@@ -128,8 +128,7 @@ def _require_two_classes(prepared: Prepared) -> None:
     if len(present) < 2:
         raise InputError(
             f"Once outliers are removed, every training row is '{present[0]}', so the stack has "
-            "nothing to tell apart. Add rows of another class or, for LiDAR records, train "
-            "`smooth` or lower edges_m.",
+            "nothing to tell apart. Add rows of another class.",
             code="one_class",
         )
 
@@ -140,7 +139,8 @@ def fit_stack(
     progress(0, "weighing the features")
     metric = learn_metric(examples, seed)
     prepared = prepare(examples, metric.weights, settings, seed)
-    _require_two_classes(prepared)
+    if examples.error_m is None:  # a table of one class is a mistake, and an immune LiDAR is not
+        _require_two_classes(prepared)
     parameters, votes = cross_validate(
         BASE_LEARNERS, examples, metric, settings, seed, part(progress, 0.1, 0.7)
     )

@@ -1,0 +1,193 @@
+"""A frame is one pass over the scene: a turn of a spinning LiDAR, or a message of any other."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ml.errors import InputError
+
+Floats = NDArray[np.floating]
+Ints = NDArray[np.integer]
+
+BACKLASH_DEG = 30.0  # staggered beams step back a little; a longer step back is a gap forwards
+_EPOCH_S = 1e6  # later times are dates, and not seconds from the start
+_ROUNDING_S = 5e-4
+_SLICE_S = 0.1
+_FEWEST_RETURNS = 50  # in a frame, on average
+_IN_ORDER_RUN = 7
+_FARTHEST_M = 5000.0
+_LEAST_SENTINEL_M = 30.0
+_FARTHEST_NEAREST_M = 300.0
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Returns only. Angles are in degrees, and the azimuth runs from x towards y."""
+
+    azimuth: Floats
+    elevation: Floats
+    range_m: Floats
+    time_s: float = np.nan
+    is_whole: bool = True  # or else the recording began or ended within it
+
+    def __len__(self) -> int:
+        return len(self.range_m)
+
+    def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> "Frame":
+        columns = self.azimuth[rows], self.elevation[rows], self.range_m[rows]
+        return Frame(*columns, self.time_s, self.is_whole)
+
+    def thinned(self, count: int) -> "Frame":
+        """At random, since every nth return would pick a few beams."""
+        rng = np.random.default_rng(0)
+        return self[rng.choice(len(self), count, replace=False)] if len(self) > count else self
+
+    @property
+    def xyz(self) -> Floats:
+        azimuth, elevation = np.radians(self.azimuth), np.radians(self.elevation)
+        flat = self.range_m * np.cos(elevation)
+        height = self.range_m * np.sin(elevation)
+        return np.column_stack([flat * np.cos(azimuth), flat * np.sin(azimuth), height])
+
+
+NO_RETURNS = Frame(*np.empty((3, 0), np.float32))
+
+
+@dataclass
+class Playback:
+    """How one recording is read, and what was found on the way."""
+
+    cuts_s: Floats = field(default_factory=lambda: np.empty(0))  # rising; no frame spans one
+    topic: str = ""
+    formats: set[str] = field(default_factory=set)
+    notes: set[str] = field(default_factory=set)
+    _origin_s: float | None = None
+
+    def start(self, stamp_s: float) -> float:
+        """The stamp at which the clock of `cuts_s` reads 0, given the recording's first.
+
+        The cuts are on the recording's own clock if they can be, and otherwise from its start.
+        """
+        if self._origin_s is None:
+            is_own = not len(self.cuts_s) or self.cuts_s[0] >= min(stamp_s - _SLICE_S, _EPOCH_S)
+            self._origin_s = (0 if is_own else stamp_s) - _ROUNDING_S
+        return self._origin_s
+
+
+def spherical(x: Floats, y: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
+    with np.errstate(all="ignore"):
+        x, y, z = (np.asarray(axis, np.float32) for axis in (x, y, z))
+        flat = x * x + y * y
+        elevation = np.arctan2(z, np.sqrt(flat))
+        return np.degrees(np.arctan2(y, x)), np.degrees(elevation), np.sqrt(flat + z * z)
+
+
+def _is_return(azimuth: Floats, elevation: Floats, range_m: Floats) -> NDArray[np.bool_]:
+    """No return is 0, negative, infinite, NaN, or a sentinel: one far value beyond all others."""
+    is_return = (range_m > 0) & (range_m < np.inf) & np.isfinite(azimuth) & np.isfinite(elevation)
+    farthest_m = range_m.max(where=is_return, initial=0)
+    if farthest_m > _LEAST_SENTINEL_M:
+        far = range_m[is_return & (range_m > 0.8 * farthest_m)]
+        if len(far) > 2 and np.ptp(far) < 1e-5 * farthest_m:
+            is_return &= range_m < far.min()
+    if _FARTHEST_NEAREST_M < range_m.min(where=is_return, initial=np.inf) < np.inf:
+        raise InputError(
+            f"No point lies within {_FARTHEST_NEAREST_M:g} m of the origin. Save the points in the "
+            "LiDAR's own coordinates, and in metres or with their unit in the header."
+        )
+    return is_return & (range_m < _FARTHEST_M)
+
+
+def one_frame(azimuth: Floats, elevation: Floats, range_m: Floats, time_s: float) -> Frame:
+    return Frame(azimuth, elevation, range_m, time_s)[_is_return(azimuth, elevation, range_m)]
+
+
+def _lap_starts(phase_deg: Floats, lead_deg: float) -> Ints:
+    """Where a phase that turns one way, with gaps and stray points, begins each further lap."""
+    steps = np.diff(phase_deg)
+    steps -= 360 * np.rint(steps / 360)
+    is_small = np.abs(steps) < BACKLASH_DEG
+    leaps = np.cumsum(~is_small)
+    in_order = np.flatnonzero(leaps[_IN_ORDER_RUN:] == leaps[:-_IN_ORDER_RUN]) + 1
+    turning = phase_deg[in_order] * np.sign(steps[is_small].sum())
+    steps = np.diff(turning, prepend=turning[:1]).astype(float)
+    steps -= 360 * np.floor((steps + BACKLASH_DEG) / 360)
+    laps = (np.maximum.accumulate(steps.cumsum()) + lead_deg) / 360
+    return in_order[np.flatnonzero(np.diff(laps.astype(int))) + 1]
+
+
+def _turn_starts(cloud: Frame) -> Ints:
+    """Turns in a list of points that is in firing order, or ring by ring. It may show none."""
+    phases = [(cloud.azimuth, 1e-3)]
+    if (span := np.ptp(cloud.elevation)) > 1:
+        phases.append((cloud.elevation * (270 / span), BACKLASH_DEG / 2))
+    cells = np.rint(cloud.elevation + 90).astype(int) * 64 + (cloud.azimuth / 10 + 32).astype(int)
+    for phase_deg, lead_deg in phases:
+        if len(starts := _lap_starts(phase_deg, lead_deg)):
+            laps = sorted(np.split(cells, starts), key=len)
+            # Turns look where the fullest one looked. The rings of one turn do not.
+            if np.isin(np.concatenate(laps[:-1]), laps[-1], kind="table").mean() > 0.7:
+                return starts
+    return np.empty(0, int)
+
+
+def _changes(values: Floats) -> Ints:
+    """Where a frame's number or time changes, unless it does so too often to be a frame's."""
+    starts = np.flatnonzero(np.diff(values)) + 1
+    return starts if len(starts) * _FEWEST_RETURNS < len(values) else starts[:0]
+
+
+def split_frames(
+    polar: tuple[Floats, Floats, Floats],
+    playback: Playback,
+    time_s: Floats | None = None,
+    number: Floats | None = None,
+) -> Iterator[Frame]:
+    """A list of points as frames: by their numbers, shared times, turns, or slices of time."""
+    is_return = _is_return(*polar)
+    cloud = Frame(*polar)
+    if time_s is None or not len(cloud) or not np.isfinite(time_s).all():
+        time_s = np.full(len(cloud), np.nan)
+        parts = [np.arange(len(cloud))]
+    else:
+        time_s = time_s - playback.start(time_s.min())
+        order = np.argsort(time_s, kind="stable")
+        parts = np.split(order, time_s[order].searchsorted(playback.cuts_s))
+    for rows in filter(len, parts):
+        if number is not None:
+            rows = rows[np.argsort(number[rows], kind="stable")]
+        starts = _changes(time_s[rows] if number is None else number[rows])
+        if is_guessed := not len(starts) and is_return[rows].any():
+            rows = rows[is_return[rows]]
+            starts = _turn_starts(cloud[rows])
+            if not len(starts) and np.ptp(time_s[rows]) > 2.5 * _SLICE_S:
+                starts = _changes((time_s[rows] - time_s[rows[0]]) // _SLICE_S)
+        frames = np.split(rows, starts)
+        for some in frames:
+            is_rest = is_guessed and some is frames[-1] and 2 * len(some) < len(frames[0])
+            frame = cloud[some[is_return[some]]]
+            yield replace(frame, time_s=float(time_s[some[0]]), is_whole=not is_rest)
+
+
+def _sector_count(frame: Frame) -> int:
+    return int(np.count_nonzero(np.bincount((frame.azimuth / 5 + 36).astype(int))))
+
+
+def mark_partial_ends(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """A recording starts and stops within a turn, which is no loss of returns."""
+
+    def beside(end: Frame, other: Frame) -> Frame:
+        is_cut = 0 < _sector_count(end) < 0.95 * _sector_count(other)
+        return replace(end, is_whole=False) if is_cut else end
+
+    frames = iter(frames)
+    if (first := next(frames, None)) is None:
+        return
+    last = first
+    for place, (earlier, later) in enumerate(pairwise(chain([first], frames))):
+        yield earlier if place else beside(earlier, later)
+        first, last = earlier, later
+    yield beside(last, first)

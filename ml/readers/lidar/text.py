@@ -1,0 +1,113 @@
+"""Scans as text: what RPLIDAR's tools print, and tables in polar or Cartesian form."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ml.errors import InputError
+from ml.readers.lidar.frames import Floats, Frame, Playback, spherical, split_frames
+from ml.readers.span import Span
+from ml.readers.table import Column, Records
+from ml.readers.table.grid import check_size
+from ml.readers.table.records import open_table, read_records
+from ml.readers.text import decode, decode_start
+
+_NO_RETURN = dict.fromkeys(("inf", "-inf", "infinity", "-infinity"), 0.0)
+
+
+def _column(meaning: str, unit: str | None, *aliases: str) -> Column:
+    return Column(meaning, aliases, unit, required=False, blank_ok=True, named_values=_NO_RETURN)
+
+
+_CARTESIAN = [
+    replace(_column(f"{axis}_m", "m", f"point {axis}", f"pos {axis}"), required=axis != "z")
+    for axis in "xyz"
+]
+_ANGLE = Column("angle_deg", ("angule", "azimuth", "az", "bearing", "theta", "yaw"), "deg")
+_POLAR = [
+    _ANGLE,
+    replace(_column("distance_m", "m", "range", "dist", "r"), required=True, needs_unit=True),
+    _column("elevation_deg", "deg", "el", "elev", "vertical angle", "pitch"),
+    _column("ring", None, "laser id", "laser", "channel", "beam"),
+]
+_ORDER = [
+    replace(_column("time_s", "s", "t", "timestamp", "gps time"), any_unit=True),
+    _column("frame", None, "frame id", "turn", "revolution", "scan", "scan id", "sweep"),
+]
+_NUMBER = r"(\d{1,9}(?:[.,]\d{1,20})?)"
+_RPLIDAR_LINE = re.compile(
+    rf"(?:S?\s*theta:\s*)?{_NUMBER}\s+(?:Dist:\s*)?{_NUMBER}(?:\s+[Q:\s\d]+)?"
+)
+_IS_RPLIDAR = re.compile(r"^\W*#RPLIDAR|theta:\s*[\d.,]+\s+Dist:", re.IGNORECASE)
+_RINGS_PER_RADIAN = 30
+
+
+def _polar(azimuth: Floats, elevation: Floats, range_m: Floats) -> tuple[Floats, Floats, Floats]:
+    return (azimuth + 180) % 360 - 180, np.where(abs(elevation) <= 90, elevation, np.nan), range_m
+
+
+def _rplidar(text: str) -> tuple[Floats, Floats, Floats]:
+    """The dump of `frame_grabber`, or what `ultra_simple` prints between its messages."""
+    points, is_dump = [], "theta:" not in text
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if found := _RPLIDAR_LINE.fullmatch(line):
+            points.append([float(value.replace(",", ".")) for value in found.groups()])
+        elif is_dump and line and not line.startswith("#"):
+            raise InputError(
+                f"Line {number}, {line[:40]!r}, is not an angle in degrees, a distance in "
+                "millimetres and a quality. Correct it or remove it."
+            )
+    promised = sum(int(count) for count in re.findall(r"#COUNT=(\d{1,9})", text))
+    if len(points) < promised:
+        raise InputError(
+            f"It holds {len(points)} points, and its header counts {promised}. "
+            "It may be cut short: save the scan again."
+        )
+    angle_deg, distance_mm = np.reshape(points, (-1, 2)).T
+    return _polar(angle_deg, 0 * angle_deg, distance_mm / 1000)
+
+
+def _angles_deg(records: Records, playback: Playback) -> tuple[Floats, Floats]:
+    """An angle with no unit shows it by its size, since a LiDAR sweeps more than 7 degrees."""
+    azimuth, elevation = records["angle_deg"], records.numbers("elevation_deg")
+    largest, scale = np.abs(azimuth).max(), 1.0
+    if "angle_deg" in records.assumed and not 2.01 * np.pi < largest <= 720:
+        unit, scale = (
+            ("hundredths of a degree", 0.01) if largest > 720 else ("radians", 180 / np.pi)
+        )
+        playback.notes.add(f"{records.headers['angle_deg']!r} states no unit, and is in {unit}.")
+    if "elevation_deg" in records.assumed and (scale > 1 or (np.abs(elevation) > 90).any()):
+        elevation = elevation * scale
+    if "elevation_deg" not in records:  # any elevations will do that keep the rings apart
+        ring = np.nan_to_num(records.numbers("ring"))
+        elevation = np.degrees(np.arctan(ring / _RINGS_PER_RADIAN))
+    return azimuth * scale, elevation
+
+
+def read_text(span: Span, playback: Playback) -> Iterator[Frame]:
+    if _IS_RPLIDAR.search(decode_start(span).text):
+        check_size(size=span.size)
+        return split_frames(_rplidar(decode(span.read(0, span.size)).text), playback)
+    try:
+        table = open_table(span, [*_CARTESIAN, *_POLAR])
+    except InputError as error:
+        if error.code == "no_rows":
+            return iter(())
+        raise InputError(f"It is no pcap, ROS bag, MCAP, PCD or LAS. {error.detail}") from None
+
+    def has(column: Column) -> bool:
+        return any(column.unit_in(header) is not None for header in table.headers.values())
+
+    is_cartesian = all(map(has, _CARTESIAN[: 2 + has(_ANGLE)]))
+    records = read_records(table, _CARTESIAN if is_cartesian else _POLAR, {})
+    for bad in records.bad_rows[:1]:
+        raise InputError(f"Row {bad.row}: {bad.cause}. Correct it or remove it.")
+    if is_cartesian:
+        polar = spherical(records["x_m"], records["y_m"], records.values.get("z_m", 0 * table.rows))
+    else:
+        polar = _polar(*_angles_deg(records, playback), records["distance_m"])
+    order = read_records(table, _ORDER, {}).values
+    known = {name: values for name, values in order.items() if np.isfinite(values).all()}
+    return split_frames(polar, playback, known.get("time_s"), known.get("frame"))

@@ -1,0 +1,112 @@
+"""Tells a moved LiDAR or a moved object from interference, which is neither rigid nor solid."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ml.readers.lidar.frames import Frame, spherical
+from ml.records.lidar.reference import Match, Reference
+from ml.records.types import Floats
+
+_SAMPLE, _TURN_SAMPLE = 400, 100
+_ROUNDS = 20
+_CAP_M = 0.1  # of one return's miss, so that ghosts do not outweigh the rest
+_SEARCH_M = 1.0
+_SETTLED = 2e-4  # in metres and radians
+_EXPLAINED = 0.5  # the most of the misfit that a motion may leave
+_LEAST_MISFIT_M = 0.002
+_OBJECT_OFFSET_M, _OBJECT_OFFSET = 0.3, 0.1  # a surface that shifts by less is a range error
+_SOLID = 0.05  # the spread of an object's ranges in one cell, relative
+_OBJECT_SHARE, _SCENE_SHARE = 0.6, 0.5  # the least of the ghosts, and the most of the returns
+
+
+@dataclass(frozen=True)
+class Motion:
+    """What takes the exposed points back onto the quiet ones."""
+
+    rotation: Rotation
+    shift_m: Floats
+
+    @property
+    def turn_deg(self) -> float:
+        """By how much the scene's azimuths grew."""
+        return round(-float(self.rotation.as_rotvec(degrees=True)[2]), 1) + 0.0
+
+    def undo(self, frame: Frame) -> Frame:
+        azimuth, elevation, range_m = spherical(*(self.rotation.apply(frame.xyz) + self.shift_m).T)
+        return replace(frame, azimuth=azimuth, elevation=elevation, range_m=range_m)
+
+    def __str__(self) -> str:
+        angle_deg, size_m = np.degrees(self.rotation.magnitude()), np.linalg.norm(self.shift_m)
+        return f"turned {angle_deg:.1f} degrees and shifted {size_m:.2f} m"
+
+
+def _planes(reference: Reference, points: Floats) -> tuple[Floats, Floats]:
+    """Each point's signed distance from the quiet surface, infinite if far, and its normal."""
+    apart_m, nearest = reference.surface.query(points, distance_upper_bound=_SEARCH_M)
+    nearest = nearest.clip(max=reference.surface.n - 1)
+    normals = reference.normals[nearest]
+    misses_m = np.einsum("ni,ni->n", points - reference.surface.data[nearest], normals)
+    return np.where(np.isfinite(apart_m), misses_m, np.inf), normals
+
+
+def _misfits_m(reference: Reference, frame: Frame) -> Floats:
+    """The mean miss beyond the noise, across the quiet surface and along the beams.
+
+    The first holds for any motion. The second shows a small turn, where beams graze a wall.
+    """
+    match = reference.match(frame)
+    along_m = np.where(match.is_judged, match.error_m, 0) + np.isnan(match.error_m) + match.is_ghost
+    misses_m = np.abs([_planes(reference, frame.xyz)[0], along_m])
+    return (misses_m - reference.tail_noise_m).clip(0, _CAP_M).mean(1)
+
+
+def _best_turn(reference: Reference, frame: Frame) -> Rotation:
+    turns_deg, some = np.arange(-180, 180, dtype=np.float32), frame.thinned(_TURN_SAMPLE)
+    turned = some[np.tile(np.arange(len(some)), len(turns_deg))]
+    turned = replace(turned, azimuth=turned.azimuth + turns_deg.repeat(len(some)))
+    misses = np.fmin(np.abs(reference.errors_m(turned)[0]) / turned.range_m, 0.2)
+    costs = misses.reshape(len(turns_deg), -1).mean(1) + 1e-5 * np.abs(turns_deg)
+    return Rotation.from_euler("z", turns_deg[costs.argmin()], degrees=True)
+
+
+def find_motion(reference: Reference, match: Match) -> Motion | None:
+    """Point-to-plane ICP. The motion must fit far better than none, and than a range offset."""
+    errors_m = match.error_m[match.is_judged]
+    some = match.frame.thinned(_SAMPLE)
+    if len(some) < _TURN_SAMPLE:
+        return None
+    offset_m = np.median(errors_m[:: len(errors_m) // 1000 | 1]) if len(errors_m) else 0
+    rivals = some, replace(some, range_m=some.range_m - offset_m)
+    before_m = np.minimum(*(_misfits_m(reference, rival) for rival in rivals))
+    if before_m.max() < _LEAST_MISFIT_M:
+        return None
+    rotation, shift_m, points = _best_turn(reference, some), np.zeros(3), some.xyz
+    for _ in range(_ROUNDS):
+        moved = rotation.apply(points) + shift_m
+        misses_m, normals = _planes(reference, moved)
+        weights = 1 / (1 + (misses_m / (np.quantile(abs(misses_m).clip(1e-3, 1), 0.8))) ** 2)
+        rows = np.column_stack([np.cross(moved, normals), normals]) * weights[:, None]
+        step = np.linalg.lstsq(rows, -misses_m.clip(-1, 1) * weights, rcond=1e-3)[0]
+        nudge = Rotation.from_rotvec(step[:3])
+        rotation, shift_m = nudge * rotation, nudge.apply(shift_m) + step[3:]
+        if np.abs(step).max() < _SETTLED:
+            break
+    motion = Motion(rotation, shift_m)
+    after_m = _misfits_m(reference, motion.undo(some)).clip(_EXPLAINED * _LEAST_MISFIT_M)
+    return motion if (after_m < _EXPLAINED * before_m).any() else None
+
+
+def find_object(match: Match) -> float | None:
+    """The azimuth of ghosts that fill their directions at one range, as a solid thing does."""
+    ghosts, size = match.frame[match.is_ghost], len(match.counts)
+    cells = match.cells[match.is_ghost]
+    count, total, squares = (np.bincount(cells, ghosts.range_m**n, size) for n in range(3))
+    is_solid = (count > 2) & (count >= 0.8 * np.bincount(match.cells, minlength=size))
+    is_solid &= squares * count <= (1 + _SOLID**2) * total**2
+    least_m = np.maximum(_OBJECT_OFFSET_M, _OBJECT_OFFSET * ghosts.range_m)
+    on_object = is_solid[cells] & ~(np.abs(match.error_m[match.is_ghost]) < least_m)
+    if not _OBJECT_SHARE * len(ghosts) < on_object.sum() < _SCENE_SHARE * len(match.frame):
+        return None
+    return float(np.angle(np.exp(1j * np.radians(ghosts.azimuth[on_object])).sum(), deg=True) % 360)

@@ -1,0 +1,231 @@
+"""The quiet scene as a range image, and how one frame differs from it.
+
+Directions are the only key, so beams need no numbers and a pattern need not repeat. Each occupied
+pixel is a node with a range and the slope of its surface. A return is judged by the node nearest
+in direction. Nodes are grouped into cells of a few returns a frame, where lost ones are counted.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+from scipy.spatial import KDTree
+
+from ml.errors import InputError
+from ml.readers.lidar.frames import NO_RETURNS, Frame
+from ml.records.types import Floats, Ints, Mask
+
+SECTOR_DEG, SECTORS = 5, 72
+TAIL = 0.95  # the quantile of the errors that shows an effect on a few of the returns
+_PIXELS_PER_DEG, _COLUMNS = 10, 3600
+_NEIGHBOURS = 6
+_FEWEST_NODES = 30
+_CELL_RETURNS = 6
+_DRAWN_RETURNS = 20_000
+_SMOOTH_M = 0.02  # or three times the usual misfit of a node's plane
+_SAME_DIRECTION_DEG = 0.02
+_NEARBY_M, _NEARBY_SHARE = 0.1, 0.01  # of a surface: this far, and this share of the range
+_CLEARLY_OFF = 2  # times that, along the beam, where the quiet range is sure
+_ON_BEAM = 0.7  # of the reach of a node
+_PATCH_M, _PATCH_POINTS = 0.15, 10  # the grid and the size of the patches that give normals
+_QUANTISATION = 0.35  # the variance of a count that alternates between two whole numbers
+
+
+def joined(frames: Sequence[Frame]) -> Frame:
+    columns = ([f.azimuth, f.elevation, f.range_m] for f in frames)
+    return Frame(*(np.concatenate(c, dtype=np.float32) for c in zip(*columns, strict=True)))
+
+
+def sectors_of(frame: Frame) -> Ints:
+    return (frame.azimuth / SECTOR_DEG + SECTORS).astype(int) % SECTORS
+
+
+def _pixels(frame: Frame) -> tuple[Ints, Ints]:
+    rows = np.rint((frame.elevation + 90) * _PIXELS_PER_DEG).astype(np.int32)
+    return rows, np.rint((frame.azimuth + 180) * _PIXELS_PER_DEG).astype(np.int32) % _COLUMNS
+
+
+def _cubes(points: Floats, side_m: float) -> Ints:
+    return np.rint(points / side_m).astype(np.int64) @ [1 << 40, 1 << 20, 1]
+
+
+def _wrapped(angle_deg: Floats) -> Floats:
+    return angle_deg - 360 * np.rint(angle_deg / 360)
+
+
+@dataclass(frozen=True)
+class Match:
+    """A frame beside the reference. All but `counts` have an entry for each return."""
+
+    frame: Frame
+    error_m: Floats  # its range, less the quiet range in its direction; NaN if there is none
+    is_judged: Mask  # whether that is a range error, and not a ghost or an object's edge
+    is_ghost: Mask
+    cells: Ints
+    counts: Floats  # of the beams that came back, by cell
+
+
+class Reference:
+    def __init__(self, frames: Sequence[Frame], *, calibrate: bool = True) -> None:
+        self.frames = [frame for frame in frames if frame.is_whole and len(frame)] or [*frames]
+        cloud = joined(self.frames) if self.frames else None
+        if cloud is None or len(self._place_nodes(cloud)) < _FEWEST_NODES:
+            raise InputError(
+                "The quiet reference has no returns, or too few to compare with. Check that the "
+                "LiDAR was running, and record it again."
+            )
+        points = cloud.xyz  # thinned, since a k-d tree is slow among many that are nearly equal
+        points = points[np.unique(_cubes(points, _SMOOTH_M), return_index=True)[1]]
+        self.surface = KDTree(points, balanced_tree=False)
+        self._fit_planes()
+        self._learn_cells()
+        steps_s = np.diff([frame.time_s for frame in self.frames])
+        self.period_s = float(np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else np.nan
+        # One frame does not show which faint surfaces come and go, so it gets a wider margin.
+        self._leeway = 2 if len(self.frames) == 1 else 1
+        self.ghost_share = 0.0
+        if calibrate:
+            self._calibrate()
+
+    def _calibrate(self) -> None:
+        """The noise and the ghosts of an undisturbed frame: the last, as the others see it.
+
+        A lone frame is split into halves, which shows its noise and nothing of its ghosts.
+        """
+        *earlier, last = self.frames
+        if not earlier:
+            is_held = np.random.default_rng(0).random(len(last)) < 0.5
+            earlier, last = [last[~is_held]], last[is_held]
+        with suppress(InputError):
+            match = Reference(earlier, calibrate=False).match(last)
+            self.ghost_share = float(match.is_ghost.mean()) * (1 - 1 / len(self.frames))
+            errors_m = np.abs(np.r_[0, match.error_m[match.is_judged]])
+            self.noise_m = max(self.noise_m, np.median(errors_m))
+            self.tail_noise_m = max(self.tail_noise_m, np.quantile(errors_m, TAIL))
+
+    @cached_property
+    def normals(self) -> Floats:
+        """Of `surface`. A LiDAR with one plane is taken to see upright walls."""
+        points = self.surface.data
+        coarse = points[np.unique(_cubes(points, _PATCH_M), return_index=True)[1]]
+        tree = KDTree(coarse)
+        patches = coarse[tree.query(coarse, range(1, min(_PATCH_POINTS, len(coarse)) + 1))[1]]
+        patches -= patches.mean(1, keepdims=True)
+        spread = np.einsum("nki,nkj->nij", patches, patches)
+        spread[:, 2, 2] += 1e6 * (np.ptp(self.nodes.elevation) < 1)
+        return np.linalg.eigh(spread)[1][tree.query(points)[1], :, 0]
+
+    def _place_nodes(self, cloud: Frame) -> Frame:
+        """Each pixel's return of median range."""
+        rows, columns = _pixels(cloud)
+        pixels = rows * _COLUMNS + columns
+        order = np.lexsort((cloud.range_m, pixels))
+        _, first, count = np.unique(pixels[order], return_index=True, return_counts=True)
+        self.nodes = cloud[order[first + count // 2]]
+        if len(self.nodes):
+            rows, columns = _pixels(self.nodes)
+            self._first_row = rows.min()
+            image = np.full((np.ptp(rows) + 1, _COLUMNS), -1, np.int32)
+            image[rows - self._first_row, columns] = np.arange(len(rows))
+            nearest = distance_transform_edt(image < 0, return_distances=False, return_indices=True)
+            self._image = image[tuple(nearest)]
+        return self.nodes
+
+    def _fit_planes(self) -> None:
+        """On a plane, 1 / range is nearly linear in the direction. Fit that through each node."""
+        nodes = self.nodes
+        places = np.column_stack([nodes.azimuth, nodes.elevation])
+        tree = KDTree(places.astype(float) % 360 % 360, boxsize=360)
+        apart, others = tree.query(tree.data, range(2, _NEIGHBOURS + 2))
+        offsets, ranges_m = _wrapped(places[others] - places[:, None]), nodes.range_m[others]
+        rises = nodes.range_m[:, None] / ranges_m - 1
+        # A ring says nothing of the slope across it, so a ridge holds that at 0.
+        normal = np.einsum("nki,nkj->nij", offsets, offsets)
+        normal += (
+            np.eye(2, dtype=np.float32) * 0.01 * np.trace(normal, axis1=1, axis2=2)[:, None, None]
+        )
+        slopes = np.linalg.solve(normal, np.einsum("nki,nk->ni", offsets, rises)[..., None])
+        misfits_m = np.abs(rises - (offsets @ slopes)[..., 0]) * ranges_m
+        rough_m = misfits_m.max(1)
+        self._is_smooth = rough_m <= max(_SMOOTH_M, 3 * np.quantile(rough_m, 0.25))
+        self._slopes = np.ascontiguousarray((slopes[..., 0] * self._is_smooth[:, None]).T)
+        self._reach_deg = np.minimum(apart[:, -1], 3 * np.median(apart[:, -1])).astype(np.float32)
+        self.noise_m, self.tail_noise_m = np.quantile(misfits_m[self._is_smooth], [0.5, TAIL])
+
+    def _learn_cells(self) -> None:
+        """A cell flickers if its count varies far more between quiet frames than is usual."""
+        rows, columns = _pixels(self.nodes)
+        per_frame = np.mean([len(frame) for frame in self.frames])
+        for side in np.geomspace(2, 200, 26).astype(int):
+            keys = rows // side * _COLUMNS + columns // side
+            _, first, self._cells = np.unique(keys, return_index=True, return_inverse=True)
+            if per_frame >= _CELL_RETURNS * len(first):
+                break
+        self.cell_sectors = sectors_of(self.nodes[first])
+        seen = (self._cells[self._nearest(frame)] for frame in self.frames)
+        counts = np.array([np.bincount(cells, minlength=len(first)) for cells in seen])
+        mean, variance = counts.mean(0), counts.var(0)
+        usual = np.quantile(variance / mean, 0.6)
+        self.expected = mean * (variance <= _QUANTISATION + 4 * usual * mean)  # a frame, if steady
+        self.per_frame = float(per_frame)
+
+    def _nearest(self, frame: Frame) -> Ints:
+        rows, columns = _pixels(frame)
+        rows = (rows - self._first_row).clip(0, len(self._image) - 1)
+        return self._image.ravel()[rows * _COLUMNS + columns].astype(np.intp)
+
+    def errors_m(self, frame: Frame) -> tuple[Floats, Ints, Floats]:
+        """Each return's range error, its node, and its angle from that node."""
+        node = self._nearest(frame)
+        across = _wrapped(frame.azimuth - self.nodes.azimuth[node])
+        up = frame.elevation - self.nodes.elevation[node]
+        off_deg = np.sqrt(across * across + up * up)
+        rise = (across * self._slopes[0][node] + up * self._slopes[1][node]).clip(-0.5, 0.5)
+        error_m = frame.range_m - self.nodes.range_m[node] / (1 + rise)
+        return np.where(off_deg <= self._reach_deg[node], error_m, np.nan), node, off_deg
+
+    def match(self, frame: Frame) -> Match:
+        error_m, node, off_deg = self.errors_m(frame)
+        is_placed = ~np.isnan(error_m)
+        is_smooth = is_placed & self._is_smooth[node]
+        # An offset that most returns share is a range error, however large, and makes no ghosts.
+        some = error_m[is_smooth][:: len(frame) // 1000 | 1]
+        offset_m = np.median(some) if len(some) else 0
+        if not len(some) or np.median(np.abs(some - offset_m)) > _NEARBY_M / 2 + self.noise_m:
+            offset_m = 0
+        margin_m = _NEARBY_M + _NEARBY_SHARE * frame.range_m + self.tail_noise_m
+        is_close = np.abs(error_m - offset_m) <= margin_m
+
+        is_ghost = is_smooth & (np.abs(error_m - offset_m) > _CLEARLY_OFF * margin_m)
+        rows = np.flatnonzero(~is_close & ~is_ghost)
+        odd = replace(frame[rows], range_m=frame.range_m[rows] - offset_m)
+        nearby_m = margin_m[rows] * np.where(is_smooth[rows], 1, self._leeway)
+        apart_m, _ = self.surface.query(odd.xyz, distance_upper_bound=nearby_m.max(initial=1e-3))
+        is_ghost[rows] = apart_m > nearby_m
+
+        # A ghost that took a return's place is no lost return too. One on top of it replaces none.
+        is_real = is_placed & ~is_ghost
+        real_off_deg = np.full(len(self.nodes), np.inf, np.float32)
+        real_off_deg[node[is_real]] = off_deg[is_real]
+        is_alone = np.abs(off_deg - real_off_deg[node]) > _SAME_DIRECTION_DEG / 10
+        came_back = is_real | (is_alone & (off_deg < _ON_BEAM * self._reach_deg[node]))
+        cells = self._cells[node]
+        counts = np.bincount(cells, came_back, len(self.expected))
+        is_judged = is_real & (is_smooth | (is_close & (off_deg < _SAME_DIRECTION_DEG)))
+        return Match(frame, error_m, is_judged, is_ghost, cells, counts)
+
+
+def scene_of(reference: Reference, match: Match | None) -> dict[str, Any]:
+    """Points to draw, each (n, 3): the quiet scene and a frame over it."""
+    quiet, match = reference.frames[-1], match or reference.match(NO_RETURNS)
+    parts = {
+        "quiet": quiet,
+        "exposed": match.frame[~match.is_ghost],
+        "ghosts": match.frame[match.is_ghost],
+    }
+    share = min(_DRAWN_RETURNS / max(len(quiet), len(match.frame)), 1)
+    return {name: part.thinned(round(share * len(part))).xyz for name, part in parts.items()}
