@@ -108,6 +108,13 @@ class SafeFieldOptions(TypedDict, total=False):
     distance_m: Annotated[float | None, "By default, the worst tested distance."]
 
 
+class ImmunityOptions(TypedDict, total=False):
+    required_v_per_m: Annotated[float | None, "LiDAR: the field to withstand, for a verdict."]
+    max_error_m: Annotated[float | None, "LiDAR: the limit of the range error. 0.03 by default."]
+    max_lost_pct: Annotated[float | None, "LiDAR: the limit of the returns lost. 5 by default."]
+    max_ghost_pct: Annotated[float | None, "LiDAR: the limit of the ghosts. 1 by default."]
+
+
 class ExposureOptions(TypedDict):
     frequency_ghz: float
     field_v_per_m: float

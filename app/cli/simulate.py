@@ -119,16 +119,23 @@ def flight(
 
 
 def lidar(
-    out: Annotated[Path, typer.Argument(dir_okay=False, help="The CSV file to write.")],
+    out: Annotated[Path, typer.Argument(dir_okay=False, help="The CSV or zip file to write.")],
+    scans: Annotated[
+        bool, typer.Option("--scans", help="A zip of 56 steps' scans and their log, not records.")
+    ] = False,
     records: Annotated[int, typer.Option(min=1, max=5_000_000, help="How many to write.")] = 20_000,
     seed: options.Seed = 0,
     between: Annotated[
         bool, typer.Option("--between", help="At random settings between the tested ones.")
     ] = False,
 ) -> None:
-    """Write a LiDAR campaign of 27 frequencies by 8 field strengths."""
+    """Write a LiDAR campaign of 27 frequencies by 8 field strengths, or a smaller one of scans."""
     from ml.simulate.lidar import write_campaign
+    from ml.simulate.lidar_scans import write_scan_campaign
 
+    if scans or out.suffix.lower() == ".zip":
+        print(f"Wrote {write_scan_campaign(_new_file(out), seed)} simulated steps to {out}")
+        return
     write_campaign(_new_file(out), records, seed, between=between)
     print(f"Wrote {records:,} simulated records to {out}")
 

@@ -16,11 +16,9 @@ from app.jobs.kinds import Finish, Work, job_kind
 from emigauge.schemas.common import Page, TableOptions
 from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport
 from emigauge.schemas.jobs import Job
-from emigauge.schemas.susceptibility import Susceptibility
 from ml.csv_export import write_csv
 from ml.errors import InputError
 from ml.family import Files, Kind, ReadOptions, ReadReport, family
-from ml.link.susceptibility import susceptibility
 
 _ROWS_NAMED = 10
 ROWS_LISTED = 1000
@@ -120,16 +118,3 @@ def delete(ctx: Context, dataset_id: str) -> None:
         jobs.require_unused(connection, dataset_id)
         in_use = "A model version was trained on this dataset. Delete that version first."
         rows.delete(connection, datasets, dataset_id, in_use=in_use)
-
-
-def get_susceptibility(ctx: Context, dataset_id: str) -> Susceptibility:
-    """The level at which the link lost lock, against the interferer's offset and bandwidth."""
-    found = susceptibility(files_of(ctx, dataset_id, "link"))
-    return Susceptibility.model_validate(found, from_attributes=True)
-
-
-def draw_susceptibility(ctx: Context, dataset_id: str) -> bytes:
-    from ml.plots.style import to_png
-    from ml.plots.susceptibility import susceptibility_figure
-
-    return to_png(susceptibility_figure(susceptibility(files_of(ctx, dataset_id, "link"))))

@@ -67,8 +67,8 @@ def derive_scan_records(
 ) -> Response:
     """Derive records from a quiet scan and a scan under exposure.
 
-    Each is RPLIDAR text, or a table of angle and distance. As `csv`, the answer can be imported
-    as a dataset. As `png`, it shows one scan over the other. Nothing is stored.
+    Each is a recording of up to 16 MiB, in any format that a campaign of scans takes. As `csv`, the
+    answer can be imported as a dataset. As `png`, it shows one over the other. Nothing is stored.
     """
     content = lidar.records_from_scans(ctx, query, reference.file, exposed.file)
     return Response(content, media_type=_MEDIA_TYPES[query.format])

@@ -16,6 +16,7 @@ from emigauge.schemas.lidar import Format, MapQuery, SafeFieldQuery, ScanQuery
 from ml.csv_export import csv_bytes
 from ml.records.lidar.coverage import in_words
 from ml.records.lidar.effects import INPUTS
+from ml.records.lidar.immunity import LIMITS
 from ml.records.lidar.maps import SusceptibilityGrid, susceptibility
 from ml.records.lidar.model import LidarModel
 
@@ -76,43 +77,39 @@ def safe_fields(ctx: Context, query: SafeFieldQuery) -> bytes:
 def records_from_scans(
     ctx: Context, query: ScanQuery, reference: IO[bytes], exposed: IO[bytes]
 ) -> bytes:
-    from ml.readers.lidar_scan import read_scan
-    from ml.records.lidar.scans import match_scans
+    from ml.readers.lidar import Playback
+    from ml.records.lidar.reference import scene_of
+    from ml.records.lidar.scans import compare_scans, read_scan
 
+    scans, playback = [], Playback()
     with ctx.scratch.folder() as folder:
         for name, source in {"reference": reference, "exposed": exposed}.items():
             with Path(folder, name).open("wb") as copy:
                 shutil.copyfileobj(source, copy)
-        quiet, disturbed = (
-            read_scan(Path(folder, name), name) for name in ("reference", "exposed")
-        )
-    matched = match_scans(quiet, disturbed, align=query.align)
+            scans.append(read_scan(Path(folder, name), name, playback))
+    pair = compare_scans(scans[0], scans[1], query.align)
+    setting = query.frequency_ghz, query.field_v_per_m
     if query.format == "png":
         from ml.plots import lidar, style
 
-        return style.to_png(lidar.scans_figure(quiet, disturbed, matched))
-    setting = query.frequency_ghz, query.field_v_per_m
-    measured = matched.distance_m.tolist(), matched.angle_deg.tolist(), matched.error_m.tolist()
-    records = [
-        dict(zip((*INPUTS, "error_m"), (distance_m, angle_deg, *setting, error_m), strict=True))
-        for distance_m, angle_deg, error_m in zip(*measured, strict=True)
-    ]
-    notes = []
-    if matched.turn_deg and not query.align:
+        title = f"{query.field_v_per_m:g} V/m at {query.frequency_ghz:g} GHz"
+        return style.to_png(lidar.scene_figure(scene_of(pair.reference, pair.dwell.worst), title))
+    header = (*INPUTS, "error_m")
+    rows = [(distance, angle, *setting, error) for distance, angle, error in pair.records.tolist()]
+    if query.format == "csv":
+        return csv_bytes(header, rows)
+    notes = [*filter(None, [pair.dwell.measured.note]), *sorted(playback.notes)]
+    if pair.dwell.motion and not query.align:
         notes.append(
-            f"The LiDAR seems to have turned {matched.turn_deg:g} degrees between the scans, which "
-            "explains most of these errors. Scan again with it fixed, or set `align`."
+            "That explains most of these errors. Scan again with it fixed, or set `align`."
         )
-    if matched.lost_count:
-        notes.append(
-            f"{matched.lost_count} quiet returns were lost. {matched.blinded_count} of them are "
-            "more than flicker, and are records whose error is the whole distance."
-        )
-    answer = {
-        "records": records,
-        "lost_count": matched.lost_count,
-        "unmatched_count": matched.unmatched_count,
-        "turn_deg": matched.turn_deg,
-        "notes": notes,
-    }
-    return _as_text(query.format, answer, records)
+    return to_json(
+        {
+            "measured": pair.dwell.measured.judged(LIMITS),
+            "records": [dict(zip(header, row, strict=True)) for row in rows],
+            "lost_count": pair.lost_count,
+            "unmatched_count": pair.unmatched_count,
+            "turn_deg": pair.turn_deg,
+            "notes": notes + pair.reference.notes,
+        }
+    )

@@ -14,10 +14,13 @@ from fastapi.responses import HTMLResponse
 from app.core.http.routing import Ctx, needs, new_router
 from app.core.ids import now
 from app.datasets import service as datasets
+from app.datasets import susceptibility
+from app.datasets.routes import Judged
 from app.flights import service as flights
 from app.registry import models
 from app.registry.routes import Name, Version
 from app.web import STATIC_FOLDER
+from emigauge.schemas.immunity import Immunity
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -33,13 +36,17 @@ router = new_router("/v1", "Reports")
 @router.get(
     "/datasets/{dataset_id}/report", response_class=HTMLResponse, openapi_extra=needs("read")
 )
-def get_dataset_report(ctx: Ctx, dataset_id: str) -> HTMLResponse:
+def get_dataset_report(ctx: Ctx, dataset_id: str, query: Judged) -> HTMLResponse:
     """Fetch a campaign's printable report, as one self-contained HTML file."""
     dataset = datasets.get(ctx, dataset_id)
-    curves = datasets.get_susceptibility(ctx, dataset_id) if dataset.kind == "link" else None
-    figure = datasets.draw_susceptibility(ctx, dataset_id) if curves and curves.sweeps else None
-    listed = datasets.ROWS_LISTED
-    return _page("dataset.html", dataset=dataset, curves=curves, figure=figure, rows_listed=listed)
+    values: dict[str, Any] = {"dataset": dataset, "rows_listed": datasets.ROWS_LISTED}
+    if dataset.kind != "table":
+        values["curves"] = curves = susceptibility.get(ctx, dataset_id, query)
+        if isinstance(curves, Immunity) or curves.sweeps:
+            values["figure"] = susceptibility.draw(ctx, dataset_id, query)
+        if isinstance(curves, Immunity) and curves.pictured_row:
+            values["scene"] = susceptibility.draw_scene(ctx, dataset_id)
+    return _page("dataset.html", **values)
 
 
 @router.get(

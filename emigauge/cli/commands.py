@@ -78,7 +78,7 @@ _DELETE: dict[str, Command] = {
     "webhook": calling(lambda c: c.webhooks.delete, "Delete a webhook."),
 }
 _REPORT: dict[str, Command] = {
-    "dataset": saving(lambda c: c.reports.dataset, "Report a campaign's findings and curves."),
+    "dataset": datasets.report,
     "flight": saving(lambda c: c.reports.flight, "Report a flight's findings, track and events."),
     "model": saving(
         lambda c: c.reports.version, "Report a version's scores and figures.", _VERSION

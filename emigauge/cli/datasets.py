@@ -5,11 +5,13 @@ import typer
 
 from emigauge.cli import options
 from emigauge.cli.arguments import pairs
+from emigauge.cli.output import tabulate
 from emigauge.cli.session import Session
-from emigauge.options import ImportOptions, KindFilters
+from emigauge.options import ImmunityOptions, ImportOptions, KindFilters
 
 if TYPE_CHECKING:
     from emigauge.schemas.datasets import Findings
+    from emigauge.schemas.immunity import Immunity
 
 
 def import_dataset(
@@ -52,12 +54,47 @@ def _describe(findings: "Findings") -> str:
     )
 
 
+def _describe_immunity(found: "Immunity") -> str:
+    sweep = ["frequency_ghz"]
+    sweep += [n for n in ("polarisation", "modulation") if any(getattr(s, n) for s in found.steps)]
+    measured = "field_v_per_m", "effect", "peak_error_m", "lost_pct", "ghost_pct", "note"
+    steps = [step for step in found.steps if step.effect != "negligible"]
+    verdict = "Give --required-v-per-m for a verdict."
+    if found.verdict:
+        verdict = f"Verdict at {found.required_v_per_m:g} V/m: {found.verdict}"
+    return "\n".join(
+        [
+            f"{len(steps)} of {len(found.steps)} steps had an effect or could not be scored.",
+            *([tabulate(steps, [*sweep, *measured])] if steps else []),
+            "",
+            tabulate(found.thresholds, [*sweep, "immune_v_per_m", "threshold_v_per_m", "verdict"]),
+            *(f"Note: {note}" for note in found.notes),
+            verdict,
+        ]
+    )
+
+
+def report(
+    session: Session, dataset_id: str, out: options.OutFile, limits: ImmunityOptions
+) -> None:
+    """Report a campaign's findings and curves, or a LiDAR's immunity test."""
+    session.saved(session.client.reports.dataset(dataset_id, out, **limits))
+
+
 def show_susceptibility(
     session: Session,
     dataset_id: str,
-    out: Annotated[Path | None, typer.Option(dir_okay=False, help="A PNG to draw.")] = None,
+    limits: ImmunityOptions,
+    out: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="A PNG to draw, or a LiDAR's steps as .csv.")
+    ] = None,
 ) -> None:
-    """Show at what JSR a campaign's link lost lock."""
+    """Show at what JSR a campaign's link lost lock, or which fields disturbed its LiDAR."""
+    if any(limits.values()) or session.client.datasets.get(dataset_id).kind == "lidar":
+        immunity = session.client.datasets.immunity(dataset_id, save_to=out, **limits)
+        saved = f"\nSaved {out}" if out else ""
+        session.show(immunity, _describe_immunity(immunity) + saved)
+        return
     found = session.client.datasets.susceptibility(dataset_id, save_to=out)
     level = "JSR (dB)" if found.quantity == "jsr_db" else "power (dBm)"
     lines = []

@@ -7,6 +7,7 @@ import typer
 
 from emigauge.cli import options
 from emigauge.cli.arguments import read_json, require_apart
+from emigauge.cli.output import tabulate
 from emigauge.cli.session import Session
 from emigauge.files import save
 from emigauge.options import SafeFieldOptions
@@ -91,7 +92,7 @@ def scans(
     exposed: options.ExistingFile,
     frequency_ghz: Frequency,
     field_v_per_m: Field,
-    align: Annotated[bool, typer.Option("--align", help="Take out a turn between them.")] = False,
+    align: Annotated[bool, typer.Option("--align", help="Take out a motion.")] = False,
     outs: Outs = None,
 ) -> None:
     """Derive records from a quiet scan and a scan under exposure."""
@@ -104,6 +105,5 @@ def scans(
         align=align,
         save_to=outs or (),
     )
-    errors_m = sorted(abs(record.error_m) for record in found.records)
-    summary = f"{len(errors_m)} records, with a median error of {errors_m[len(errors_m) // 2]:g} m."
-    session.show(found, "\n".join([summary, *found.notes]))
+    summary = tabulate([found.measured], ("effect", "error_m", "lost_pct", "ghost_pct"))
+    session.show(found, "\n".join([summary, f"{len(found.records)} records.", *found.notes]))

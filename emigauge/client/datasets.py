@@ -4,9 +4,10 @@ from typing import Unpack
 from emigauge.client.http import Calls, column_pairs, path
 from emigauge.client.sources import Source
 from emigauge.files import Target
-from emigauge.options import DatasetFilters, ImportOptions
+from emigauge.options import DatasetFilters, ImmunityOptions, ImportOptions
 from emigauge.schemas.common import Kind
 from emigauge.schemas.datasets import Dataset, Imported
+from emigauge.schemas.immunity import Immunity
 from emigauge.schemas.susceptibility import Susceptibility
 
 
@@ -35,6 +36,16 @@ class DatasetCalls(Calls):
         if save_to:
             self._http.download(f"{route}.png", save_to)
         return self._http.call(Susceptibility, "GET", route)
+
+    def immunity(
+        self, dataset_id: str, *, save_to: Target | None = None, **query: Unpack[ImmunityOptions]
+    ) -> Immunity:
+        """A LiDAR campaign's steps, thresholds and verdict. `save_to` gets a PNG, or a .csv."""
+        if save_to:
+            name = "steps.csv" if str(save_to).lower().endswith(".csv") else "susceptibility.png"
+            self._http.download(path("datasets", dataset_id, name), save_to, query)
+        route = path("datasets", dataset_id, "susceptibility")
+        return self._http.call(Immunity, "GET", route, params=query)
 
     def delete(self, dataset_id: str) -> None:
         self._http.request("DELETE", path("datasets", dataset_id))

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from emigauge.schemas.common import Input, Schema, example
+from emigauge.schemas.immunity import MeasuredEffect
 from emigauge.schemas.records import Effect, Exposure, LidarRecord, ModelQuery, Stored
 
 MAX_ROUTE_POINTS = 20_000
@@ -31,8 +32,8 @@ class MapCell(Schema):
     effect: Effect
     """The worst over angle. Outside the tested range it is `unknown` or `severe`."""
     error_m: float | None
-    """The median absolute range error at the worst angle. Null from `stacking`, or if untested.
-    In metres."""
+    """The median absolute range error at the worst angle. From a campaign of scans, lost returns
+    and ghosts count as an error of their class. Null from `stacking`, or if untested. In metres."""
 
 
 class _Chart(Schema):
@@ -130,7 +131,7 @@ class AssessedRoute(Route, Stored):
 
 class ScanQuery(Exposure):
     align: bool = False
-    """Take out a turn of the LiDAR between the scans, where one is found."""
+    """Take out a turn or a shift of the LiDAR between the scans, where one is found."""
     format: Format = "json"
 
 
@@ -140,8 +141,10 @@ class MeasuredRecord(LidarRecord):
 
 
 class ScanRecords(Schema):
+    measured: MeasuredEffect
+    """The effect, as a step of a campaign would have it."""
     records: list[MeasuredRecord]
-    """One for each return that both scans have, and for each that was lost beyond flicker."""
+    """One for each return that both scans have, and for lost ones and ghosts over their limit."""
     lost_count: int
     """Quiet returns that are missing under exposure."""
     unmatched_count: int

@@ -15,6 +15,7 @@ from emigauge.schemas import (
     common,
     datasets,
     flights,
+    immunity,
     jobs,
     lidar,
     lifecycle,
@@ -31,6 +32,7 @@ SCHEMAS = {
     "captures.list": common.Paging,
     "captures.scan": captures.ScanQuery,
     "datasets.create": datasets.DatasetImport,
+    "datasets.immunity": immunity.ImmunityQuery,
     "datasets.list": datasets.DatasetFilter,
     "flights.compare": flights.FlightTags,
     "flights.list": flights.FlightQuery,
@@ -60,6 +62,7 @@ SCHEMAS = {
     "predictions.export": predictions.PredictionFilter,
     "predictions.list": predictions.PredictionFilter,
     "predictions.picture": pictures.PictureQuery,
+    "reports.dataset": immunity.ImmunityQuery,
     "table.compare_learners": records.ComparisonRequest,
 }
 SPELT_OTHERWISE = {"column", "format"}  # as `columns`, and by the ending of `save_to`

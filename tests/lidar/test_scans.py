@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from ml.readers.lidar_scan import Scan, read_scan
 
 from ml.errors import InputError
-from ml.readers.lidar_scan import Scan, read_scan
 from ml.records.lidar.scans import match_scans
 
 

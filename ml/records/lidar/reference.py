@@ -33,6 +33,10 @@ _CLEARLY_OFF = 2  # times that, along the beam, where the quiet range is sure
 _ON_BEAM = 0.7  # of the reach of a node
 _PATCH_M, _PATCH_POINTS = 0.15, 10  # the grid and the size of the patches that give normals
 _QUANTISATION = 0.35  # the variance of a count that alternates between two whole numbers
+_ONE_FRAME = (
+    "The quiet reference is one turn or frame, which does not show what flickers anyway, so the "
+    "comparison is less sensitive. Record three or more."
+)
 
 
 def joined(frames: Sequence[Frame]) -> Frame:
@@ -87,6 +91,7 @@ class Reference:
         self.period_s = float(np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else np.nan
         # One frame does not show which faint surfaces come and go, so it gets a wider margin.
         self._leeway = 2 if len(self.frames) == 1 else 1
+        self.notes = [_ONE_FRAME] if len(self.frames) == 1 else []
         self.ghost_share = 0.0
         if calibrate:
             self._calibrate()

@@ -187,11 +187,7 @@ def read_scan_campaign(log: Records, folder: Folder, into: Path, progress: Progr
 
     steps.sort(key=lambda step: step.row or 0)
     notes = [*log.notes, *sorted(player.notes)]
-    if any(len(reference.frames) == 1 for reference in references.values()):
-        notes.append(
-            "The quiet reference is one turn or frame, which does not show what flickers anyway, "
-            "so the comparison is less sensitive. Record three or more."
-        )
+    notes += {note for reference in references.values() for note in reference.notes}
     if len(references) > 1:
         notes.append(f"The quiet recordings show {len(references)} scenes. Each step uses its own.")
     conditions = _conditions(log, list(references.values()), player.formats)

@@ -15,6 +15,7 @@ import {
 } from "../fields.js";
 import { className, moment, number, prefixFor, terms, word } from "../format.js";
 import { deleteButton, form } from "../forms.js";
+import { immunityCards } from "../views/immunity.js";
 import {
   bars,
   bench,
@@ -105,7 +106,7 @@ function dryRunView({ id, files, result: { findings } }, kind) {
 export async function datasetsPage() {
   const nothing = empty(
     "No datasets yet",
-    "Drop a zip of captures with its label table, or a table of LiDAR records. Check it first to see how it will be read. With none at hand, simulate one:",
+    "Drop a zip of captures with its label table, a zip of LiDAR scans with their log, or a table. Check it first to see how it will be read. With none at hand, simulate one:",
     command("emigauge simulate link campaign.zip"),
   );
   const stored = await listing("/v1/datasets", {}, COLUMNS, nothing);
@@ -122,7 +123,7 @@ export async function datasetsPage() {
   const onchange = ({ target }) => (labelColumn.hidden = target.value !== "table");
   const controls = form(
     [
-      dropZone("a dataset", "A zip of captures and labels, or CSV, TSV or XLSX", {
+      dropZone("a dataset", "A zip of recordings and their table, or CSV, TSV or XLSX", {
         required: true,
         onchange: () => fill(result, stored),
       }),
@@ -219,7 +220,7 @@ async function susceptibilityCard(route) {
   );
 }
 
-export async function datasetPage(_, id) {
+export async function datasetPage({ query }, id) {
   const route = path`/v1/datasets/${id}`;
   const { name, kind, findings, created_at } = await get(route);
   return [
@@ -228,10 +229,11 @@ export async function datasetPage(_, id) {
       about: `${word("kinds", kind)} dataset, imported on ${moment(created_at)}`,
       actions: [
         h("a.button", { href: withQuery("#/models", { dataset: id }) }, "Train a model"),
-        reportLink(`${route}/report`),
+        reportLink(withQuery(`${route}/report`, query)),
         deleteButton("this dataset", () => send("DELETE", route), "#/datasets"),
       ],
     }),
+    kind === "lidar" && (await immunityCards(route, query, path`#/datasets/${id}`)),
     card(null, summary(findings)),
     balance(findings, kind),
     kind === "link" && (await susceptibilityCard(`${route}/susceptibility`)),

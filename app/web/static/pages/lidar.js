@@ -189,14 +189,14 @@ export async function lidarPage({ query }) {
   const models = await modelChoices("lidar");
   if (!models.length) {
     const steps = [
-      link("#/datasets", "Import a table of LiDAR records"),
-      ", then ",
+      link("#/datasets", "Import a campaign of scans or records"),
+      " for its measured verdict, then ",
       link("#/models", "train a model"),
       " on it. With none at hand, simulate one:",
     ];
     return [
       heading("LiDAR", { about: ABOUT }),
-      empty("No LiDAR model yet", steps, command("emigauge simulate lidar lidar.csv")),
+      empty("No LiDAR model yet", steps, command("emigauge simulate lidar --scans chamber.zip")),
     ];
   }
   const wanted = { model: models[0], below: "slight", confidence: "0.95", ...query };
