@@ -22,7 +22,7 @@ FIELDS_V_PER_M = (3, 10, 20, 30)
 _COUPLINGS = {"vertical": 3.5, "horizontal": 2.5}
 _WALLS_M = np.array([[-4, -3, -1.2], [6, 3.5, 1.8]])
 _PILLAR_DEG, _PILLAR_M = (20, 32), 2.0
-_NOISE_M, _FLICKER = 0.006, 0.01
+_NOISE_M = 0.006
 _COLUMNS, _RINGS_DEG = 450, np.arange(-15, 16, 2.0)
 
 
@@ -32,12 +32,14 @@ def room_turn(rng: np.random.Generator) -> Frame:
     return scan_room(columns_deg.repeat(len(_RINGS_DEG)), np.tile(_RINGS_DEG, _COLUMNS), rng)
 
 
-def scan_room(azimuth: Floats, elevation: Floats, rng: np.random.Generator) -> Frame:
+def scan_room(
+    azimuth: Floats, elevation: Floats, rng: np.random.Generator, flicker: float = 0.01
+) -> Frame:
     beams = Frame(azimuth, elevation, np.ones(len(azimuth))).xyz
     range_m = (np.abs(np.where(beams > 0, *_WALLS_M[::-1])) / np.abs(beams).clip(1e-9)).min(1)
     range_m[(azimuth > _PILLAR_DEG[0]) & (azimuth < _PILLAR_DEG[1])] = _PILLAR_M
     range_m += rng.normal(0, _NOISE_M, len(range_m))
-    return Frame(azimuth, elevation, range_m)[rng.random(len(range_m)) > _FLICKER]
+    return Frame(azimuth, elevation, range_m)[rng.random(len(range_m)) >= flicker]
 
 
 def disturb(

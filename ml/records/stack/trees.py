@@ -48,6 +48,7 @@ def _nodes(learner: Classifier | ErrorRegressor, name: str) -> list[Any]:
     trees = _convert(learner.estimator, name)
     nodes = [
         helper.make_node("Identity", ["features"], [trees.input[0].name]),
+        *(helper.make_node("Constant", [], [held.name], value=held) for held in trees.initializer),
         *trees.node,
         helper.make_node("Identity", [trees.output[-1].name], [f"{name}.0"]),
     ]
