@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml.readers.lidar.frames import Frame
-from ml.records.lidar.immunity import LIMITS, Measurement
+from ml.records.lidar.immunity import LIMITS, TAIL, Measurement
 from ml.records.lidar.motion import Motion, find_motion, find_object
-from ml.records.lidar.reference import SECTOR_DEG, SECTORS, TAIL, Match, Reference, sectors_of
+from ml.records.lidar.reference import SECTOR_DEG, SECTORS, Match, Reference, sectors_of
 from ml.records.types import Floats, Ints, Mask
 
 _ERRORS_A_FRAME, _ERRORS_KEPT = 3000, 200  # the second counts frames

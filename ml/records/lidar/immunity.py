@@ -12,6 +12,8 @@ from ml.records.lidar.effects import EFFECTS, FIELD, FREQUENCY, PAPER_EDGES_M
 
 TEST_FILE = "test.json"
 SCENE_FILE = "scene.npz"
+TAIL = 0.95  # the quantile of the errors that shows an effect on a few of the returns
+_GLITCHES = 2
 _ROUNDING = 1e-9
 
 
@@ -77,12 +79,12 @@ class ImmunityTest(BaseModel):
 
 
 def steps_of_records(campaign: LidarCampaign, fewest_rows: int = 1) -> list[Step]:
-    """An exposure's peak is its 95th percentile, rounded down so that no lone glitch sets it."""
+    """An exposure's peak is its 95th percentile, or lower where two glitches could set that."""
     size_m, counts = np.abs(campaign.error_m), np.bincount(campaign.exposure)
     order, counts = np.lexsort((size_m, campaign.exposure)), counts[counts > 0]
-    middle, peak = (
-        order[counts.cumsum() - counts + ((counts - 1) * q).astype(int)] for q in (0.5, 0.95)
-    )
+    middle = (counts - 1) // 2
+    peak = np.minimum((counts - 1) * TAIL, counts - 1 - _GLITCHES).astype(int).clip(middle)
+    middle, peak = order[counts.cumsum() - counts + [middle, peak]]
     columns = *campaign.inputs[peak][:, [FREQUENCY, FIELD]].T, size_m[middle], size_m[peak]
     return [
         Step(frequency_ghz=frequency, field_v_per_m=field, error_m=error_m, peak_error_m=peak_m)

@@ -17,10 +17,10 @@ from scipy.spatial import KDTree
 
 from ml.errors import InputError
 from ml.readers.lidar.frames import NO_RETURNS, Frame
+from ml.records.lidar.immunity import TAIL
 from ml.records.types import Floats, Ints, Mask
 
 SECTOR_DEG, SECTORS = 5, 72
-TAIL = 0.95  # the quantile of the errors that shows an effect on a few of the returns
 _PIXELS_PER_DEG, _COLUMNS = 10, 3600
 _NEIGHBOURS = 6
 _FEWEST_NODES = 30

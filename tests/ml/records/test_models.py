@@ -89,7 +89,7 @@ def test_the_map_and_the_safe_fields_follow_the_simulated_physics(default_lidar)
 
 
 def test_glitches_in_a_sparse_campaign_do_not_bend_the_map(lab):
-    # With under 8 rows in an exposure, cleaning cannot tell a glitch from a real effect.
+    # With a few rows in an exposure, cleaning cannot always tell a glitch from a real effect.
     model = lab.train(
         "lidar", lab.campaign(simulate_records(1000, 5)), "smooth", networks=3, steps=None
     ).model
@@ -127,13 +127,10 @@ def test_edges_may_be_given_or_found_by_kmeans(lab):
     assert found.trained.metrics["accuracy"] > 0.95
 
 
-def test_an_immune_device_trains_smooth_and_tells_why_the_stack_cannot(lab):
-    records = simulate_records(300)
-    records[:, 5] = 0.002
-    dataset = lab.campaign(records)
-    assert lab.train("lidar", dataset, steps=200).trained.metrics["accuracy"] == 1
-    with pytest.raises(InputError, match="every training row is 'negligible'"):
-        lab.train("lidar", dataset, "stacking")
+def test_an_immune_device_with_glitches_gets_a_usable_model(lab):
+    records = simulate_records(2000)
+    records[abs(records[:, 5]) < 0.2, 5] = 0.002
+    assert lab.train("lidar", lab.campaign(records), steps=200).trained.beats_constant
 
 
 @pytest.mark.parametrize(

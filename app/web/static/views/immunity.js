@@ -51,8 +51,8 @@ function thresholdChart({ steps, thresholds, required_v_per_m: required }) {
       height: 340,
       x,
       y,
-      draw: ({ dot, line }) => [
-        required && line(x.range, [required, required], 6, 1),
+      draw: ({ dot, level, line }) => [
+        required && level(required, 6),
         setups.map((name) =>
           line(curve(name, "frequency_ghz"), curve(name, "threshold_v_per_m"), tone(name)),
         ),
