@@ -12,7 +12,14 @@ from rosbags.typesys import Stores, get_typestore
 
 from ml import disk
 from ml.errors import InputError
-from ml.readers.lidar.frames import NO_RETURNS, Frame, Playback, one_frame, spherical
+from ml.readers.lidar.frames import (
+    NO_RETURNS,
+    Frame,
+    Playback,
+    one_frame,
+    spherical,
+    with_overlap_apart,
+)
 from ml.readers.lidar.velodyne import SILENCE_S, decode, new_decoder
 from ml.readers.span import Span
 
@@ -83,6 +90,8 @@ def read_bag(span: Span, playback: Playback) -> Iterator[Frame]:
                 begun_s = stamp.sec + stamp.nanosec / 1e9 - origin_s
                 spans_cut = np.ptp(playback.cuts_s.searchsorted([begun_s, time_s], "right"))
                 if not (spans_cut and 0 < time_s - begun_s < SILENCE_S / 4):
-                    yield _frame(_kind(connection), message, time_s, decoder)
+                    yield from with_overlap_apart(
+                        _frame(_kind(connection), message, time_s, decoder)
+                    )
             if (end_s := bag.end_time / 1e9 - origin_s) > time_s + SILENCE_S:
                 yield replace(NO_RETURNS, time_s=end_s)

@@ -134,6 +134,14 @@ def _turn_starts(cloud: Frame) -> Ints:
     return np.empty(0, int)
 
 
+def with_overlap_apart(frame: Frame) -> list[Frame]:
+    """A driver's turn may run past its start, which would count those directions twice."""
+    starts = _lap_starts(frame.azimuth, 0)
+    if len(starts) != 1 or starts[0] < 0.9 * len(frame):
+        return [frame]
+    return [frame[: starts[0]], replace(frame[starts[0] :], is_whole=False)]
+
+
 def _changes(values: Floats) -> Ints:
     """Where a frame's number or time changes, unless it does so too often to be a frame's."""
     starts = np.flatnonzero(np.diff(values)) + 1

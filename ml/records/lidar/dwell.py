@@ -30,7 +30,7 @@ class Dwell:
     motion: Motion | None = None
 
 
-def _missing_frames(times_s: Floats, period_s: float, duration_s: float, seen: int) -> int:
+def _missing_frames(times_s: Floats, period_s: float, duration_s: float, partial: float) -> int:
     """Judged by the whole span, since a recorder's stamps jitter."""
     if not period_s > 0 and (np.diff(times_s) > 0).any():
         period_s = float(np.median(np.diff(np.unique(times_s))))
@@ -38,7 +38,7 @@ def _missing_frames(times_s: Floats, period_s: float, duration_s: float, seen: i
         return 0
     within = np.nan_to_num(np.ptp(times_s)) / period_s + 1 - len(times_s) if len(times_s) else 0
     # A window holds a frame more or less, by where its ends fall.
-    overall = duration_s / period_s - seen
+    overall = duration_s / period_s - len(times_s) - partial
     return max(round(within - 0.25), round(overall) if overall >= 1.5 else 0)
 
 
@@ -81,7 +81,7 @@ def measure(reference: Reference, frames: Iterable[Frame], duration_s: float = 0
     rng, is_steady = np.random.default_rng(0), reference.expected > 0
     counts, ghosts = np.zeros(len(is_steady)), np.zeros(SECTORS)
     samples: list[tuple[Floats, Ints]] = []
-    times_s, seen, returns, partial, worst, most_harm = [], 0, 0, 0.0, None, -np.inf
+    times_s, returns, partial, worst, most_harm = [], 0, 0.0, None, -np.inf
     for seen, frame in enumerate(frames, 1):
         match = reference.match(frame)
         ghosts += np.bincount(sectors_of(frame[match.is_ghost]), minlength=SECTORS)
@@ -103,7 +103,7 @@ def measure(reference: Reference, frames: Iterable[Frame], duration_s: float = 0
         if harm > most_harm:
             worst, most_harm = match, harm
 
-    missing = _missing_frames(np.array(times_s), reference.period_s, duration_s, seen)
+    missing = _missing_frames(np.array(times_s), reference.period_s, duration_s, partial)
     if worst is None or not returns:
         is_short = worst is None and 0 < duration_s < 2 * reference.period_s
         note = "The step is too short to hold a whole frame." if is_short else ""

@@ -49,8 +49,10 @@ def sectors_of(frame: Frame) -> Ints:
 
 
 def _pixels(frame: Frame) -> tuple[Ints, Ints]:
-    rows = np.rint((frame.elevation + 90) * _PIXELS_PER_DEG).astype(np.int32)
-    return rows, np.rint((frame.azimuth + 180) * _PIXELS_PER_DEG).astype(np.int32) % _COLUMNS
+    """In one precision, so that a return and its node round to the same pixel."""
+    angles = np.array([frame.elevation, frame.azimuth], np.float32)
+    rows, columns = np.rint(angles * _PIXELS_PER_DEG).astype(np.int32)
+    return rows + _COLUMNS // 4, (columns + _COLUMNS // 2) % _COLUMNS
 
 
 def _cubes(points: Floats, side_m: float) -> Ints:
