@@ -1,0 +1,90 @@
+import asyncio
+import json
+import time
+from types import SimpleNamespace
+
+import httpx
+from fastapi import FastAPI
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.core import priority
+from app.core.http import admission, guard
+from app.core.http.routing import needs, new_router
+from app.core.settings import ServiceSettings
+from app.registry import serving
+
+
+def test_turns_go_to_the_cheapest_and_lapse(monkeypatch):
+    monkeypatch.setattr(priority, "_LONGEST_TURN_S", 0.05)
+    turns, order = priority.Turns(), []
+
+    async def work(cost_s):
+        end = await turns.take(cost_s)
+        order.append(cost_s)
+        end()
+
+    async def crowd():
+        await turns.take(0)  # and never ends it
+        await asyncio.gather(*map(work, (3, 1, 2)))
+
+    asyncio.run(crowd())
+    assert order == [1, 2, 3]
+
+
+def test_a_route_that_proves_heavy_takes_turns_and_others_pass_it(monkeypatch):
+    monkeypatch.setattr(guard, "admit", lambda *_: asyncio.sleep(0))
+    monkeypatch.setattr(priority, "_LONGEST_TURN_S", 60)
+    router, app = new_router("", "test"), FastAPI()
+    app.state.ctx = SimpleNamespace(settings=ServiceSettings())
+
+    @router.get("/light", openapi_extra=needs("read"))
+    def light():
+        pass
+
+    @router.get("/v1/links/heavy", openapi_extra=needs("read"))
+    @router.get("/heavy", openapi_extra=needs("read"))
+    def heavy():
+        until_s = time.thread_time() + 0.03
+        while time.thread_time() < until_s:
+            pass
+
+    async def ask():
+        app.include_router(router)
+        http = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://x")
+        paths = ("/heavy", "/light", "/v1/links/heavy")
+        await asyncio.gather(*map(http.get, paths))
+        end_turn = await priority.turns[False].take(0)
+        waiting, *passing = (asyncio.create_task(http.get(path)) for path in paths)
+        assert all(answer.is_success for answer in await asyncio.gather(*passing))
+        assert not (await asyncio.wait([waiting], timeout=0.2))[0]
+        end_turn()
+        assert (await waiting).is_success
+
+    asyncio.run(ask())
+
+
+TEXT = st.text('a"\\,:{[', max_size=6)
+
+
+@given(st.lists(st.dictionaries(TEXT, TEXT, min_size=1) | TEXT, min_size=1), st.integers(1, 9))
+def test_list_items_are_counted_wherever_chunks_end_and_whatever_text_holds(items, size):
+    body, counted = json.dumps({"records": items}).encode(), admission._ItemCount()
+    for start in range(0, len(body), size):
+        counted.add(body[start : start + size])
+    assert counted.count == len(items) - 1
+
+
+def test_any_number_of_models_in_use_stay_loaded(monkeypatch):
+    loads, ctx = [], object()
+
+    def load(_, version_id):
+        loads.append(version_id)
+        return serving.Served(version_id, "m", 1, "link", None)
+
+    monkeypatch.setattr(serving, "_load", load)
+    by_reference = serving.TtlCache(serving.load)
+    monkeypatch.setattr("app.core.ttl_cache._TTL_S", 0)
+    for version_id in [*map(str, range(40))] * 3:
+        by_reference(ctx, version_id)
+    assert len(loads) == 40

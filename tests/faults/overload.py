@@ -1,0 +1,216 @@
+"""Live links that keep posting, and the loads that must not hold them up.
+
+Plain sockets, since the load shares the machine with the service.
+"""
+
+import asyncio
+import json
+import time
+from collections import Counter
+from urllib.parse import urlencode
+
+import numpy as np
+import psutil
+from sqlalchemy import select
+
+from app.core.db.database import Database
+from app.live_links.tables import links
+from ml.simulate.link import Plan, write_campaign
+from tests.support.link import RAW, jammed
+from tests.support.processes import KEY
+
+RATE_HZ = 10
+HEALTHY = {"rssi": 150, "remrssi": 150, "noise": 40, "remnoise": 40}
+ASSESS = f"/v1/link/assessments?{urlencode(RAW)}"
+
+
+def head(route, size_bytes):
+    lines = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n"
+    return f"{lines}Content-Length: {size_bytes}\r\n\r\n".encode()
+
+
+async def status_of(reader):
+    answer = await reader.readuntil(b"\r\n\r\n")
+    await reader.readexactly(int(answer.partition(b"content-length:")[2].split()[0]))
+    return int(answer.split()[1])
+
+
+async def post(service, route, body):
+    reader, writer = await asyncio.open_connection("127.0.0.1", service.port)
+    writer.writelines([head(route, len(body)), body])
+    try:
+        return await status_of(reader)
+    finally:
+        writer.transport.abort()
+
+
+def samples(times_s):
+    return json.dumps([{"time_s": s, "radio_status": HEALTHY} for s in times_s]).encode()
+
+
+class Fleet:
+    """Each link posts as the bridge does. A wait counts from when its sample was due."""
+
+    def __init__(self, service, count, **settings):
+        self._service, self._settings, self._count = service, settings, count
+
+    def fly_through(self, load, **size):
+        """Returns what the load got, and what the links got from its start to its end."""
+        calls, run = self._service.client.links, time.time_ns()
+        names = [f"fleet-{run}-{i}" for i in range(self._count)]
+        for name in names:
+            calls.register(name, radio="sik", **self._settings)
+        self.waits_s, self.statuses, self.stale = [], Counter(), 0
+        outcome = asyncio.run(self._fly(names, load(self._service, **size)))
+        for name in names:
+            events = self._service.http.get(f"/v1/links/{name}/events").json()
+            self.stale += sum(
+                e["threat"] == "stale" and e["time_s"] < self._landed_s for e in events
+            )
+            calls.delete(name)
+        return outcome
+
+    async def _fly(self, names, load):
+        self._landed_s = np.inf
+        await anext(load)  # it prepares itself
+        self._from_s = (start_s := time.time()) + 1
+        flying = asyncio.gather(
+            *(self._post(name, start_s + i / len(names) / RATE_HZ) for i, name in enumerate(names))
+        )
+        await asyncio.sleep(1)
+        before = self._cpu_s()
+        outcome = await anext(load)
+        self._landed_s = time.time()
+        self.cores = (self._cpu_s() - before) / (self._landed_s - self._from_s)
+        await flying
+        return outcome
+
+    def _cpu_s(self):
+        """Of the service, of this process, and of the whole machine."""
+        serve = psutil.Process(self._service.process.pid)
+        served_s = sum(sum(one.cpu_times()[:4]) for one in (serve, *self._service.children()))
+        machine = psutil.cpu_times()
+        return np.array(
+            [served_s, time.process_time(), machine.user + machine.nice + machine.system]
+        )
+
+    async def _post(self, name, start_s):
+        reader, writer = await asyncio.open_connection("127.0.0.1", self._service.port)
+        sent = 0
+        while (next_s := start_s + sent / RATE_HZ) < self._landed_s:
+            await asyncio.sleep(next_s - time.time())
+            due = max(int((time.time() - start_s) * RATE_HZ) + 1, sent + 1)
+            times_s = [start_s + i / RATE_HZ for i in range(sent, due)]
+            body = samples(times_s)
+            writer.write(head(f"/v1/links/{name}/samples", len(body)) + body)
+            self.statuses[await status_of(reader)] += 1
+            self.waits_s += [time.time() - s for s in times_s if s >= self._from_s]
+            sent = due
+        writer.close()
+
+
+# A load prepares itself and yields, then runs and yields the statuses that it got.
+
+
+async def idle(service, seconds=4):
+    yield
+    yield await asyncio.sleep(seconds, Counter())
+
+
+async def stalled_uploads(service, count=700):
+    """Large and small, to live routes too. The service must end each of them."""
+    kinds = [
+        (ASSESS, 9_000_000),
+        ("/v1/links/any/captures", 600_000),
+        ("/v1/links/any/samples", 99),
+    ]
+
+    async def stall(route, size_bytes):
+        reader, writer = await asyncio.open_connection("127.0.0.1", service.port)
+        writer.write(head(route, size_bytes) + bytes(min(size_bytes // 2, 20_000)))
+        status = await status_of(reader)
+        writer.close()
+        return status
+
+    yield
+    yield Counter(await asyncio.gather(*(stall(*kinds[max(i % 9 - 6, 0)]) for i in range(count))))
+
+
+async def long_assessments(service, count=110):
+    body = np.resize(jammed(), 2**18).tobytes()
+    await post(service, ASSESS, body)
+    yield
+    yield Counter(await asyncio.gather(*(post(service, ASSESS, body) for _ in range(count))))
+
+
+async def backlogs(service, count=24):
+    names = [f"backlog-{time.time_ns()}-{i}" for i in range(count)]
+    for name in names:
+        service.client.links.register(name, radio="sik")
+    body = samples(time.time() - np.arange(1000)[::-1] / RATE_HZ)
+    yield
+    posts = (post(service, f"/v1/links/{name}/samples", body) for name in names)
+    yield Counter(await asyncio.gather(*posts))
+
+
+async def huge_json(service, size_mb=31):
+    record = b'{"distance_m":40,"angle_deg":90,"frequency_ghz":1.8,"field_v_per_m":120},'
+    items = b"[" + record * (size_mb * 2**20 // len(record)) + b"{}]"
+    bodies = {"/v1/links/any/samples": items, "/v1/lidar/predictions": b'{"records":%b}' % items}
+    yield
+    yield Counter([await post(service, route, body) for route, body in bodies.items()])
+
+
+async def wide_table(service):
+    rows = np.random.default_rng(0).random((50, 1999)).round(3).tolist()
+    lines = [[*(f"c{i}" for i in range(1999)), "label"], *([*r, r[0] > 0.5] for r in rows)]
+    table = "\n".join(",".join(map(str, line)) for line in lines)
+    yield
+    job = await _job(service, "/v1/datasets?kind=table&label_column=label", content=table)
+    yield Counter([job["error_code"]])
+
+
+async def training(service, seconds=8):
+    campaign = _campaign(service.log.parent).read_bytes()
+    imported = await _job(service, "/v1/datasets?kind=link", content=campaign)
+    wanted = {"architecture": "mimt-cnn", "settings": {"epochs": 500}}
+    wanted["dataset_id"] = imported["result"]["dataset_id"]
+    yield
+    started = await asyncio.to_thread(service.http.post, "/v1/models/slow/versions", json=wanted)
+    await asyncio.sleep(seconds)
+    job = await asyncio.to_thread(service.client.jobs.cancel, started.json()["id"])
+    yield Counter([job.state])
+
+
+async def _job(service, route, **request):
+    return await asyncio.to_thread(lambda: service.finished(service.http.post(route, **request)))
+
+
+def _campaign(folder):
+    write_campaign(folder / "campaign.zip", Plan(runs=12, seed=1))
+    return folder / "campaign.zip"
+
+
+async def locked_database(service, seconds=3):
+    url = service.env.get("EMIGAUGE_DATABASE_URL", f"sqlite:///{service.data_dir}/emigauge.db")
+
+    def hold():
+        with (database := Database(url)).write() as connection:
+            connection.execute(select(links).with_for_update())
+            time.sleep(seconds)
+        database.engine.dispose()
+
+    yield
+    await asyncio.to_thread(hold)
+    yield await asyncio.sleep(0.5, Counter())
+
+
+async def frozen_api(service, seconds=3):
+    """The samples wait in the sockets, while the worker goes on looking for silent links."""
+    yield
+    for process in (children := service.children()):
+        process.suspend()
+    await asyncio.sleep(seconds)
+    for process in children:
+        process.resume()
+    yield await asyncio.sleep(0.5, Counter())
