@@ -5,6 +5,7 @@ python -m benchmarks.overload [--postgresql] [LOAD ...]
 """
 
 import argparse
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -24,12 +25,13 @@ def main():
     parser.add_argument("--links", type=int, default=100)
     parser.add_argument("--postgresql", action="store_true")
     args = parser.parse_args()
+    sys.setswitchinterval(0.0002)  # the links and the load are two threads here
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         url = stack.enter_context(Postgres()).new_database() if args.postgresql else None
         service = stack.enter_context(Service(folder, api_processes=2, database_url=url, stall_s=3))
         fleet, idle_ms = overload.Fleet(service, args.links), None
-        fleet.fly_through(overload.long_assessments, count=4)  # warms both processes up
+        fleet.fly_through(overload.long_assessments, count=12)  # warms both processes up
         for name in ("idle", *args.loads):
             outcome = fleet.fly_through(getattr(overload, name))
             p50_ms, p99_ms = 1000 * np.percentile(fleet.waits_s, [50, 99])

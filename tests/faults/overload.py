@@ -48,6 +48,10 @@ def samples(times_s):
     return json.dumps([{"time_s": s, "radio_status": HEALTHY} for s in times_s]).encode()
 
 
+async def _step(load):
+    return await anext(load)
+
+
 class Fleet:
     """Each link posts as the bridge does. A wait counts from when its sample was due."""
 
@@ -61,7 +65,9 @@ class Fleet:
         for name in names:
             calls.register(name, radio="sik", **self._settings)
         self.waits_s, self.statuses, self.stale = [], Counter(), 0
-        outcome = asyncio.run(self._fly(names, load(self._service, **size)))
+        # The load has a loop of its own, or sending it would count as the links' wait.
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            outcome = asyncio.run(self._fly(names, load(self._service, **size), runner))
         for name in names:
             events = self._service.http.get(f"/v1/links/{name}/events").json()
             self.stale += sum(
@@ -70,16 +76,16 @@ class Fleet:
             calls.delete(name)
         return outcome
 
-    async def _fly(self, names, load):
+    async def _fly(self, names, load, runner):
         self._landed_s = np.inf
-        await anext(load)  # it prepares itself
+        await asyncio.to_thread(runner.run, _step(load))  # it prepares itself
         self._from_s = (start_s := time.time()) + 1
         flying = asyncio.gather(
             *(self._post(name, start_s + i / len(names) / RATE_HZ) for i, name in enumerate(names))
         )
         await asyncio.sleep(1)
         before = self._cpu_s()
-        outcome = await anext(load)
+        outcome = await asyncio.to_thread(runner.run, _step(load))
         self._landed_s = time.time()
         self.cores = (self._cpu_s() - before) / (self._landed_s - self._from_s)
         await flying

@@ -29,6 +29,8 @@ _LIGHT_S = 0.02
 _places: Counter[tuple[bool, bool]] = Counter()
 # A request that waits here has not been read, so it holds no memory.
 _holding_huge_json = asyncio.Semaphore(4)
+# Of all large bodies, one chunk is read in a round of the event loop, which keeps rounds short.
+_reading = {True: asyncio.Lock(), False: asyncio.Lock()}
 _current: ContextVar["Admission"] = ContextVar("admission")
 
 # Since when each live write has been waiting for us, rather than we for its sender.
@@ -107,11 +109,14 @@ class Admission:
         if self._is_complete:
             return await self._source()
         size_bytes = max(self.stated_bytes, self._received_bytes)
-        if size_bytes <= self._small_bytes:
-            self._leave_place()
-        elif not self._is_upload and size_bytes > _LIVE_JSON_BYTES and not self._holds_huge_json:
+        if not self._is_upload and size_bytes > _LIVE_JSON_BYTES and not self._holds_huge_json:
             self._holds_huge_json = await _holding_huge_json.acquire()
             self._releases.append(_holding_huge_json.release)
+        if size_bytes <= self._small_bytes:
+            self._leave_place()
+        else:
+            async with _reading[self._is_live]:
+                await asyncio.sleep(0)
         message = await self._wait_for_sender()
         chunk = message.get("body", b"")
         self._received_bytes += len(chunk)
