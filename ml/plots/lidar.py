@@ -75,17 +75,18 @@ def threshold_figure(result: Json) -> Figure:
     sweeps = defaultdict(list)
     for point in result["thresholds"]:
         name = ", ".join(filter(None, (point["polarisation"], point["modulation"])))
-        sweeps[name].append((point["frequency_ghz"], point["threshold_v_per_m"]))
+        field = point["threshold_v_per_m"] or point["immune_v_per_m"]
+        sweeps[name].append((point["frequency_ghz"], field))
     for (name, points), colour in zip(sweeps.items(), cycle(_LINE_COLOURS)):
         label = ": ".join(["threshold", *shortened([name] if name else [])])
-        axes.plot(*np.array(points, float).T, "_-", markersize=14, color=colour, label=label)
+        axes.plot(*np.array(points, float).T, color=colour, label=label)
     for effect, colour, marker in _STEP_MARKS:
         steps = [step for step in result["steps"] if step["effect"] == effect]
         if places := [(step["frequency_ghz"], step["field_v_per_m"]) for step in steps]:
             axes.plot(*np.transpose(places), marker, markersize=5, color=colour, label=effect)
     if required := result["required_v_per_m"]:
         axes.axhline(required, color=INK, linestyle="--", linewidth=1, label="required", zorder=1)
-    axes.set(**_AXES, title="The measured effect and its threshold", ylim=(0, None))
+    axes.set(**_AXES, title="Each step, and the threshold as far as tested", ylim=(0, None))
     if frequencies := [point["frequency_ghz"] for point in result["thresholds"]]:
         if max(frequencies) > 10 * min(frequencies):
             axes.set_xscale("log")

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from ml.errors import InputError
 from ml.readers.lidar.frames import Floats, Frame, Playback, spherical, split_frames
-from ml.readers.span import Span
+from ml.readers.span import Span, in_memory
 from ml.readers.table import Column, Records
 from ml.readers.table.grid import check_size
 from ml.readers.table.records import open_table, read_records
+from ml.readers.table.units import convert
 from ml.readers.text import decode, decode_start
 
 _NO_RETURN = dict.fromkeys(("inf", "-inf", "infinity", "-infinity"), 0.0)
@@ -25,7 +28,9 @@ _CARTESIAN = [
     replace(_column(f"{axis}_m", "m", f"point {axis}", f"pos {axis}"), required=axis != "z")
     for axis in "xyz"
 ]
-_ANGLE = Column("angle_deg", ("angule", "azimuth", "az", "bearing", "theta", "yaw"), "deg")
+_ANGLE = Column(
+    "angle_deg", ("angule", "azimuth", "az", "bearing", "theta", "yaw"), "deg", blank_ok=True
+)
 _POLAR = [
     _ANGLE,
     replace(_column("distance_m", "m", "range", "dist", "r"), required=True, needs_unit=True),
@@ -42,6 +47,7 @@ _RPLIDAR_LINE = re.compile(
 )
 _IS_RPLIDAR = re.compile(r"^\W*#RPLIDAR|theta:\s*[\d.,]+\s+Dist:", re.IGNORECASE)
 _RINGS_PER_RADIAN = 30
+_HEAD_BYTES = 1 << 14
 
 
 def _polar(azimuth: Floats, elevation: Floats, range_m: Floats) -> tuple[Floats, Floats, Floats]:
@@ -71,8 +77,9 @@ def _rplidar(text: str) -> tuple[Floats, Floats, Floats]:
 
 def _angles_deg(records: Records, playback: Playback) -> tuple[Floats, Floats]:
     """An angle with no unit shows it by its size, since a LiDAR sweeps more than 7 degrees."""
-    azimuth, elevation = records["angle_deg"], records.numbers("elevation_deg")
-    largest, scale = np.abs(azimuth).max(), 1.0
+    azimuth, found = records["angle_deg"], records.values
+    elevation = found.get("elevation_deg", np.zeros_like(azimuth))
+    largest, scale = np.abs(azimuth).max(where=np.isfinite(azimuth), initial=0), 1.0
     if "angle_deg" in records.assumed and not 2.01 * np.pi < largest <= 720:
         unit, scale = (
             ("hundredths of a degree", 0.01) if largest > 720 else ("radians", 180 / np.pi)
@@ -80,22 +87,15 @@ def _angles_deg(records: Records, playback: Playback) -> tuple[Floats, Floats]:
         playback.notes.add(f"{records.headers['angle_deg']!r} states no unit, and is in {unit}.")
     if "elevation_deg" in records.assumed and (scale > 1 or (np.abs(elevation) > 90).any()):
         elevation = elevation * scale
-    if "elevation_deg" not in records:  # any elevations will do that keep the rings apart
-        ring = np.nan_to_num(records.numbers("ring"))
-        elevation = np.degrees(np.arctan(ring / _RINGS_PER_RADIAN))
+    if (
+        "ring" in found and "elevation_deg" not in found
+    ):  # any elevations will do that keep the rings apart
+        elevation = np.degrees(np.arctan(found["ring"] / _RINGS_PER_RADIAN))
     return azimuth * scale, elevation
 
 
-def read_text(span: Span, playback: Playback) -> Iterator[Frame]:
-    if _IS_RPLIDAR.search(decode_start(span).text):
-        check_size(size=span.size)
-        return split_frames(_rplidar(decode(span.read(0, span.size)).text), playback)
-    try:
-        table = open_table(span, [*_CARTESIAN, *_POLAR])
-    except InputError as error:
-        if error.code == "no_rows":
-            return iter(())
-        raise InputError(f"It is no pcap, ROS bag, MCAP, PCD or LAS. {error.detail}") from None
+def _columns(span: Span) -> Records:
+    table = open_table(span, [*_CARTESIAN, *_POLAR])
 
     def has(column: Column) -> bool:
         return any(column.unit_in(header) is not None for header in table.headers.values())
@@ -104,10 +104,47 @@ def read_text(span: Span, playback: Playback) -> Iterator[Frame]:
     records = read_records(table, _CARTESIAN if is_cartesian else _POLAR, {})
     for bad in records.bad_rows[:1]:
         raise InputError(f"Row {bad.row}: {bad.cause}. Correct it or remove it.")
-    if is_cartesian:
-        polar = spherical(records["x_m"], records["y_m"], records.values.get("z_m", 0 * table.rows))
+    order = read_records(table, _ORDER, {})
+    for name in filter(lambda name: np.isfinite(order[name]).all(), order.values):
+        records.values[name], records.headers[name] = order[name], order.headers[name]
+        records.units[name] = order.units[name]
+    return records
+
+
+def _plain_columns(span: Span) -> Records | None:
+    """Several times as fast, for a long CSV that holds nothing but a header and numbers."""
+    if span.size < 4 * _HEAD_BYTES:
+        return None
+    with suppress(InputError, pl.exceptions.PolarsError):
+        records = _columns(in_memory(span.read(0, _HEAD_BYTES).rpartition(b"\n")[0]))
+        floats = dict.fromkeys(records.headers.values(), pl.Float64)
+        cells = pl.read_csv(span.read(0, span.size), schema_overrides=floats, infer_schema=False)
+        for column in (c for c in (*_CARTESIAN, *_POLAR, *_ORDER) if c.meaning in records):
+            values, unit = cells[records.headers[column.meaning]], records.units[column.meaning]
+            if values.null_count():
+                return None
+            records.values[column.meaning] = values.to_numpy()
+            if column.unit and unit and column.accepts(unit):
+                records.values[column.meaning] = convert(values.to_numpy(), unit, column.unit)
+        return records
+    return None
+
+
+def read_text(span: Span, playback: Playback) -> Iterator[Frame]:
+    check_size(size=span.size)
+    if _IS_RPLIDAR.search(decode_start(span).text):
+        return split_frames(_rplidar(decode(span.read(0, span.size)).text), playback)
+    try:
+        records = _plain_columns(span) or _columns(span)
+    except InputError as error:
+        if error.code == "no_rows":
+            return iter(())
+        raise InputError(
+            f"It is no pcap, ROS bag, PCD or LAS, so it must be a table. {error}"
+        ) from None
+    found = records.values
+    if "x_m" in found:
+        polar = spherical(found["x_m"], found["y_m"], found.get("z_m", np.zeros_like(found["x_m"])))
     else:
-        polar = _polar(*_angles_deg(records, playback), records["distance_m"])
-    order = read_records(table, _ORDER, {}).values
-    known = {name: values for name, values in order.items() if np.isfinite(values).all()}
-    return split_frames(polar, playback, known.get("time_s"), known.get("frame"))
+        polar = _polar(*_angles_deg(records, playback), found["distance_m"])
+    return split_frames(polar, playback, found.get("time_s"), found.get("frame"))

@@ -39,7 +39,12 @@ function thresholdChart({ steps, thresholds, required_v_per_m: required }) {
   const y = { label: "Field strength (V/m)", range: extent([[0, required ?? 0], fields], 0.04) };
   const setups = [...new Set(thresholds.map(setup))];
   const tone = (name) => LINE_TONES[setups.indexOf(name) % LINE_TONES.length];
-  const curve = (name, key) => thresholds.filter((t) => setup(t) === name).map((t) => t[key]);
+  // Where no field had an effect, the line follows the strongest that was tested.
+  const curve = (name) => {
+    const points = thresholds.filter((point) => setup(point) === name);
+    const field = (point) => point.threshold_v_per_m ?? point.immune_v_per_m;
+    return [points.map((point) => point.frequency_ghz), points.map(field)];
+  };
   return [
     legend([
       ...Object.entries(terms.effects).filter(([key]) => steps.some((s) => s.effect === key)),
@@ -53,9 +58,7 @@ function thresholdChart({ steps, thresholds, required_v_per_m: required }) {
       y,
       draw: ({ dot, level, line }) => [
         required && level(required, 6),
-        setups.map((name) =>
-          line(curve(name, "frequency_ghz"), curve(name, "threshold_v_per_m"), tone(name)),
-        ),
+        setups.map((name) => line(...curve(name), tone(name))),
         steps
           .toSorted((one, other) => harm(one) - harm(other))
           .map((step) => dot(step.frequency_ghz, step.field_v_per_m, step.effect)),
