@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ml.errors import InputError
 from ml.family import Files, Json
 from ml.records.examples import LabelledRows
 from ml.records.lidar.effects import EFFECTS, INPUTS, effect_of, features_of
@@ -37,4 +38,10 @@ class LidarCampaign:
 def load_campaign(dataset: Files) -> LidarCampaign:
     with np.load(dataset[RECORDS_FILE]) as stored:
         inputs = np.column_stack([stored[name] for name in INPUTS])
+        if not len(inputs):
+            raise InputError(
+                "No step of this campaign could be scored, so it holds no records. Its "
+                "susceptibility says why. Test again with the LiDAR and the scene unmoved.",
+                code="too_few_rows",
+            )
         return LidarCampaign(inputs, stored["error_m"], stored["exposure"])

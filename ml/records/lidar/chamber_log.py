@@ -15,9 +15,8 @@ from ml.readers.span import Span
 from ml.readers.table import Column, Records
 from ml.readers.table.columns import header_test
 from ml.readers.table.records import open_table, read_records
+from ml.records.lidar.immunity import MAX_STEPS
 from ml.records.types import Floats
-
-MAX_STEPS = 20_000
 
 FREQUENCY = Column("frequency_ghz", ("freq", "f"), "GHz", needs_unit=True, low=1e-6, high=1e3)
 FIELD = Column(

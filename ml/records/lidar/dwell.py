@@ -11,14 +11,15 @@ from ml.records.lidar.motion import Motion, find_motion, find_object
 from ml.records.lidar.reference import SECTOR_DEG, SECTORS, Match, Reference, sectors_of
 from ml.records.types import Floats, Ints, Mask
 
-_ERRORS_A_FRAME, _ERRORS_KEPT = 3000, 200  # the second counts frames
+_ERRORS_A_FRAME, _FRAMES_KEPT = 3000, 200  # in a reservoir sample
+_WORTH_A_LOOK = 0.5  # of a limit
 _SIGMAS = 4  # by which a sector must differ from the whole, to have a value of its own
 _SIGMA_PER_MAD = 1.86  # of a median, times the root of the count
 _FEWEST_IN_SECTOR = 8
 _BLIND = 0.9
 _OVERFULL = 1.25
 _FULL_CELL = 4
-_MOTION_LOSS_PCT = 15  # the most that a motion would explain
+_MOTION_LOSS_PCT = 15.0  # the most that a motion would explain
 
 
 @dataclass(frozen=True)
@@ -76,88 +77,106 @@ def _by_sector(share: float, limit: float, counts: Floats, totals: Floats) -> Fl
     return np.where(differs, own, share) / limit
 
 
+class _Tally:
+    """Sums over a dwell's frames, in memory that does not grow with their number."""
+
+    def __init__(self, reference: Reference, frames: Iterable[Frame]) -> None:
+        self.counts, self.ghosts = np.zeros(len(reference.expected)), np.zeros(SECTORS)
+        self.samples: list[tuple[Floats, Ints]] = []  # of range errors, with their sectors
+        self.times_s: list[float] = []  # of the whole frames
+        self.returns = self.partial = 0.0  # in quiet frames' worth: of whole frames, and of others
+        self.worst: Match | None = None
+        rng, most_harm = np.random.default_rng(0), -np.inf
+        for seen, frame in enumerate(frames):
+            match = reference.match(frame)
+            self.ghosts += np.bincount(sectors_of(frame[match.is_ghost]), minlength=SECTORS)
+            rows = np.flatnonzero(match.is_judged)
+            if len(rows) > _ERRORS_A_FRAME:
+                rows = rows[rng.integers(len(rows), size=_ERRORS_A_FRAME)]
+            errors_m = match.error_m[rows]
+            if (place := seen if seen < _FRAMES_KEPT else rng.integers(seen + 1)) < _FRAMES_KEPT:
+                self.samples[place : place + 1] = [(errors_m, sectors_of(frame[rows]))]
+            share = match.counts.sum() / reference.per_frame
+            if not frame.is_whole:
+                self.partial += share
+                continue
+            self.times_s.append(frame.time_s)
+            self.counts += match.counts
+            self.returns += len(frame) / reference.per_frame
+            harm = 100 * abs(1 - share) / LIMITS.max_lost_pct
+            harm += 100 * match.is_ghost.sum() / reference.per_frame / LIMITS.max_ghost_pct
+            harm += np.abs(errors_m).sum() / max(len(rows), 1) / LIMITS.max_error_m
+            if harm > most_harm:
+                self.worst, most_harm = match, harm
+
+
+def _without_returns(has_frames: bool, is_too_short: bool) -> Dwell:
+    note = "The LiDAR gave no returns." if has_frames else "The LiDAR sent no whole frame."
+    measured = Measurement(lost_pct=100, ghost_pct=0, note=note)
+    if is_too_short and not has_frames:
+        measured = Measurement(unscored=True, note="The step is too short to hold a whole frame.")
+    return Dwell(measured, np.full(SECTORS, measured.equivalent_m()), np.ones(SECTORS, bool))
+
+
+def _unless_moved(reference: Reference, dwell: Dwell, fewer_pct: float) -> Dwell:
+    """What a motion does not explain is still scored: far fewer returns, or a bias."""
+    measured, worst = dwell.measured, dwell.worst
+    rest = Measurement(frame_count=measured.frame_count, unscored=True)
+    ratios = measured.ratios(LIMITS)
+    if not worst or max(ratios.values()) < _WORTH_A_LOOK:
+        return dwell
+    if motion := find_motion(reference, worst):
+        rest.note = f"The LiDAR has {motion} since the quiet reference."
+        explained_pct = _MOTION_LOSS_PCT
+    elif ratios["ghosts"] >= _WORTH_A_LOOK and (azimuth_deg := find_object(worst)) is not None:
+        rest.note = f"Something has moved in the scene, near {azimuth_deg:.0f} degrees."
+        rest.error_m = rest.peak_error_m = abs(measured.bias_m or 0)
+        explained_pct = 2 * (measured.ghost_pct or 0)
+    else:
+        return dwell
+    rest.lost_pct = round(fewer_pct, 2) if fewer_pct > explained_pct else None
+    return Dwell(rest, np.full(SECTORS, rest.equivalent_m()), dwell.is_blind, worst, motion)
+
+
 def measure(reference: Reference, frames: Iterable[Frame], duration_s: float = 0) -> Dwell:
     """`duration_s` is how long the LiDAR should have been sending, where that is known."""
-    rng, is_steady = np.random.default_rng(0), reference.expected > 0
-    counts, ghosts = np.zeros(len(is_steady)), np.zeros(SECTORS)
-    samples: list[tuple[Floats, Ints]] = []
-    times_s, returns, partial, worst, most_harm = [], 0, 0.0, None, -np.inf
-    for seen, frame in enumerate(frames, 1):
-        match = reference.match(frame)
-        ghosts += np.bincount(sectors_of(frame[match.is_ghost]), minlength=SECTORS)
-        rows = np.flatnonzero(match.is_judged)
-        if len(rows) > _ERRORS_A_FRAME:
-            rows = rows[rng.integers(len(rows), size=_ERRORS_A_FRAME)]
-        sample = match.error_m[rows], sectors_of(frame[rows])
-        if (place := seen - 1 if seen <= _ERRORS_KEPT else rng.integers(seen)) < _ERRORS_KEPT:
-            samples[place : place + 1] = [sample]  # a reservoir
-        if not frame.is_whole:
-            partial += match.counts.sum() / reference.per_frame
-            continue
-        times_s.append(frame.time_s)
-        counts += match.counts
-        returns += len(frame)
-        harm = abs(1 - match.counts.sum() / reference.per_frame) / LIMITS.max_lost_pct
-        harm += match.is_ghost.sum() / reference.per_frame / LIMITS.max_ghost_pct
-        harm += np.abs(sample[0]).sum() / max(len(rows), 1) / LIMITS.max_error_m / 100
-        if harm > most_harm:
-            worst, most_harm = match, harm
-
-    missing = _missing_frames(np.array(times_s), reference.period_s, duration_s, partial)
-    if worst is None or not returns:
-        is_short = worst is None and 0 < duration_s < 2 * reference.period_s
-        note = "The step is too short to hold a whole frame." if is_short else ""
-        note = note or ("The LiDAR gave no returns." if worst else "The LiDAR sent no whole frame.")
-        silent = Measurement(lost_pct=100, ghost_pct=0, unscored=is_short, note=note)
-        return Dwell(silent, np.full(SECTORS, silent.equivalent_m()), np.ones(SECTORS, bool))
-
-    expected = reference.expected * (len(times_s) + missing)
-    due, came = (
-        np.bincount(reference.cell_sectors, n * is_steady, SECTORS) for n in (expected, counts)
+    tally = _Tally(reference, frames)
+    sent, counts = len(tally.times_s), tally.counts * (reference.expected > 0)
+    if not tally.returns:
+        return _without_returns(sent > 0, 0 < duration_s < 2 * reference.period_s)
+    missing = _missing_frames(
+        np.array(tally.times_s), reference.period_s, duration_s, tally.partial
     )
-    is_full = reference.expected >= _FULL_CELL
-    emptied = expected[is_full & (counts == 0)].sum() / expected.sum()
-    lost = max(1 - came.sum() / due.sum(), emptied, 0)
-    is_telling = due / (len(times_s) + missing) >= _FEWEST_IN_SECTOR
-    is_blind = is_telling & (due >= np.median(due[due > 0]) / 2) & (came <= (1 - _BLIND) * due)
-    passes = max(len(times_s), returns / reference.per_frame // _OVERFULL) + partial
-    ghost = max(ghosts.sum() / (passes * reference.per_frame) - reference.ghost_share, 0)
-    errors_m, sectors = map(np.concatenate, zip(*samples, strict=True))
+    expected = reference.expected * (sent + missing)
+    due, came = (np.bincount(reference.cell_sectors, n, SECTORS) * 1.0 for n in (expected, counts))
+    # More returns in one place must not make up for none in another.
+    emptied = expected[(reference.expected >= _FULL_CELL) & (counts == 0)].sum() / due.sum()
+    lost = float(max(1 - came.sum() / due.sum(), emptied))
+    least_due = max(_FEWEST_IN_SECTOR * (sent + missing), np.median(due[due > 0]) / 2)
+    is_blind = (due >= least_due) & (came <= (1 - _BLIND) * due)
+    passes = max(sent, tally.returns // _OVERFULL) + tally.partial
+    ghost = max(float(tally.ghosts.sum() / passes / reference.per_frame) - reference.ghost_share, 0)
+    errors_m, sectors = map(np.concatenate, zip(*tally.samples, strict=True))
     bias_m, error_m, peak_m, sector_m = _range_errors(errors_m, sectors, reference)
 
     measured = Measurement(
         error_m=round(error_m, 5),
         bias_m=round(bias_m, 5) + 0.0,
         peak_error_m=round(float(peak_m), 5),
-        lost_pct=round(100 * float(lost), 2),
-        ghost_pct=round(100 * float(ghost), 2),
+        lost_pct=round(100 * lost, 2),
+        ghost_pct=round(100 * ghost, 2),
         blind_deg=SECTOR_DEG * int(is_blind.sum()),
-        frame_count=len(times_s),
-        note=f"The LiDAR left out {missing} of {len(times_s) + missing} frames." * (missing > 0),
+        frame_count=sent,
+        note=f"The LiDAR left out {missing} of {sent + missing} frames." if missing else "",
     )
+    if came.sum() > _OVERFULL * due.sum():
+        measured.unscored = True
+        measured.note = "A frame has far more returns than a quiet one, so no loss can be counted."
     ratios = (
         _by_sector(lost, LIMITS.max_lost_pct / 100, due - came, due),
-        _by_sector(ghost, LIMITS.max_ghost_pct / 100, ghosts, due),
+        _by_sector(ghost, LIMITS.max_ghost_pct / 100, tally.ghosts, due),
         is_blind * 100 / LIMITS.max_lost_pct,
     )
     sector_m = np.maximum(sector_m, np.max(ratios, axis=0) * LIMITS.max_error_m)
-    # What a motion does not explain is still scored: a fall in the number of returns, or a bias.
-    fewer_pct = 100 * (1 - returns / reference.per_frame / (len(times_s) + missing))
-    rest = Measurement(frame_count=len(times_s), unscored=True)
-    is_affected = measured.equivalent_m() >= LIMITS.max_error_m / 2
-    if motion := find_motion(reference, worst) if is_affected else None:
-        measured, rest.note = rest, f"The LiDAR has {motion} since the quiet reference."
-        rest.lost_pct = round(fewer_pct, 2) if fewer_pct > _MOTION_LOSS_PCT else None
-    elif 200 * ghost > LIMITS.max_ghost_pct and (azimuth_deg := find_object(worst)) is not None:
-        measured, rest.note = (
-            rest,
-            f"Something has moved in the scene, near {azimuth_deg:.0f} degrees.",
-        )
-        rest.lost_pct = round(fewer_pct, 2) if fewer_pct > 200 * ghost else None
-        rest.error_m = rest.peak_error_m = round(abs(bias_m), 5)
-    elif came.sum() > _OVERFULL * due.sum():
-        measured.unscored = True
-        measured.note = "A frame has far more returns than a quiet one, so no loss can be counted."
-    if measured is rest:
-        sector_m = np.full(SECTORS, rest.equivalent_m())
-    return Dwell(measured, sector_m, is_blind, worst, motion)
+    dwell = Dwell(measured, sector_m, is_blind, tally.worst)
+    return _unless_moved(reference, dwell, 100 * (1 - tally.returns / (sent + missing)))

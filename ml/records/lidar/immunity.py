@@ -10,6 +10,7 @@ from ml.family import Files, Json
 from ml.records.lidar.campaign import LidarCampaign, load_campaign
 from ml.records.lidar.effects import EFFECTS, FIELD, FREQUENCY, PAPER_EDGES_M
 
+MAX_STEPS = 20_000
 TEST_FILE = "test.json"
 SCENE_FILE = "scene.npz"
 TAIL = 0.95  # the quantile of the errors that shows an effect on a few of the returns
@@ -98,8 +99,11 @@ def steps_of_records(campaign: LidarCampaign, fewest_rows: int = 1) -> list[Step
 def load_test(dataset: Files) -> ImmunityTest:
     if TEST_FILE in dataset:
         return ImmunityTest.model_validate_json(dataset[TEST_FILE].read_bytes())
+    if (campaign := load_campaign(dataset)).exposure.max() >= MAX_STEPS:
+        note = f"The table has over {MAX_STEPS:,} exposures, which are too many to judge as steps."
+        return ImmunityTest(steps=[], notes=[note])
     note = "A table of records shows range errors only, and neither lost returns nor ghosts."
-    return ImmunityTest(steps=steps_of_records(load_campaign(dataset)), notes=[note])
+    return ImmunityTest(steps=steps_of_records(campaign), notes=[note])
 
 
 def _threshold(steps: Sequence[Json], required: float | None) -> Json:

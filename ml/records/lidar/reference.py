@@ -31,6 +31,7 @@ _SAME_DIRECTION_DEG = 0.02
 _NEARBY_M, _NEARBY_SHARE = 0.1, 0.01  # of a surface: this far, and this share of the range
 _CLEARLY_OFF = 2  # times that, along the beam, where the quiet range is sure
 _ON_BEAM = 0.7  # of the reach of a node
+_PARALLAX_DEG_M = 0.4  # a beam starts some millimetres from the origin
 _PATCH_M, _PATCH_POINTS = 0.15, 10  # the grid and the size of the patches that give normals
 _QUANTISATION = 0.35  # the variance of a count that alternates between two whole numbers
 _ONE_FRAME = (
@@ -40,8 +41,9 @@ _ONE_FRAME = (
 
 
 def joined(frames: Sequence[Frame]) -> Frame:
-    columns = ([f.azimuth, f.elevation, f.range_m] for f in frames)
-    return Frame(*(np.concatenate(c, dtype=np.float32) for c in zip(*columns, strict=True)))
+    columns = [np.array([f.azimuth, f.elevation, f.range_m], np.float32) for f in frames]
+    azimuth, elevation, range_m = np.hstack(columns)
+    return Frame(azimuth, elevation, range_m)
 
 
 def sectors_of(frame: Frame) -> Ints:
@@ -76,6 +78,9 @@ class Match:
 
 
 class Reference:
+    noise_m: float  # the median of an undisturbed return's error
+    tail_noise_m: float
+
     def __init__(self, frames: Sequence[Frame], *, calibrate: bool = True) -> None:
         self.frames = [frame for frame in frames if frame.is_whole and len(frame)] or [*frames]
         cloud = joined(self.frames) if self.frames else None
@@ -219,9 +224,10 @@ class Reference:
         real_off_deg = np.full(len(self.nodes), np.inf, np.float32)
         real_off_deg[node[is_real]] = off_deg[is_real]
         is_alone = np.abs(off_deg - real_off_deg[node]) > _SAME_DIRECTION_DEG / 10
-        came_back = is_real | (is_alone & (off_deg < _ON_BEAM * self._reach_deg[node]))
+        beam_deg = _ON_BEAM * self._reach_deg[node] + _PARALLAX_DEG_M / frame.range_m
+        came_back = is_real | (is_alone & (off_deg < beam_deg))
         cells = self._cells[node]
-        counts = np.bincount(cells, came_back, len(self.expected))
+        counts = np.bincount(cells, came_back, len(self.expected)).astype(float)
         is_judged = is_real & (is_smooth | (is_close & (off_deg < _SAME_DIRECTION_DEG)))
         return Match(frame, error_m, is_judged, is_ghost, cells, counts)
 

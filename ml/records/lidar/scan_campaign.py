@@ -123,7 +123,7 @@ def _measure(
 def _step(log: Records, row: int, dwell: Dwell) -> Step:
     words = {name: log.texts(name)[row] or None for name in ("polarisation", "modulation", "file")}
     setting = {name: log[name][row] for name in ("frequency_ghz", "field_v_per_m")}
-    return Step(**dwell.measured.model_dump(), **words, **setting, row=int(log.rows[row]))
+    return Step.model_validate(dict(dwell.measured) | words | setting | {"row": int(log.rows[row])})
 
 
 def _records(step: Step, reference: Reference, dwell: Dwell) -> Floats:

@@ -169,7 +169,7 @@ def train(
     trained = describe(architecture, settings, learning, preprocessing, metrics)
     # Where every step had one effect, a constant guess is the right answer.
     is_constant = len({*levels} or {*examples.labels}) == 1
-    is_right = metrics["accuracy"] >= metrics["constant_accuracy"] - _GLITCH_SHARE
+    is_right = trained.metrics["accuracy"] >= trained.metrics["constant_accuracy"] - _GLITCH_SHARE
     return replace(trained, beats_constant=True) if is_constant and is_right else trained
 
 

@@ -90,9 +90,12 @@ def test_every_bad_row_is_listed_and_nothing_is_stored(tmp_path):
     assert "frequency" in causes[5]
 
 
-def test_each_step_is_compared_with_the_quiet_scene_that_it_shares(tmp_path):
+def test_each_step_is_compared_with_the_quiet_scene_that_it_shares(lab, tmp_path):
     steps = [("fine.pcd", 1, 3), ("turned.pcd", 2, 3)]
-    assert steps_of(import_campaign(tmp_path, [QUIET, *steps], FILES)[1])[1] == "unknown"
+    unscored = import_campaign(tmp_path, [QUIET, steps[1]], FILES)[1]
+    assert steps_of(unscored) == ["unknown"]
+    with pytest.raises(InputError, match="No step of this campaign could be scored"):
+        lab.train("lidar", unscored)
     quiet = [QUIET, ("turned.pcd", "", 0), ("blind.pcd", "", 0)]
     report, dataset = import_campaign(tmp_path, quiet + steps, FILES)
     assert steps_of(dataset) == ["negligible"] * 2
@@ -114,6 +117,12 @@ def test_times_within_one_recording(tmp_path, name):
     rows = [("run", n, 10 * (n > 0), n, n + 1) for n in (5, 0, 1, 2, 3, 4)]
     _, dataset = import_campaign(tmp_path, rows, {"run": content}, (*HEADER, "start_s", "end_s"))
     assert steps_of(dataset, "lost_pct") == pytest.approx([100, 0, 50, 100, 0], abs=2)
+
+
+def test_a_step_too_short_for_a_frame_is_not_scored(tmp_path):
+    rows = [("run", "", 0, 0, 0.3), ("run", 1, 10, 0.32, 0.36)]
+    files, header = {"run": WRITERS["bag"](TURNS)}, (*HEADER, "start_s", "end_s")
+    assert steps_of(import_campaign(tmp_path, rows, files, header)[1]) == ["unknown"]
 
 
 def test_a_log_of_dates_and_a_lidar_that_stops_within_a_step(tmp_path):

@@ -5,6 +5,8 @@ from dataclasses import replace
 import dpkt
 import numpy as np
 import pytest
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from scipy.spatial.transform import Rotation
 
 from ml.errors import InputError
@@ -149,6 +151,30 @@ def test_a_pcap_is_cut_into_turns(rng, tmp_path, writer):
 def test_a_vlp16_that_calls_itself_an_hdl32e_is_read_as_it_is(rng):
     frames = read(pcap(vlp16_packets(2, rng, model=b"\x21")))
     assert [np.ptp(frame.elevation) for frame in frames] == pytest.approx([30, 30], abs=1)
+
+
+def test_velodyne_packets_and_livox_points_in_a_bag(rng, tmp_path):
+    store = get_typestore(Stores.LATEST)
+    definitions = {
+        "velodyne_msgs/msg/VelodynePacket": "builtin_interfaces/Time stamp\nuint8[1206] data",
+        "velodyne_msgs/msg/VelodyneScan": "std_msgs/Header header\nVelodynePacket[] packets",
+        "livox/msg/CustomPoint": "float32 x\nfloat32 y\nfloat32 z",
+        "livox/msg/CustomMsg": "std_msgs/Header header\nCustomPoint[] points",
+    }
+    for name, text in definitions.items():
+        store.register(get_types_from_msg(text, name))
+    packet, scan, point, custom = (store.types[name] for name in definitions)
+    stamp = store.types["builtin_interfaces/msg/Time"](0, 0)
+    header = store.types["std_msgs/msg/Header"](stamp, "")
+    packets = [packet(stamp, np.frombuffer(data, np.uint8)) for data in vlp16_packets(1, rng)]
+    messages = {"/packets": scan(header, packets), "/livox": custom(header, [point(3, 4, 0)])}
+    with Writer(tmp_path / "bag", version=9) as writer:
+        for topic, message in messages.items():
+            connection = writer.add_connection(topic, message.__msgtype__, typestore=store)
+            writer.write(connection, 1, store.serialize_cdr(message, message.__msgtype__))
+    content = next(tmp_path.rglob("*.db3")).read_bytes()
+    assert read(content)[0].range_m.tolist() == [5]
+    assert len(read(content, topic="/packets")[0]) == pytest.approx(75 * 384, abs=32)
 
 
 def test_a_bag_of_laser_scans_and_its_topics(rng, tmp_path):
