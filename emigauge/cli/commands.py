@@ -24,6 +24,7 @@ _LIDAR: dict[str, Command] = {
     "route": lidar.route,
     "safe-fields": lidar.safe_fields,
     "scans": lidar.scans,
+    "scene": saving(lambda c: c.datasets.scene, "Draw a dataset's worst scan over the quiet one."),
 }
 _TABLE: dict[str, Command] = {**records.commands("table"), "predict": records.predict_row}
 _LIST: dict[str, Command] = {

@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Unpack
 
 from emigauge.client.http import Calls, column_pairs, path
@@ -46,6 +47,10 @@ class DatasetCalls(Calls):
             self._http.download(path("datasets", dataset_id, name), save_to, query)
         route = path("datasets", dataset_id, "susceptibility")
         return self._http.call(Immunity, "GET", route, params=query)
+
+    def scene(self, dataset_id: str, target: Target) -> Path:
+        """Save a PNG of the worst step of a campaign of scans, over its quiet reference."""
+        return self._http.download(path("datasets", dataset_id, "scene.png"), target)
 
     def delete(self, dataset_id: str) -> None:
         self._http.request("DELETE", path("datasets", dataset_id))

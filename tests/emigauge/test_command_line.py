@@ -66,6 +66,8 @@ import {files}/lidar.csv --kind lidar --dry-run
 list datasets
 show dataset {link}
 susceptibility {link} --out curves.png
+susceptibility {scans} --required-v-per-m 10 --out steps.csv
+lidar scene {scans} --out scene.png
 train bench missing !
 tune bench missing !
 evaluate {link} bench@1 bench@2

@@ -8,6 +8,7 @@ import sigmf
 from jsonschema import Draft202012Validator
 
 from ml.simulate import flight, lidar, link
+from tests.support.lidar import write_campaign
 from tests.support.link import jammed
 
 QUICK_SMOOTH = {"networks": 1, "steps": 100, "score_unseen_exposures": False}
@@ -21,6 +22,7 @@ class Stock:
         self.datasets = {
             "link": datasets.create(folder / "link.zip").dataset_id,
             "lidar": datasets.create(folder / "lidar.csv", "lidar").dataset_id,
+            "scans": datasets.create(folder / "scans.zip", "lidar").dataset_id,
             "table": datasets.create(
                 folder / "table.csv", "table", label_column="fault"
             ).dataset_id,
@@ -52,12 +54,16 @@ class Stock:
         for name, distance_m in (("reference", 10), ("exposed", 10.2)):
             rows = (f"{angle},{distance_m}" for angle in range(360))
             _write(folder / f"{name}.csv", "angle_deg,distance_m", rows)
+        steps = ("reference.csv", "", 0), ("exposed.csv", 2, 50)
+        scans = {name: (folder / name).read_bytes() for name, *_ in steps}
+        write_campaign(folder / "scans.zip", steps, scans)
 
     def document(self, service):
         """The service's document, with these ids in place of the examples' capitals."""
         document = service.http.get("/openapi.json").json()
         for path, methods in document["paths"].items():
             kind = next((kind for kind in ("lidar", "table") if kind in path), "link")
+            kind = "scans" if path.endswith(("steps.csv", "scene.png")) else kind
             ids = self.ids | {"DATASET_ID": self.datasets[kind]}
             if path.endswith("{prediction_id}/files/{name}"):
                 ids["PREDICTION_ID"] = self.batch_id
