@@ -111,6 +111,15 @@ def find_bands(excess: Reals, least: Reals | float) -> list[Band]:
     return sorted(bands, key=lambda band: -band.power)
 
 
+def comb_of(bands: list[Band]) -> Band | None:
+    """The band of several that might be the lines of one periodic signal, as none dominates."""
+    power = sum(band.power for band in bands)
+    if len(bands) < 2 or max(band.power for band in bands) > 0.9 * power:
+        return None
+    notable = [band for band in bands if band.power > power / 100] or bands
+    return Band(min(band.low for band in notable), max(band.high for band in notable), power)
+
+
 def _reach(levels: Reals, free: NDArray[np.bool_]) -> int:
     """How far a signal reaches from its peak: to the noise, or to a valley before another one."""
     levels = levels[: len(free) if free.all() else int(free.argmin())]

@@ -15,6 +15,7 @@ from scipy import fft, ndimage
 from ml.capture import Samples
 
 KINDS = ("cw", "wgn", "bpsk", "psk", "sweep", "pulse", "fsk", "ofdm", "chirp", "fm")
+PERIODIC_KINDS = ("sweep", "chirp", "pulse", "fm")  # whose spectrum may be a comb
 OVERSAMPLING = 1.5
 
 _LEAST_SAMPLES = 64
@@ -91,10 +92,11 @@ def classify(
     envelope = _lines(_centred(np.abs(rows) ** 2))
     turning = _lines(_centred(rows[:, 1:] * rows[:, :-1].conj()))
     swing, at = _strongest(turning, count)
-    swing = swing / share**2 if swing > 1.5 * _line_at(envelope, at) else 0.0
+    most = 2 * share**2 if besides else np.inf  # a stronger mark is the other signal's
+    swing = swing / share**2 if most > swing > 1.5 * _line_at(envelope, at) else 0.0
     sweep = Waveform("sweep", period_s=len(turning) / rate_hz / max(min(at, len(turning) - at), 1))
     ramp, slope = (0.0, 0.0) if besides == "chirp" else _ramp(rows[present][:_RAMP_SAMPLES], width)
-    is_ramp, is_swept = ramp > 0.3 * share**2, swing > 0.08 and besides != "chirp"
+    is_ramp, is_swept = most > ramp > 0.3 * share**2, swing > 0.08 and besides != "chirp"
     is_steady = 2 - float(np.mean(power**2)) > 0.4 * share**2
     if not is_ramp and is_steady and _has_video_lines(turning, envelope, rate_hz, share, count):
         return Waveform("fm")
@@ -106,8 +108,13 @@ def classify(
     if duty < 1:
         rows[present] *= on / np.float32(level**0.5)
         power, count, share = power[on] / level, count * duty, 1 - (1 - share) / level
-    plain = "pulse" if duty < 1 else None
-    if _strongest(_lines(rows), count)[0] > 0.6 * share:
+    edges = np.count_nonzero(on[1:] != on[:-1])
+    plain = "pulse" if edges > 2 else None
+    if plain and on.sum() < _LEAST_SAMPLES * edges:
+        return Waveform("pulse", duty)  # too brief to carry anything
+    if duty == 1 and _strongest(envelope, count)[0] > 0.35 * share**2 + (0.02 if besides else 0):
+        return Waveform("pulse", 1.5 / max(2 + (float(np.mean(power**2)) - 2) / share**2, 3))
+    if _tone(_lines(rows)) > max(0.6 * share, _SIGMAS**2 / count, 0.04 if besides else 0):
         return Waveform(plain or "cw", duty)
     travel = abs(slope) * len(power) / width  # in bandwidths
     if is_ramp and travel > 8:
@@ -161,6 +168,13 @@ def _strongest(lines: NDArray[np.float32], count: float) -> tuple[float, int]:
     at = int(lines[1:].argmax()) + 1 if lines[0] < lines[1:].max() * 1.001 else 0
     power = _line_at(lines, at)
     return (power if power * count > _SIGMAS**2 else 0.0), at
+
+
+def _tone(lines: NDArray[np.float32]) -> float:
+    """The power in the strongest 64th of the band, since a real oscillator wanders."""
+    width = max(len(lines) // 64, 3)
+    peak = ndimage.uniform_filter1d(lines, width, mode="wrap").max()
+    return float(peak - 2 * np.median(lines)) * width
 
 
 def _gate(power: NDArray[np.float32], share: float) -> NDArray[np.bool_]:

@@ -9,7 +9,7 @@ from ml.link.architecture import ThreatCuts
 from ml.link.packet.profile import LinkProfile
 from ml.link.packet.receiver import Receiver
 
-FEATURE_COUNT = 10
+FEATURE_COUNT = 11
 MOST_WINDOW_SAMPLES = 1 << 21
 
 

@@ -17,6 +17,8 @@ SLOT = 16  # samples of a channel, over which its power is averaged
 _ROLL_OFF = 0.2
 _GUARD = 16  # overlap-save drops this part of a block at each end
 _CHANNEL_SPREAD = 5.0  # the most by which one channel's link power differs from the others'
+_NARROW = 0.8  # the correlation of neighbouring samples, above which a signal is not OFDM
+_NOTCH_BINS, _LINE = 512, 8.0
 _SIGMAS = 4.0
 _LONGEST_WINDOWS = 3
 
@@ -43,12 +45,18 @@ class Channeliser:
         self.centres = np.array(profile.channels_hz + profile.unseen_channels_hz) / rate_hz
         self.width = profile.bandwidth_hz / rate_hz
         self.neighbours = np.abs(self.centres[:, None] - self.centres) < 1.3 * self.width
+        # The weakest packet that counts, against a typical one. OFDM fills the band, so that any
+        # pulse resembles it, and a hopper's skirts reach its other channels.
+        self._weakest = 1 / (
+            8 if profile.waveform == "ofdm" else 40 if len(self.centres) > 1 else 300
+        )
         self._size = size = max(2 ** int(np.ceil(np.log2(256 / self.width))), 1024)
         kept = _GUARD * fft.next_fast_len(
             int(np.ceil((1 + _ROLL_OFF) * self.width * size / _GUARD))
         )
         self._kept = kept = min(kept, size)
         self.decimation = size / kept
+        self.slot_samples = SLOT * self.decimation
         # Only a shift by a multiple of this many bins keeps the phase from one block to the next.
         shifts = np.round(self.centres * size / (_GUARD / 2)).astype(int) * (_GUARD // 2)
         bins = shifts[:, None] + np.round(fft.fftfreq(kept) * kept).astype(int)
@@ -60,7 +68,7 @@ class Channeliser:
         self.least_samples = 4 * size
 
     def slots(self, duration_s: float) -> float:
-        return duration_s * self._profile.sample_rate_hz / self.decimation / SLOT
+        return duration_s * self._profile.sample_rate_hz / self.slot_samples
 
     @property
     def delay(self) -> int:
@@ -80,16 +88,18 @@ class Channeliser:
 
     def find_link(self, channels: Samples) -> Activity:
         """The link is what lifts one channel at a time, by one power, for as long as a packet."""
+        if self._profile.waveform == "ofdm":
+            channels = np.array([_without_tones(channel) for channel in channels])
         power = np.vecdot(channels, channels).real / np.float32(SLOT)
         power += np.float32(1e-7 * power.mean() + 1e-30)
-        window = self.slots(self._profile.packet_s) / 2
+        window = self.slots(self._profile.short_packet_s) / 2
         if len(self.centres) == 1:
-            window = min(window, self.slots(self._profile.gap_s) * 0.6)
+            window = min(window, self.slots(self._profile.gap_s) * 0.8)
         window = max(int(window), 2)
         longest = window if len(power) == 1 else _LONGEST_WINDOWS * window
         levels = _quiet_level(power, window)
         idle, typical = self._typical_rise(levels[:, :: 1 + window // 4])
-        shortest = min(self.slots(self._profile.packet_s) / 6, 2 * window)
+        shortest = min(self.slots(self._profile.short_packet_s) / 6, 2 * window)
 
         sending, occupied = np.zeros((2, *power.shape), bool)
         # The deeper the link lies in a channel's noise, the longer it takes to show.
@@ -97,10 +107,13 @@ class Channeliser:
         rises = np.zeros(power.shape)
         for c, own in enumerate(windows.tolist()):
             level = levels[c] if own == window else _quiet_level(power[c], own)
-            rises[c] = (level - idle[c]) * _is_on(level, idle[c], typical, own)
+            rises[c] = (level - idle[c]) * _is_on(level, idle[c], typical, own, self._weakest)
         for c, near in enumerate(self.neighbours):  # which hear a part of this channel's packets
             for start, stop in runs((rises[c] > 0) & (rises[c] >= rises[near].max(0))).tolist():
                 sending[c, start:stop] = stop - start >= shortest
+        if self._profile.waveform == "ofdm":
+            for c in np.flatnonzero(sending.any(1) & ~sending.all(1)):
+                _drop_narrow(sending[c], channels[c], power[c])
         sending &= sending.sum(0) < 3  # more at once is a wide interferer
         taken = np.zeros(power.shape[1], bool)
         for c in np.argsort(idle):  # the link is in one place at a time, and the quieter is surer
@@ -113,7 +126,7 @@ class Channeliser:
             occupied[c] |= ndimage.maximum_filter1d(sending[c], windows[c] + 1 + 2 * (window > 4))
         silent = self.neighbours.astype(np.float32) @ occupied == 0
         for c in np.flatnonzero(sending.any(1) & silent.any(1)):
-            powers[c] = _added_power(power[c][sending[c]], power[c][silent[c]])
+            powers[c] = _added_power(power[c][_far_end(sending[c], rises[c])], power[c][silent[c]])
         return Activity(sending, occupied, silent, powers)
 
     def _typical_rise(self, levels: Floats) -> tuple[Floats, float]:
@@ -131,19 +144,52 @@ def _quiet_level(power: Reals, window: int) -> Floats:
     return 1 / ndimage.uniform_filter1d(1 / power.astype(float), window)
 
 
-def _is_on(level: Floats, off: float, typical: float, window: int) -> Mask:
+def _is_on(level: Floats, off: float, typical: float, window: int, weakest: float) -> Mask:
     """Where a channel's level is the higher of two, if those differ by about the link's power."""
     coarse, rise = level[:: 1 + window // 4], typical
     for _ in range(3):
-        cut = max((off * (off + rise)) ** 0.5, off + rise / 8)
+        cut = max((off * (off + rise)) ** 0.5, off + rise * weakest)
         high, low = np.sort(coarse[coarse > cut]), np.sort(coarse[coarse <= cut])
         if not (len(high) and len(low)):
             return np.zeros(len(level), bool)
         off = low[len(low) // 2]
-        seen = high[len(high) // 2] - off
+        seen = high[len(high) * 3 // 4] - off
         rise = min(max(seen, typical / _CHANNEL_SPREAD), typical * _CHANNEL_SPREAD)
     scatter = _SIGMAS / np.sqrt(0.8 * SLOT * window)
     return (level > cut) & (max(scatter * off, rise / 2) < seen < 2 * rise)
+
+
+def _without_tones(channel: Samples) -> Samples:
+    """A tone would fill the gaps between packets. OFDM is flat, so any line is another signal's."""
+    size = fft.next_fast_len(channel.size + _NOTCH_BINS)
+    spectrum = fft.fft(channel.ravel(), size)
+    step = size // _NOTCH_BINS
+    levels = np.add.reduceat(np.abs(spectrum) ** 2, np.arange(0, size, step))
+    around = ndimage.median_filter(levels, _NOTCH_BINS // 16 + 1, mode="wrap")
+    lines = (levels > _LINE * around) & (levels > levels.mean())
+    if not lines.any():
+        return channel
+    spectrum[np.repeat(ndimage.maximum_filter1d(lines, 3), step)[:size]] = 0
+    return fft.ifft(spectrum, overwrite_x=True)[: channel.size].reshape(channel.shape)
+
+
+def _drop_narrow(sending: Mask, channel: Samples, power: Reals) -> None:
+    """Clears the runs that are too narrow in frequency to be packets."""
+    alike = np.vecdot(channel[:, :-1], channel[:, 1:]) / (SLOT - 1)
+    idle_alike, idle_power = alike[~sending].mean(), power[~sending].mean()
+    for start, stop in runs(sending).tolist():
+        added = power[start:stop].mean() - idle_power
+        sending[start:stop] = abs(alike[start:stop].mean() - idle_alike) < _NARROW * added
+
+
+def _far_end(sending: Mask, rises: Floats) -> Mask:
+    """The weaker packets, where some are much stronger. Those are the ones that fail first."""
+    spans = runs(sending).tolist()
+    peaks = [np.median(rises[start:stop]) for start, stop in spans]
+    most, far = 2 * sorted(peaks)[len(peaks) // 4], np.zeros_like(sending)
+    for (start, stop), peak in zip(spans, peaks, strict=True):
+        far[start:stop] = peak <= most
+    return far
 
 
 def _added_power(on: Reals, off: Reals) -> float:

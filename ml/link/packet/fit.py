@@ -29,6 +29,7 @@ _PROFILE_CAPTURES, _MOST_ROWS = 24, 600
 _LEAST_SAMPLES = 8192
 _TYPICAL_LOCK_LOSS_DB = {"fsk": 8.0, "chirp": -8.0, "ofdm": 5.0}
 _ROW_ERROR_DB = 1.4  # as if independent, though the rows of a run err together
+_OUTLIER_DB = 5.0
 _PRIOR_RUNS = 0.5  # what the untaught doubt counts for
 _OPTIMISM = 1.15  # the receiver was fitted to the runs that are left out
 
@@ -150,12 +151,13 @@ def _with_examples(card: PacketCard, rows: list[_Row]) -> PacketCard:
     )
     weights, known = np.zeros(len(rows)), np.flatnonzero(np.isfinite(errors_db))
     if len(known):
-        runs = np.array([rows[i].run for i in known])
-        kernel, inverse = _fit_kernel(
-            places[known], kinds[known], runs, errors_db[known].clip(-3, 3)
+        runs, taught_db = (
+            np.array([rows[i].run for i in known]),
+            errors_db[known].clip(-_OUTLIER_DB, _OUTLIER_DB),
         )
-        weights[known] = inverse @ errors_db[known].clip(-3, 3)
-        left_out_db = errors_db[known] - errors_db[known].clip(-3, 3)
+        kernel, inverse = _fit_kernel(places[known], kinds[known], runs, taught_db)
+        weights[known] = inverse @ taught_db
+        left_out_db = errors_db[known] - taught_db
         for run in np.unique(runs):
             own = runs == run
             left_out_db[own] += np.linalg.solve(inverse[np.ix_(own, own)], weights[known][own])

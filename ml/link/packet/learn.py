@@ -17,7 +17,7 @@ from ml.spectrum.levels import runs, stft_power
 
 _TAILS = np.array([0.005, 0.995])  # the occupied bandwidth lies between these shares of the power
 _UNRESOLVED_DUTY = 0.9  # above this, gaps may be shorter than a frame of the spectrogram
-_LEAST_PACKETS = 4
+LEAST_PACKETS = 4
 _SURE_VISITS = 3  # where each channel was seen this often, there are probably no others
 _MOST_SNR_DB = 40.0  # gaps are never quieter than this, since the link's own edges leak into them
 
@@ -39,8 +39,8 @@ def learn_profile(captures: Iterable[Capture]) -> LinkProfile | None:
     leading = [emitter for emitter in leading if emitter.kind == kind]
     rough_hz = float(np.median([emitter.bandwidth_hz for emitter in leading]))
     owned = (_of_width(sighting, rough_hz) for sighting in everything)
-    timed = [(sighting, _packets(sighting)) for sighting in owned if sighting.emitters]
-    timed = [(sighting, packets) for sighting, packets in timed if len(packets) >= _LEAST_PACKETS]
+    timed = [(sighting, find_packets(*sighting[:2])) for sighting in owned if sighting.emitters]
+    timed = [(sighting, packets) for sighting, packets in timed if len(packets) >= LEAST_PACKETS]
     if 2 * len(timed) <= len(everything):
         return None
     sightings = [sighting for sighting, _ in timed]
@@ -74,6 +74,7 @@ def learn_profile(captures: Iterable[Capture]) -> LinkProfile | None:
         channels_hz=centres_hz.round().tolist(),
         unseen_channels_hz=[] if visits >= _SURE_VISITS else _rest_of_grid(centres_hz, reach_hz),
         packet_s=float(np.median(lengths)) / rate_hz,
+        short_packet_s=float(np.quantile(lengths, 0.15, method="lower")) / rate_hz,
         gap_s=float(np.median(gaps)) / rate_hz,
         duty_cycle=lengths.mean() / (lengths.mean() + gaps.mean()),
         symbol_s=symbol_s,
@@ -111,15 +112,16 @@ def _of_width(sighting: _Sighting, width_hz: float) -> _Sighting:
     return sighting._replace(emitters=[e for e in own if e.power > own[0].power / 16])
 
 
-def _packets(sighting: _Sighting) -> NDArray[np.intp]:
+def find_packets(capture: Capture, emitters: list[Emitter]) -> NDArray[np.intp]:
     """(packets, 2): the first sample of each, and the one after its last."""
-    capture, emitters = sighting.capture, sighting.emitters
     bursts = np.sort(np.concatenate([emitter.bursts for emitter in emitters]), order="start_s")
     spans = np.column_stack([bursts["start_s"], bursts["stop_s"]]) * capture.sample_rate_hz
     if np.diff(spans).sum() < _UNRESOLVED_DUTY * len(capture.samples) or emitters[0].is_hopping:
         return spans.astype(int)
     window = round(16 * capture.sample_rate_hz / emitters[0].bandwidth_hz)
-    envelope = ndimage.uniform_filter1d(np.abs(capture.samples) ** 2, window)
+    envelope = ndimage.uniform_filter1d(
+        np.abs(capture.samples - capture.samples.mean()) ** 2, window
+    )
     return runs(envelope > np.median(envelope) / 10)
 
 

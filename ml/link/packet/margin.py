@@ -4,7 +4,7 @@ Each reading moves the margin one way only, and which readings count never depen
 The policy's laws rest on that.
 """
 
-from math import log10
+from math import cos, log10, tau
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from ml.link.packet.card import Doubt, Kernel
 from ml.link.packet.measure import Measurement
 from ml.link.packet.profile import Floats, LinkProfile
 from ml.link.packet.receiver import GROWTH_DB, Response
+from ml.link.packet.signals import Signal
 from ml.link.types import Telemetry
 
 Kinds = NDArray[np.str_]
@@ -40,10 +41,22 @@ def features(link: LinkProfile, seen: Measurement, response: Response) -> list[f
         response.crest_db / 4,
         response.margin_db / 15,
         min(response.flatness_db, 8) / 4,
-        seen.ofdm.ripple_db / 2,
-        seen.ofdm.gain_db / 4,
-        seen.ofdm.repetition,
+        seen.echoes.ripple_db / 2,
+        seen.echoes.gain_db / 4,
+        *_tone_repeats(link, seen.signals[0]),
     ]
+
+
+def _tone_repeats(link: LinkProfile, signal: Signal) -> list[float]:
+    """How alike a tone is in two OFDM training symbols, without and with a prefix between them.
+
+    The receiver averages the two, so a tone that repeats spoils its channel estimate the most.
+    """
+    if link.waveform != "ofdm" or signal.waveform.kind != "cw":
+        return [0.0, 0.0]
+    offset_hz = min((signal.centre * link.sample_rate_hz - hz for hz in link.channels_hz), key=abs)
+    turn = tau * offset_hz * (link.symbol_s or 0)
+    return [2 * cos(turn), 2 * cos(turn * (1 + link.prefix_share))]
 
 
 def nearness(kernel: Kernel, a: Floats, b: Floats) -> Floats:

@@ -12,8 +12,9 @@ from ml.errors import InputError
 from ml.link.packet import margin
 from ml.link.packet.card import PacketCard
 from ml.link.packet.margin import Estimate
-from ml.link.packet.measure import Measurement, Meter, Signal
+from ml.link.packet.measure import Measurement, Meter
 from ml.link.packet.receiver import Response, respond
+from ml.link.packet.signals import Signal
 from ml.link.policy import QUALITY_CUTS_PCT
 from ml.link.types import (
     CLEAN,

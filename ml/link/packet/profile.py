@@ -20,6 +20,7 @@ class LinkProfile(BaseModel):
     channels_hz: list[float] = Field(min_length=1, max_length=512)  # offsets from the centre
     unseen_channels_hz: list[float] = Field(max_length=512)  # that the hop set may have besides
     packet_s: PositiveFloat
+    short_packet_s: PositiveFloat  # such as an acknowledgement
     gap_s: PositiveFloat
     duty_cycle: float = Field(gt=0, le=1)
     symbol_s: PositiveFloat | None  # of a chirp, or of OFDM without its prefix

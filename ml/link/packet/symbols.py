@@ -50,6 +50,9 @@ def ofdm_timing(capture: Capture, rough_s: float) -> tuple[float, float]:
     )
     first, stop = round(_FINE * length / (1.5 * lag)), round(_FINE * length / (1.02 * lag))
     period = _FINE * length / (first + int(lines[first:stop].argmax()))
+    # A recording is often at a multiple of the radio's own rate, where both are whole numbers.
+    if abs(lag - round(lag)) < 2 / _FINE:
+        lag, period = round(lag), round(period)
     return lag / capture.sample_rate_hz, period / lag - 1
 
 

@@ -3,6 +3,7 @@
 from math import log10
 
 from ml.capture import Capture
+from ml.link.packet.learn import LEAST_PACKETS, find_packets
 from ml.link.packet.profile import PACKET_KINDS
 from ml.link.types import CLEAN, Evidence, Interferer
 from ml.spectrum import Emitter, find_emitters
@@ -15,19 +16,21 @@ _FAINT = 10**-2.5  # of the link's power
 def survey(capture: Capture) -> tuple[Evidence | None, bool]:
     """The evidence if the capture shows a packet link, and whether it shows analogue video."""
     emitters = find_emitters(capture)
-    evidence = _of_packets(emitters, len(capture.samples) / capture.sample_rate_hz)
+    evidence = _of_packets(capture, emitters)
     return evidence, any(emitter.kind == "fm" for emitter in emitters[:2])
 
 
-def _of_packets(emitters: list[Emitter], duration_s: float) -> Evidence | None:
+def _of_packets(capture: Capture, emitters: list[Emitter]) -> Evidence | None:
     """None unless the capture shows packets, and no continuous link at its centre."""
-    packets = [e for e in emitters if e.kind in PACKET_KINDS and len(e.bursts) > 1]
-    if not packets or any(
-        e.kind in _CONTINUOUS_KINDS
-        and e.on_s > _STEADY_SHARE * duration_s
-        and abs(e.centre_hz) < e.bandwidth_hz / 4
-        for e in emitters
-    ):
+    duration_s, packets = len(capture.samples) / capture.sample_rate_hz, []
+    for e in emitters:
+        if e.on_s < _STEADY_SHARE * duration_s:
+            packets += [e] * (e.kind in PACKET_KINDS and len(e.bursts) > 1)
+        elif e.kind in PACKET_KINDS and len(find_packets(capture, [e])) >= LEAST_PACKETS:
+            packets.append(e)
+        elif e.kind in _CONTINUOUS_KINDS and abs(e.centre_hz) < e.bandwidth_hz / 4:
+            return None
+    if not packets:
         return None
     link = packets[0]
     others = [
