@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 from pydantic import BaseModel
 
-from app.assessments.service import ModelInput, predict
+from app.assessments.service import FIRST_PACKET_FIELD, ModelInput, predict
 from app.captures.service import NewCapture
 from app.core.context import Context
 from app.core.files.store import StoredFile
@@ -39,8 +39,8 @@ _CHUNK_ROWS = 256
 _CHUNK_SAMPLES = 2**18
 _ANSWER = ("interference", "threat", "margin_db", "margin_is_lower_bound")
 _HEADER = (
-    "name", *_ANSWER, "margin_low_db", "margin_high_db", *Telemetry._fields,
-    "notes", "error", "prediction_id",
+    "name", *_ANSWER, "margin_low_db", "margin_high_db", *Telemetry._fields[:FIRST_PACKET_FIELD],
+    "notes", "error", "prediction_id", "packet_loss_pct", *Telemetry._fields[FIRST_PACKET_FIELD:],
 )  # fmt: skip
 
 
@@ -148,7 +148,7 @@ def _cells(draft: Draft[Assessment] | InputError) -> Json:
         return {"interference": "unknown", "threat": "unknown", "error": draft.detail}
     answer = draft.answer
     low_db, high_db = answer.margin_interval_db or (None, None)
-    return answer.model_dump(include=set(_ANSWER)) | {
+    return answer.model_dump(include={*_ANSWER, "packet_loss_pct"}) | {
         "margin_low_db": low_db,
         "margin_high_db": high_db,
         "notes": " ".join(answer.notes),

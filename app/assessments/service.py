@@ -38,7 +38,7 @@ Result = TypeVar("Result")
 _MAX_BATCHED_SAMPLES = 2**15  # a longer capture would hold up the requests batched with it
 _MAX_LIVE_SAMPLES = 2**22
 _MAX_SAMPLES = 2**24
-_ALWAYS_STORED_FIELDS = Telemetry._fields.index("quality_pct")
+FIRST_PACKET_FIELD = Telemetry._fields.index("quality_pct")
 _SAMPLES_PER_S = 5e6  # about as fast as a long capture is assessed
 
 
@@ -205,7 +205,7 @@ def _draft(
 def _as_stored(telemetry: Telemetry) -> Json:
     """A stored receipt is a hash of these, so fields added since then count only where given."""
     fields = enumerate(telemetry._asdict().items())
-    return {name: x for i, (name, x) in fields if x is not None or i < _ALWAYS_STORED_FIELDS}
+    return {name: x for i, (name, x) in fields if x is not None or i < FIRST_PACKET_FIELD}
 
 
 class AssessmentParams(BaseModel):

@@ -72,6 +72,12 @@ def describe(answer: "Assessment") -> str:
     if interferer := answer.interferer:
         offset_mhz, width_mhz = interferer.offset_hz / 1e6, interferer.bandwidth_hz / 1e6
         parts.append(f"at {offset_mhz:+.4g} MHz, {width_mhz:.3g} MHz wide")
+    parts += [f"also {other.kind}" for other in answer.other_interferers]
+    if answer.packet_loss_pct is not None:
+        parts.append(f"packet loss {answer.packet_loss_pct:.0f}%")
+    if len(answer.channels) > 1:
+        hit = sum(channel.packet_loss_pct >= 50 for channel in answer.channels)
+        parts.append(f"{hit} of {len(answer.channels)} channels hit")
     return ", ".join(parts)
 
 

@@ -47,12 +47,25 @@ class StarterModel:
                 for t in telemetry
             ]
         if windows is None or sample_rate_hz is None:
-            return [_from_telemetry(readings) for readings in telemetry]
+            return [_for_radio(_from_telemetry(readings), readings) for readings in telemetry]
         found = []
         for few, readings in in_batches(windows, telemetry):
             encoding = self._encoder.encode(few)
-            found += [_from_capture(encoding, i, sample_rate_hz, t) for i, t in enumerate(readings)]
+            found += [
+                _for_radio(_from_capture(encoding, i, sample_rate_hz, t), t)
+                for i, t in enumerate(readings)
+            ]
         return found
+
+
+def _for_radio(evidence: Evidence, telemetry: Telemetry) -> Evidence:
+    """A packet radio's SNR covers only the packets that arrived, so its margin can only warn."""
+    if telemetry.quality_pct is None or evidence.margin is None:
+        return evidence
+    partial = [*evidence.partial_margins, evidence.margin]
+    return evidence._replace(margin=None, partial_margins=partial).noted(
+        "For the margin of a packet link, train a model on clean captures of it."
+    )
 
 
 def _from_telemetry(telemetry: Telemetry) -> Evidence:

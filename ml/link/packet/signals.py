@@ -17,6 +17,7 @@ from ml.spectrum.waveforms import PERIODIC_KINDS, Waveform, classify_band
 _MOST_FRAMES, _MOST_SIGNALS = 1024, 4
 _EXCERPT_CELLS, _LONGEST_EXCERPT = 6000, 65_536
 _LEAST_FREE = 0.15  # of the time: with less, a signal may have to be named with the link over it
+_TONE_BINS = 8
 _WHOLE_BAND = 0.97
 _LEAST_RISE = 0.12  # of the floor
 _LINK_SKIRT = 1e-3  # of the link's own level, below which its clicks and skirts lie
@@ -162,7 +163,9 @@ class SignalFinder:
         ):
             waveform = classify_band(*about, besides=self._profile.waveform)
         centre = (low + high) / 2
-        if waveform.kind == "cw":
+        if waveform.kind == "cw" and is_crowded and band.high - band.low > _TONE_BINS:
+            waveform = Waveform("wgn")  # the line is the link's own
+        elif waveform.kind == "cw":
             size = fft.next_fast_len(2 * len(part))
             lines = np.arange(int(low * size), int(high * size) + 1)
             centre = lines[np.abs(fft.fft(part, size).take(lines, mode="wrap")).argmax()] / size

@@ -17,14 +17,20 @@ import { bench, card, empty, heading, link, stack } from "../widgets.js";
 
 const STATES_ITS_RATE = /\.(sigmf(-meta)?|wav|tar|zip)$/i;
 
-const READINGS = ["snr_db", "agc", "ber"];
+const READINGS = ["snr_db", "agc", "ber", "quality_pct", "rssi_dbm", "noise_dbm"];
 
-const telemetry = (when, prefix) =>
+const telemetry = (when, prefix) => [
   fieldRow(
     numberField(`SNR ${when} (dB)`, `${prefix}snr_db`),
     numberField(`AGC ${when}`, `${prefix}agc`),
     numberField(`BER ${when}`, `${prefix}ber`, { min: 0, max: 1 }),
-  );
+  ),
+  fieldRow(
+    numberField(`Quality ${when} (%)`, `${prefix}quality_pct`, { min: 0, max: 100 }),
+    numberField(`RSSI ${when} (dBm)`, `${prefix}rssi_dbm`),
+    numberField(`Noise ${when} (dBm)`, `${prefix}noise_dbm`),
+  ),
+];
 
 export async function assessPage({ query }) {
   const waiting = empty(
@@ -74,7 +80,7 @@ export async function assessPage({ query }) {
         "Telemetry",
         telemetry("now", ""),
         telemetry("quiet", "baseline_"),
-        h("small", "Quiet is the link without interference."),
+        h("small", "Quiet is the link without interference. Quality is the share of packets received."),
       ),
       folded("File options", captureOptions()),
     ],

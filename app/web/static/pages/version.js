@@ -1,7 +1,7 @@
 import { get, path, send, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
 import { numberField } from "../fields.js";
-import { capital, className, moment, number, plain, word } from "../format.js";
+import { capital, className, decibels, moment, number, plain, si, word } from "../format.js";
 import { deleteButton, form } from "../forms.js";
 import { recordsView } from "../views/records.js";
 import { confusionMatrix, headline, scoreTable, shortfall } from "../views/scores.js";
@@ -30,6 +30,22 @@ function splitPart([name, value]) {
   if (value?.row_count == null) return [`Split ${name}`, plain(value)];
   const runs = value.run_count ? ` in ${number(value.run_count)} runs` : "";
   return [`${capital(name)} rows`, number(value.row_count) + runs];
+}
+
+function learnedLink({ link: learned, lock_loss_snr_db: lockDb }) {
+  const { channels_hz: channels, packet_s: packetS, duty_cycle: duty } = learned;
+  const span = [...new Set([channels[0], channels.at(-1)])].map((hz) => si(hz, "Hz")).join(" to ");
+  return card(
+    "The link that it learned",
+    facts([
+      ["Waveform", `${word("interference", learned.waveform)}, ${si(learned.bandwidth_hz, "Hz", 3)} wide`],
+      ["Channels", `${channels.length}, at ${span} from the centre`],
+      ["Packets", `${si(packetS, "s", 3)} long, on ${number(duty, 0, "%")} of the time`],
+      ["Symbol", learned.symbol_s && si(learned.symbol_s, "s", 3)],
+      ["SNR when quiet", number(learned.quiet_snr_db, 0, "dB")],
+      ["Lock-loss SNR", decibels(lockDb)],
+    ]),
+  );
 }
 
 /** Fields are named by place, since a header can be any text. */
@@ -92,10 +108,13 @@ export async function versionPage(_, name, which) {
     card(
       name === "starter"
         ? "On simulated scenes kept out of training"
-        : "On rows kept out of training",
+        : version.split.basis === "none"
+          ? "On the clean captures that it was taught"
+          : "On rows kept out of training",
       headline(metrics),
       shortfall(version),
     ),
+    version.architecture === "packet" && learnedLink(version.preprocessing),
     kind === "table" && dataset && rowForm(reference, dataset.findings),
     pair(
       stack(

@@ -3,7 +3,7 @@
 import { get, path } from "../api.js";
 import { chart } from "../chart.js";
 import { h } from "../dom.js";
-import { decibels, figures, margin, moment, number, si, word } from "../format.js";
+import { decibels, figures, margin, moment, number, percent, si, word } from "../format.js";
 import {
   bars,
   card,
@@ -13,6 +13,7 @@ import {
   pair,
   picture,
   readouts,
+  table,
   threatBadge,
 } from "../widgets.js";
 
@@ -61,10 +62,28 @@ function verdict(answer, cutsDb) {
         margin(answer.margin_db, answer.margin_is_lower_bound),
         interval || "No figure",
       ],
+      ...(answer.packet_loss_pct == null ? [] : [["Packet loss", percent(answer.packet_loss_pct)]]),
     ),
     hasMargin && gauge(answer, cutsDb),
     notes(answer.notes),
   );
+}
+
+const INTERFERER_COLUMNS = [
+  ["Type", ({ kind }) => word("interference", kind)],
+  ["Offset", ({ offset_hz }) => si(offset_hz, "Hz"), "figure"],
+  ["Bandwidth", ({ bandwidth_hz }) => si(bandwidth_hz, "Hz", 3), "figure"],
+  ["JSR", ({ jsr_db }) => decibels(jsr_db), "figure"],
+];
+
+/** Predictions stored by earlier releases have neither list. */
+function packetLink({ channels = [], other_interferers: others = [] }) {
+  const losses = channels.map((channel) => [si(channel.offset_hz, "Hz"), channel.packet_loss_pct]);
+  const cards = [
+    losses.length > 1 && card("Expected loss by channel", bars(losses, percent, 100)),
+    others.length > 0 && card("Other interferers", table(INTERFERER_COLUMNS, others)),
+  ].filter(Boolean);
+  return cards.length > 0 && pair(cards);
 }
 
 function measurements({ interferer, inputs, ...answer }) {
@@ -94,6 +113,9 @@ function measurements({ interferer, inputs, ...answer }) {
     ["SNR", against("snr_db", decibels)],
     ["AGC", against("agc", figures)],
     ["BER", against("ber", figures)],
+    ["Packets received", against("quality_pct", percent)],
+    ["RSSI", against("rssi_dbm", (value) => number(value, 0, "dBm"))],
+    ["Noise", against("noise_dbm", (value) => number(value, 0, "dBm"))],
     ["Lock-loss SNR", decibels(inputs.lock_loss_snr_db)],
     [
       "Model",
@@ -118,6 +140,7 @@ export async function assessmentView(answer) {
     .map(([name, share]) => [word("interference", name), share]);
   return [
     verdict(answer, version.settings.threat_cuts_db),
+    packetLink(answer),
     pair(
       view("spectrogram", "Spectrogram, with the interferer marked"),
       view("spectrum", "Spectrum"),

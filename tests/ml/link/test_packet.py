@@ -1,0 +1,249 @@
+"""The `packet` model, and `starter` on packet links: simulated radios, and real recordings."""
+
+import zipfile
+from itertools import combinations, pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ml.capture import Capture
+from ml.errors import InputError
+from ml.family import ReadOptions, files_in, no_progress
+from ml.link import STARTER_FOLDER
+from ml.link.assess import assess, assess_many
+from ml.link.evaluation import evaluate
+from ml.link.family import LINK
+from ml.link.policy import ALARMS, SEVERITY, WARNINGS
+from ml.link.reproduce import read_dataset
+from ml.link.types import Telemetry
+from ml.simulate.link import clean_samples, interferer_samples
+from ml.simulate.packet_radios import RADIOS
+from tests.support.packets import packet_campaign, packet_dataset, trained
+from tests.support.signals import noise, shifted, waveform
+
+WAVEFORMS = {"sik": "fsk", "expresslrs": "chirp", "wifi": "ofdm"}
+
+
+@pytest.fixture(scope="module")
+def starter():
+    return LINK.load(files_in(STARTER_FOLDER))
+
+
+@pytest.fixture(scope="module")
+def quiet(tmp_path_factory):
+    """For each radio: the version and the model that four clean captures give, and a fresh test."""
+    found = {}
+    for radio in WAVEFORMS:
+        folder = tmp_path_factory.mktemp(radio)
+        version, model = trained(packet_dataset(folder / "quiet", radio), folder / "model")
+        found[radio] = version, model, packet_campaign(folder / "test", radio, runs=5, seed=1)
+    return found
+
+
+@pytest.fixture(scope="module")
+def taught(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("campaign")
+    dataset = packet_dataset(folder / "train", "wifi", runs=30, clean_runs=3, seed=2)
+    return trained(dataset, folder / "model")
+
+
+def rows_of(campaign, *, clean):
+    rows = np.flatnonzero((campaign.labels.interference == "none") == clean)
+    return [(campaign.capture(row), campaign.telemetry(row)) for row in rows]
+
+
+def own_dataset(folder, captures, rate_hz, **columns):
+    folder.mkdir()
+    table = [",".join(["file,interference,datatype,sample_rate_hz", *columns])]
+    with zipfile.ZipFile(folder / "own.zip", "w") as archive:
+        for i, samples in enumerate(captures):
+            archive.writestr(f"{i}.cf32", samples.astype("<c8").tobytes())
+            table.append(",".join(map(str, [f"{i}.cf32,none,cf32_le", rate_hz, *columns.values()])))
+        archive.writestr("labels.csv", "\n".join(table))
+    return read_dataset(folder / "own.zip", ReadOptions(), folder, no_progress)
+
+
+@pytest.mark.parametrize("name", WAVEFORMS)
+def test_clean_captures_teach_the_waveform_channels_and_timing(quiet, name):
+    (version, _, _), radio = quiet[name], RADIOS[name]
+    link = version.preprocessing["link"]
+    assert (version.architecture, version.beats_constant) == ("packet", True)
+    assert link["waveform"] == WAVEFORMS[name]
+    assert link["bandwidth_hz"] == pytest.approx(radio.modem.bandwidth_hz, rel=0.1)
+    assert link["channels_hz"] == pytest.approx(radio.centres_hz, abs=link["bandwidth_hz"] / 30)
+    assert link["packet_s"] == pytest.approx(radio.packet_s, rel=0.1)
+
+
+@pytest.mark.parametrize("name", WAVEFORMS)
+def test_physics_alone_names_the_interferer_and_gives_a_margin(quiet, name):
+    _, model, test = quiet[name]
+    report = evaluate(model, test)
+    assert report["accuracy"] > 0.85 and report["critical_missed"] == 0
+    assert report["margin_answered_share"] > 0.5 and report["rmse_db"] < 3
+    for capture, telemetry in rows_of(test, clean=True):
+        answer = assess(model, capture, telemetry)
+        assert (answer.interference, answer.threat, answer.margin_db) == ("none", "stable", None)
+
+
+def test_a_campaign_narrows_the_margin(quiet, taught):
+    _, untaught, test = quiet["wifi"]
+    before, after = evaluate(untaught, test), evaluate(taught[1], test)
+    assert after["rmse_db"] < min(before["rmse_db"], 1)
+    assert after["interval_width_db"] < before["interval_width_db"]
+    assert after["interval_coverage"] >= 0.8
+
+
+def test_a_hopper_names_each_interferer_and_the_channels_hit(quiet):
+    _, model, test = quiet["sik"]
+    (clean, _), rng = rows_of(test, clean=True)[0], np.random.default_rng(0)
+    count, rate_hz, level = len(clean.samples), clean.sample_rate_hz, clean.samples.std()
+    centres_hz = RADIOS["sik"].centres_hz
+    jammed = clean.samples + level * shifted(np.ones(count), centres_hz[8] / rate_hz)
+    jammed += 2 * level * shifted(waveform(rng, "wgn", 0.1, count), centres_hz[1] / rate_hz)
+    answer = assess(model, Capture(jammed.astype("c8"), rate_hz), Telemetry())
+    assert [answer.interference, *(other.kind for other in answer.other_interferers)] == [
+        "wgn",
+        "cw",
+    ]
+    hit = [i for i, channel in enumerate(answer.channels) if channel.packet_loss_pct > 50]
+    assert {0, 1, 2, 8} <= set(hit) and not {4, 5, 6} & set(hit)
+    assert answer.packet_loss_pct >= 40 and answer.threat in ALARMS
+
+
+def test_a_weaker_link_is_told_from_noise_by_its_rssi(quiet):
+    _, model, test = quiet["wifi"]
+    clean, _ = rows_of(test, clean=True)[0]
+    added = 0.4 * clean.samples.std() * noise(np.random.default_rng(0), len(clean.samples))
+    noisy = Capture((clean.samples + added).astype("c8"), clean.sample_rate_hz)
+    steady, faded = (
+        assess(model, noisy, Telemetry(rssi_dbm=rssi_dbm, baseline_rssi_dbm=-70))
+        for rssi_dbm in (-70, -82)
+    )
+    assert (steady.interference, faded.interference) == ("wgn", "none")
+    assert steady.margin_db is not None and faded.margin_db is None
+
+
+@pytest.mark.parametrize("name", WAVEFORMS)
+@pytest.mark.parametrize("kind", ["wgn", "cw", "sweep", "bpsk"])
+def test_with_no_link_in_sight_there_is_no_margin_or_all_clear(quiet, name, kind):
+    _, model, test = quiet[name]
+    (clean, healthy), rng = rows_of(test, clean=True)[0], np.random.default_rng(1)
+    count = len(clean.samples)
+    samples = noise(rng, count) + 5 * shifted(waveform(rng, kind, 0.5, count), 0.1)
+    answer = assess(model, Capture(samples.astype("c8"), clean.sample_rate_hz), healthy)
+    assert (answer.margin_db, answer.threat) == (None, "unknown")
+
+
+def test_captures_of_any_length_and_a_higher_rate_are_judged_or_refused(quiet):
+    _, model, test = quiet["wifi"]
+    clean, healthy = rows_of(test, clean=True)[0]
+    samples, rate_hz = clean.samples, clean.sample_rate_hz
+    longer = assess(model, Capture(np.tile(samples, 3)[:-5], rate_hz), healthy)
+    assert (longer.threat, longer.window_count) == ("stable", 2)
+    spectrum = np.fft.fftshift(np.fft.fft(samples))
+    faster = np.fft.ifft(np.fft.ifftshift(np.pad(spectrum, len(samples) // 2))).astype("c8")
+    assert assess(model, Capture(faster, 2 * rate_hz), healthy).threat == "stable"
+    with pytest.raises(InputError, match="too short"):
+        assess(model, Capture(samples[:4096], rate_hz), healthy)
+
+
+def test_the_snr_of_the_packets_that_arrived_gives_no_all_clear(quiet):
+    model = quiet["sik"][1]
+    readings = Telemetry(snr_db=22, baseline_snr_db=22)
+    answers = [assess(model, None, readings._replace(quality_pct=q)) for q in (None, 100, 51)]
+    assert [answer.threat for answer in answers] == ["unknown", "stable", "losing_lock"]
+    assert answers[2].packet_loss_pct == 49
+
+
+@pytest.mark.parametrize("name", WAVEFORMS)
+def test_starter_is_safe_on_packet_links(quiet, starter, name):
+    test = quiet[name][2]
+    clean = assess_many(starter, *zip(*rows_of(test, clean=True), strict=True))
+    assert {answer.threat for answer in clean} == {"stable"}
+    report = evaluate(starter, test)
+    assert (report["critical_missed"], report["margin_answered_share"]) == (0, 0)
+
+
+WORSENING = {
+    "quality_pct": [100, 95, 88, 75, 62, 56, 50, 30, 0],
+    "snr_db": [25, 20, 16, 13, 10, 8, 5, 0, -10],
+    "rssi_dbm": [-70, -75, -82, -90, -100],
+    "noise_dbm": [-100, -95, -88, -80, -70],
+}
+
+
+@settings(max_examples=12, deadline=None)
+@given(data=st.data())
+def test_the_policy_laws_hold(quiet, taught, starter, data):
+    name = data.draw(st.sampled_from(list(WAVEFORMS)))
+    _, untaught, test = quiet[name]
+    model = data.draw(
+        st.sampled_from([untaught, taught[1], starter] if name == "wifi" else [untaught])
+    )
+    row = data.draw(st.integers(0, len(test) - 1))
+    drawn = {field: data.draw(st.sampled_from(values[:-2])) for field, values in WORSENING.items()}
+    capture, readings = test.capture(row), test.telemetry(row)._replace(**drawn)
+
+    def severity(**changes):
+        threat = assess(model, capture, readings._replace(**changes)).threat
+        return SEVERITY[threat] if threat in WARNINGS else 0
+
+    for field, values in WORSENING.items():
+        assert all(a <= b for a, b in pairwise(severity(**{field: x}) for x in values)), field
+    choices = [unsent for count in range(5) for unsent in combinations(WORSENING, count)]
+    found = {frozenset(unsent): severity(**dict.fromkeys(unsent)) for unsent in choices}
+    assert all(found[unsent] <= found[unsent - {field}] for unsent in found for field in unsent)
+
+
+def test_clean_captures_need_the_snr_at_lock_loss(quiet, tmp_path):
+    clean, _ = rows_of(quiet["wifi"][2], clean=True)[0]
+    dataset = own_dataset(tmp_path / "data", [clean.samples], clean.sample_rate_hz)
+    with pytest.raises(InputError, match="lock_loss_snr_db"):
+        trained(dataset, tmp_path / "model")
+
+
+def test_a_continuous_link_gets_no_packet_model(tmp_path):
+    dataset = own_dataset(tmp_path / "data", [clean_samples(20_000)], 20e6, lock_loss_snr_db=1.5)
+    with pytest.raises(InputError, match="no packet link"):
+        trained(dataset, tmp_path / "refused", "packet")
+    version, model = trained(dataset, tmp_path / "model")
+    jammed = Capture(clean_samples() + interferer_samples("wgn", jsr_db=-8), 20e6)
+    assert version.architecture == "fusion"
+    assert assess(model, jammed, Telemetry(snr_db=8)).margin_db == 6.5
+
+
+def recorded(reference_data, name, dtype):
+    return np.fromfile(reference_data / "iq" / name, dtype).astype("f4").view("c8")
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "rate_hz"), [("wifi.dat", "i2", 20e6), ("fsk-packets.complex16s", "i1", 1e6)]
+)
+def test_half_a_real_recording_teaches_the_rest(reference_data, tmp_path, name, dtype, rate_hz):
+    first, rest = np.array_split(recorded(reference_data, name, dtype), 2)
+    dataset = own_dataset(tmp_path / "data", [first], rate_hz, lock_loss_snr_db=5)
+    _, model = trained(dataset, tmp_path / "model")
+    others = {
+        "none": np.zeros(1),
+        "cw": recorded(reference_data, "tone.bin", "i2"),
+        "sweep": recorded(reference_data, "swept-jammer.bin", "i1"),
+    }
+    for kind, other in others.items():
+        other = np.resize(other, len(rest))
+        mixed = rest + other * 0.4 * rest.std() / (other.std() or 1)
+        assert assess(model, Capture(mixed.astype("c8"), rate_hz), Telemetry()).interference == kind
+
+
+def test_starter_on_real_recordings(reference_data, starter):
+    healthy = Telemetry(snr_db=20, baseline_snr_db=21, lock_loss_snr_db=3)
+    busy, video, wifi = (
+        assess(starter, Capture(recorded(reference_data, name, dtype), rate_hz), healthy)
+        for name, dtype, rate_hz in (
+            ("busy-2g4.cf32", "f4", 50e6),
+            ("fpv-video.cf32", "f4", 10e6),
+            ("wifi.dat", "i2", 20e6),
+        )
+    )
+    assert (busy.margin_db, video.interference, wifi.threat) == (None, "fm", "stable")
