@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import typer
+from scipy import signal
 
 from ml.family import ReadOptions, files_in, no_progress
 from ml.link import STARTER_FOLDER
@@ -20,6 +21,7 @@ from ml.link.campaign import Campaign, load_campaign
 from ml.link.evaluation import score as score_answers
 from ml.link.family import LINK
 from ml.link.types import CLEAN, LinkModel, Telemetry
+from tests.support.processes import Service
 
 app = typer.Typer()
 
@@ -69,6 +71,26 @@ def score(test: Path, train: list[Path]) -> None:
             for with_telemetry in True, False:
                 model = LINK.load(files_in(folder))
                 report(upload.stem, model, campaign, with_telemetry=with_telemetry)
+
+
+@app.command()
+def speed(test: Path, train: Path) -> None:
+    """Assessing and storing 8-bit captures over HTTP, against SciPy's spectrogram of each."""
+    with TemporaryDirectory() as scratch, Service(Path(scratch)) as service:
+        campaign = load_campaign(files_in(read(test, scratch)))
+        service.client.models.train("link", service.client.datasets.create(train).dataset_id)
+        times_s = []
+        for capture in filter(None, map(campaign.capture, range(0, len(campaign), 3))):
+            parts = capture.samples.view(np.float32)
+            body = (parts / np.abs(parts).max() * 127 + 128).astype(np.uint8).tobytes()
+            query = {"model": "link", "datatype": "cu8", "sample_rate_hz": capture.sample_rate_hz}
+            start_s = time.perf_counter()
+            service.http.post("/v1/link/assessments", params=query, content=body).raise_for_status()
+            middle_s = time.perf_counter()
+            signal.spectrogram(capture.samples, return_onesided=False)
+            times_s.append((middle_s - start_s, time.perf_counter() - middle_s))
+    ours_ms, scipy_ms = 1e3 * np.median(times_s, 0)
+    print(f"{ours_ms:.1f} ms against {scipy_ms:.1f} ms: {ours_ms / scipy_ms:.1f} times")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from math import inf
+from math import ceil, inf
 
 import numpy as np
 
@@ -94,16 +94,16 @@ def _assess_together(model: LinkModel, rows: list[Row]) -> list[Assessment]:
             results[i] = decide(evidence, rows[i][1], model.calibration)
 
     alike: dict[tuple[float, int], dict[int, Capture]] = defaultdict(dict)
-    videos = set()
+    videos: set[int] = set()
     for i, (capture, telemetry) in enumerate(rows):
         if capture is None:
             continue
         if model.calibration.link == "any" and len(capture.samples) >= _SURVEYED_SAMPLES:
             from ml.link.packet.untaught import survey  # which loads Numba
 
-            evidence, is_video = survey(capture)
-            if evidence:
-                answer = decide(evidence, telemetry, model.calibration)
+            of_packets, is_video = survey(capture)
+            if of_packets:
+                answer = decide(of_packets, telemetry, model.calibration)
                 results[i] = replace(answer, window_count=1, window_start_s=0.0)
                 continue
             if is_video:
@@ -135,7 +135,7 @@ def _window_samples(model: LinkModel, capture: Capture, rate_hz: float) -> int:
     count = len(capture.samples)
     if not same_rate(capture.sample_rate_hz, rate_hz):
         count = int((count - 1) * rate_hz / capture.sample_rate_hz)
-    return max(count // max(count // model.window_samples, 1), 1)
+    return max(ceil(count / max(count // model.window_samples, 1)), 1)
 
 
 def _as_video(answer: Assessment) -> Assessment:

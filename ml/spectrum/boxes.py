@@ -61,7 +61,7 @@ def _mean(cells: Reals, t0: int, t1: int, f0: int, f1: int) -> float:
         row, part = cells[frame, f0:f1], np.float32(0)
         for k in range(len(row)):
             part += row[k]
-        total += part
+        total += float(part)
     return total / ((t1 - t0) * (f1 - f0))
 
 

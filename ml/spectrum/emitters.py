@@ -187,7 +187,10 @@ def _with_hoppers(recording: Recording, channels: list[Emitter]) -> list[Emitter
             bursts = np.sort(bursts, order="start_s")
             centres_hz = tuple(sorted(member.centre_hz for member in members))
             width_hz = float(np.median([member.bandwidth_hz for member in members]))
-            first = Emitter(identify(recording, bursts), bursts, centres_hz, width_hz)
+            waveform = identify(recording, bursts)
+            if waveform.kind == "sweep" and waveform.slope_hz_per_s:  # with a long preamble
+                waveform = waveform._replace(kind="chirp", period_s=None)
+            first = Emitter(waveform, bursts, centres_hz, width_hz)
         emitters.append(first)
         channels = [other for other in rest if all(other is not member for member in members)]
     return emitters

@@ -37,6 +37,13 @@ def _taper(length: int) -> Samples:
     return (hann * (-1.0) ** n / np.sqrt(length * (hann**2).sum())).astype(np.complex64)
 
 
+def normalised(samples: Samples) -> Samples:
+    """Without DC and near unit scale, so that powers of powers stay within single precision."""
+    centred = samples - samples.mean()
+    centred *= np.float32(1 / max(float(centred.view(np.float32).max()), 1e-30))
+    return centred
+
+
 def quantisation_noise(samples: Samples) -> float:
     """The power of a converter that flickers by one code, as it does where noise is below that."""
     parts = samples[:: 1 + len(samples) // 4096].real

@@ -96,6 +96,7 @@ def classify(
     swing = swing / share**2 if most > swing > 1.5 * _line_at(envelope, at) else 0.0
     sweep = Waveform("sweep", period_s=len(turning) / rate_hz / max(min(at, len(turning) - at), 1))
     ramp, slope = (0.0, 0.0) if besides == "chirp" else _ramp(rows[present][:_RAMP_SAMPLES], width)
+    sweep = sweep._replace(slope_hz_per_s=slope * rate_hz**2 or None)
     is_ramp, is_swept = most > ramp > 0.3 * share**2, swing > 0.08 and besides != "chirp"
     is_steady = 2 - float(np.mean(power**2)) > 0.4 * share**2
     if not is_ramp and is_steady and _has_video_lines(turning, envelope, rate_hz, share, count):

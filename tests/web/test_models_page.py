@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.app.registry.test_production import with_random_margins
+from tests.support.packets import packet_campaign, packet_zip
 from tests.web.test_dashboard import click_link, press, readout
 
 
@@ -34,3 +35,19 @@ def test_a_stale_page_moves_nothing_and_a_missing_margin_is_plain(
     click_link(page, "Version 1")
     expect(readout(page, "Margin RMSE")).to_have_text("No margin given")
     expect(page.get_by_text("not fit for production")).to_be_visible()
+
+
+def test_a_packet_model_shows_its_link_and_the_loss_on_each_channel(page, service, tmp_path):
+    dataset = service.client.datasets.create(packet_zip(tmp_path / "quiet", "expresslrs"))
+    service.client.models.train("web-packets", dataset.dataset_id)
+    page.goto("/#/models/web-packets/1")
+    expect(page.get_by_text("Chirp packets")).to_be_visible()
+    expect(page.get_by_text("On the clean captures that it was taught")).to_be_visible()
+
+    capture = packet_campaign(tmp_path / "jammed", "expresslrs", runs=1, clean_runs=0).capture(0)
+    answer = service.client.link.assess(
+        capture.samples, model="web-packets", sample_rate_hz=capture.sample_rate_hz, quality_pct=67
+    )
+    page.goto(f"/#/history/{answer.id}")
+    expect(readout(page, "Packet loss")).to_contain_text("33")
+    expect(page.get_by_text("Expected loss by channel")).to_be_visible()

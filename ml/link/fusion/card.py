@@ -45,6 +45,6 @@ class FusionCard(Card):
 class StarterCard(Card):
     """Also of a model that clean captures alone have told its link's limit."""
 
-    lock_loss_snr_db: float | None = Field(None, ge=-300, le=300)
+    lock_loss_snr_db: float | None = Field(default=None, ge=-300, le=300)
     architecture: Literal["fusion"]
     structure_version: StructureVersion

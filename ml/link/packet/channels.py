@@ -112,20 +112,22 @@ class Channeliser:
             for start, stop in runs((rises[c] > 0) & (rises[c] >= rises[near].max(0))).tolist():
                 sending[c, start:stop] = stop - start >= shortest
         if self._profile.waveform == "ofdm":
-            for c in np.flatnonzero(sending.any(1) & ~sending.all(1)):
+            for c in np.flatnonzero(sending.any(1) & ~sending.all(1)).tolist():
                 _drop_narrow(sending[c], channels[c], power[c])
         sending &= sending.sum(0) < 3  # more at once is a wide interferer
         taken = np.zeros(power.shape[1], bool)
-        for c in np.argsort(idle):  # the link is in one place at a time, and the quieter is surer
+        for c in np.argsort(
+            idle
+        ).tolist():  # the link is in one place at a time, and the quieter is surer
             sending[c] &= np.count_nonzero(sending[c] & taken) < 0.3 * np.count_nonzero(sending[c])
             taken |= sending[c]
         powers = np.full(len(power), np.nan)
         ends = window + int(shortest)  # where a packet may be cut too short to be found
         occupied[:, :ends] = occupied[:, -ends:] = True
-        for c in np.flatnonzero(sending.any(1)):
+        for c in np.flatnonzero(sending.any(1)).tolist():
             occupied[c] |= ndimage.maximum_filter1d(sending[c], windows[c] + 1 + 2 * (window > 4))
         silent = self.neighbours.astype(np.float32) @ occupied == 0
-        for c in np.flatnonzero(sending.any(1) & silent.any(1)):
+        for c in np.flatnonzero(sending.any(1) & silent.any(1)).tolist():
             powers[c] = _added_power(power[c][_far_end(sending[c], rises[c])], power[c][silent[c]])
         return Activity(sending, occupied, silent, powers)
 
@@ -185,7 +187,7 @@ def _drop_narrow(sending: Mask, channel: Samples, power: Reals) -> None:
 def _far_end(sending: Mask, rises: Floats) -> Mask:
     """The weaker packets, where some are much stronger. Those are the ones that fail first."""
     spans = runs(sending).tolist()
-    peaks = [np.median(rises[start:stop]) for start, stop in spans]
+    peaks = [rises[(start + stop) // 2] for start, stop in spans]
     most, far = 2 * sorted(peaks)[len(peaks) // 4], np.zeros_like(sending)
     for (start, stop), peak in zip(spans, peaks, strict=True):
         far[start:stop] = peak <= most

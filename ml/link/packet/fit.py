@@ -234,8 +234,8 @@ def _fit_doubt(
 
     bias_db = float((runs * heard) @ surprises / ((runs * heard).sum() + 1))
     moves = -heard * (surprises - bias_db)
-    gain = ((runs * moves) @ errors_db + prior.snr_gain) / ((runs * moves) @ moves + 1)
-    gain, alone_db = min(max(float(gain), 0.0), 1.0), sigma(errors_db, prior.sigma_db)
+    gain = float(((runs * moves) @ errors_db + prior.snr_gain) / ((runs * moves) @ moves + 1))
+    gain, alone_db = min(max(gain, 0.0), 1.0), sigma(errors_db, prior.sigma_db)
     return Doubt(
         sigma_db=alone_db,
         snr_gain=gain,

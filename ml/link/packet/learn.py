@@ -13,7 +13,7 @@ from ml.link.packet import symbols
 from ml.link.packet.profile import PACKET_KINDS, Floats, LinkProfile
 from ml.spectrum import Emitter, as_recording, detect_blocks, group_emitters
 from ml.spectrum.bursts import BINS
-from ml.spectrum.levels import runs, stft_power
+from ml.spectrum.levels import normalised, runs, stft_power
 
 _TAILS = np.array([0.005, 0.995])  # the occupied bandwidth lies between these shares of the power
 _UNRESOLVED_DUTY = 0.9  # above this, gaps may be shorter than a frame of the spectrogram
@@ -86,7 +86,7 @@ def learn_profile(captures: Iterable[Capture]) -> LinkProfile | None:
 
 
 def _sight(capture: Capture) -> _Sighting:
-    capture = Capture(capture.samples - capture.samples.mean(), capture.sample_rate_hz)
+    capture = Capture(normalised(capture.samples), capture.sample_rate_hz)
     recording = as_recording(capture)
     blocks = list(detect_blocks(recording))
     emitters = group_emitters(recording, [block.bursts for block in blocks])
@@ -119,9 +119,7 @@ def find_packets(capture: Capture, emitters: list[Emitter]) -> NDArray[np.intp]:
     if np.diff(spans).sum() < _UNRESOLVED_DUTY * len(capture.samples) or emitters[0].is_hopping:
         return spans.astype(int)
     window = round(16 * capture.sample_rate_hz / emitters[0].bandwidth_hz)
-    envelope = ndimage.uniform_filter1d(
-        np.abs(capture.samples - capture.samples.mean()) ** 2, window
-    )
+    envelope = ndimage.uniform_filter1d(np.abs(capture.samples) ** 2, window)
     return runs(envelope > np.median(envelope) / 10)
 
 

@@ -12,7 +12,7 @@ from ml.link.packet.channels import SLOT, Activity, Channeliser, Mask, channel_f
 from ml.link.packet.profile import Floats, LinkProfile
 from ml.link.packet.signals import Signal, SignalFinder
 from ml.link.packet.symbols import dechirp
-from ml.spectrum.levels import quantisation_noise, runs, stft_power
+from ml.spectrum.levels import normalised, quantisation_noise, runs, stft_power
 
 NORMS = np.array([1.0, 2, 4, 8, 16])
 QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # over stretches as long as a packet
@@ -80,7 +80,8 @@ class Meter:
                 f"{self.least_samples:,} to hold a few of this link's packets.",
                 code="capture_too_short",
             )
-        return self._measure(samples - samples.mean(), quantisation_noise(samples), may_zoom=True)
+        samples = normalised(samples)
+        return self._measure(samples, quantisation_noise(samples), may_zoom=True)
 
     def _measure(self, samples: Samples, rounding: float, *, may_zoom: bool) -> Measurement:
         bank = self.bank
@@ -119,10 +120,12 @@ class Meter:
     def _at_detector(self, channel: Samples, free: Mask, offset: float, scale: float) -> Floats:
         """(NORMS, QUANTILES) for one channel, from the slots in which the link is silent."""
         length = len(self._reference)
-        z = (channel[free] if free.sum() * SLOT >= length else channel).ravel()
-        span = min(self._symbols, len(z) // length) * length
-        packets = z[: len(z) // span * span].reshape(-1, span)
-        packets = packets[:: -(-len(packets) // _MOST_PACKETS)] / np.float32(scale**0.5)
+        slots = np.flatnonzero(free | (free.sum() * SLOT < length))
+        span = min(self._symbols, len(slots) * SLOT // length) * length
+        each = -(-span // SLOT)
+        rows = slots[: len(slots) // each * each].reshape(-1, each)
+        rows = rows[:: -(-len(rows) // _MOST_PACKETS)]
+        packets = channel[rows].reshape(len(rows), -1)[:, :span] * np.float32(scale**-0.5)
         norms = np.sort(self._norms(packets, offset))
         return norms[:, (QUANTILES * len(packets)).astype(int)] / self._white[:, None]
 

@@ -14,8 +14,8 @@ from ml.spectrum.bursts import BINS
 from ml.spectrum.levels import Band, comb_of, find_bands, noise_floor, stft_power
 from ml.spectrum.waveforms import PERIODIC_KINDS, Waveform, classify_band
 
-_MOST_FRAMES, _MOST_SIGNALS = 1024, 4
-_EXCERPT_CELLS, _LONGEST_EXCERPT = 6000, 65_536
+_MOST_FRAMES, _MOST_SIGNALS = 768, 4
+_EXCERPT_CELLS, _LONGEST_EXCERPT = 6000, 32_768
 _LEAST_FREE = 0.15  # of the time: with less, a signal may have to be named with the link over it
 _TONE_BINS = 8
 _WHOLE_BAND = 0.97
@@ -108,7 +108,8 @@ class SignalFinder:
             if are_lines and whole.waveform.kind in PERIODIC_KINDS:
                 return [_steady_chirp_as_sweep(whole)]
         named = (self._named(rest, band, link) for band in bands[:_MOST_SIGNALS])
-        return [_steady_chirp_as_sweep(signal) for signal in named if not self._is_link(signal)]
+        found = [_steady_chirp_as_sweep(signal) for signal in named if not self._is_link(signal)]
+        return [signal for signal in found if signal.power > found[0].power / 100]
 
     def _bands(self, rest: Rest, floor: float, skirt: float) -> list[Band]:
         spectrum = rest.spectrum
@@ -117,7 +118,10 @@ class SignalFinder:
             spectrum = np.interp(
                 np.arange(self._size), np.flatnonzero(~is_spur), spectrum[~is_spur]
             )
-        excess, scatter = spectrum - floor, 6 / np.sqrt(np.maximum(rest.free.sum(0), 1))
+        excess, scatter = (
+            (spectrum - floor).astype(np.float32),
+            6 / np.sqrt(np.maximum(rest.free.sum(0), 1)),
+        )
         bands = find_bands(excess, floor * np.maximum(scatter, 4 * _LEAST_RISE) + skirt)
         if not bands or bands[0].power < 3 * floor * (bands[0].high - bands[0].low):
             smooth = ndimage.uniform_filter1d(excess, 1 + self._size // 20)
@@ -138,7 +142,7 @@ class SignalFinder:
         is_crowded = free.mean() < _LEAST_FREE
         wanted = _EXCERPT_CELLS / (high - low) / max(free.mean(), _LEAST_FREE)
         count = min(max(int(min(wanted, _LONGEST_EXCERPT) / slot), 1), len(free))
-        count = len(free) if is_crowded and len(free) * slot < 2 * _LONGEST_EXCERPT else count
+        count = len(free) if is_crowded and len(free) * slot < 4 * _LONGEST_EXCERPT else count
 
         # The excerpt is the stretch that shows the most of the signal.
         inside = slice(band.low, band.high)

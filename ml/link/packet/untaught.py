@@ -2,11 +2,14 @@
 
 from math import log10
 
+import numpy as np
+
 from ml.capture import Capture
 from ml.link.packet.learn import LEAST_PACKETS, find_packets
 from ml.link.packet.profile import PACKET_KINDS
 from ml.link.types import CLEAN, Evidence, Interferer
-from ml.spectrum import Emitter, find_emitters
+from ml.spectrum import Emitter, find_emitters, join_bursts
+from ml.spectrum.levels import normalised
 
 _CONTINUOUS_KINDS = ("bpsk", "psk", "fsk", "ofdm")
 _STEADY_SHARE = 0.95
@@ -15,6 +18,7 @@ _FAINT = 10**-2.5  # of the link's power
 
 def survey(capture: Capture) -> tuple[Evidence | None, bool]:
     """The evidence if the capture shows a packet link, and whether it shows analogue video."""
+    capture = Capture(normalised(capture.samples), capture.sample_rate_hz)
     emitters = find_emitters(capture)
     evidence = _of_packets(capture, emitters)
     return evidence, any(emitter.kind == "fm" for emitter in emitters[:2])
@@ -42,7 +46,9 @@ def _of_packets(capture: Capture, emitters: list[Emitter]) -> Evidence | None:
             e.kind,
         )
         for e in emitters
-        if e.power * e.on_s > _FAINT * link.power * duration_s and not _is_part_of(link, e)
+        if e.power * e.on_s > _FAINT * link.power * duration_s
+        and e is not link
+        and not _is_part_of(link, e)
     ]
     if not others:
         return Evidence(CLEAN, {CLEAN: 1.0}).noted(
@@ -60,7 +66,9 @@ def _of_packets(capture: Capture, emitters: list[Emitter]) -> Evidence | None:
 
 
 def _is_part_of(link: Emitter, other: Emitter) -> bool:
-    """A channel of a hopper that holds one packet, or a part of one, is easily misnamed."""
-    is_alike = abs(other.bandwidth_hz / link.bandwidth_hz - 1) < 0.3
-    is_brief = other.on_s < 2 * link.on_s / len(link.bursts) and other.power < 4 * link.power
-    return is_alike and (other.kind == link.kind or is_brief)
+    """A channel that holds a packet or two is easily misnamed, but it takes turns with the rest."""
+    both = join_bursts(np.concatenate([link.bursts, other.bursts]), 0)
+    added_s = float((both["stop_s"] - both["start_s"]).sum()) - link.on_s
+    is_alike = other.bandwidth_hz < 2 * link.bandwidth_hz and other.power < 16 * link.power
+    is_brief = other.on_s < link.on_s / len(link.bursts) and other.power < link.power
+    return is_brief or (is_alike and added_s > 0.8 * other.on_s)

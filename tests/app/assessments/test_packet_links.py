@@ -49,7 +49,7 @@ def test_an_answer_is_in_the_links_terms(service, version, jammed):
         readings.items()
         <= service.http.get(f"/v1/predictions/{answer.id}").json()["inputs"].items()
     )
-    assert "packet loss 52%" in service.cli("assess", "--model=packets", "--quality-pct=48")
+    assert "packet loss 52%" in service.cli("assess", "--model=packets", "--quality-pct=48").stdout
 
 
 def test_a_batch_takes_the_readings_and_gives_the_loss(service, version, jammed, tmp_path):
