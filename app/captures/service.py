@@ -14,6 +14,7 @@ from app.core.files import store as files
 from app.core.files.store import StoredFile
 from app.core.files.upload import Upload
 from app.core.ids import new_id, time_of
+from app.core.priority import is_live
 from app.core.types import Json
 from app.jobs import service as jobs
 from emigauge.schemas.captures import Capture
@@ -51,6 +52,8 @@ def prepare(
     ctx: Context, query: CaptureQuery, upload: Upload, recording: CaptureFile, origin: Origin
 ) -> NewCapture:
     """Call it after the last read of `recording`, and before the transaction that inserts it."""
+    if is_live.get():  # what is kept stops first, which leaves room to receive and judge more
+        ctx.require_space(upload.size_bytes, live_share=0.5)
     content = upload.source if isinstance(upload.source, bytes) else None
     file = upload.keep(ctx) if content is None else StoredFile(upload.digest, upload.size_bytes)
     options, rate_hz = options_of(query, upload), recording.sample_rate_hz

@@ -31,10 +31,10 @@ class Context:
             settings.broker_url.get_secret_value() if settings.broker_url else None
         )
 
-    def require_space(self, size_bytes: int = 0) -> None:
-        """Live captures may take half of the reserve. The rest is for live samples."""
+    def require_space(self, size_bytes: int = 0, *, live_share: float = 0.75) -> None:
+        """Live work may take that share of the reserve. The rest is for live samples."""
         free_bytes, kept_mb = self.free_bytes(), self.settings.min_free_mb
-        if free_bytes - size_bytes < kept_mb * MB / (2 if is_live.get() else 1):
+        if free_bytes - size_bytes < kept_mb * MB * (1 - live_share * is_live.get()):
             raise DiskFullError(
                 f"The service's disk has {free_bytes // MB} MB free and keeps "
                 f"{kept_mb} MB in reserve. Free some space or delete old data."

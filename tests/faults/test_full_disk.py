@@ -46,6 +46,11 @@ def test_deleting_gives_space_back_and_live_links_go_on_meanwhile(cramped):
     assert "The disk is full" in cramped.cli("status", code=3).stdout
     cramped.client.links.register("on-reserve", radio="sik")
     assert cramped.client.links.post("on-reserve", [{"snr_db": 20}]).accepted == 1
+    capture = {"url": "/v1/links/on-reserve/captures", "params": RAW, "content": content}
+    for free_mb, status in ((18, 507), (39, 200)):
+        ballast.unlink()
+        leave_free(cramped, free_mb)
+        assert http.post(**capture).status_code == status
     for prediction_id in stored:
         http.delete(f"/v1/predictions/{prediction_id}").raise_for_status()
     eventually(lambda: cramped.client.service.storage().left_bytes > 5 * MB)
