@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 from sqlalchemy import Connection, bindparam, select
@@ -41,6 +41,7 @@ from ml.flight.types import Finding, Sample
 from ml.link.assess import assess_each
 from ml.link.types import Telemetry
 
+Result = TypeVar("Result")
 _Change = tuple[str, Callable[[Connection, LiveLink], Any]]
 
 _READ = (
@@ -132,6 +133,11 @@ def _save(connection: Connection, opened: list[LiveLink], now_s: float) -> None:
 
 
 _writer = Batcher(_apply, min_interval_s=_COMMIT_EVERY_S)
+
+
+async def change(ctx: Context, name: str, how: Callable[[Connection, LiveLink], Result]) -> Result:
+    """Runs `how` under the link's lock, and answers once its effect is durable."""
+    return await asyncio.wrap_future(_writer.submit(ctx, (name, how)))
 
 
 def _add_once(
@@ -227,7 +233,7 @@ def _readings(sample: Sample | LinkSample, names: Sequence[str]) -> Json:
 
 async def add_capture(ctx: Context, name: str, options: CaptureQuery, upload: Upload) -> Assessment:
     """Assess a capture with the link's model and latest telemetry, and put it on the timeline."""
-    query = await in_thread(_query_for, ctx, name, options)
+    query = await in_thread(query_for, ctx, name, options)
     answer = await assessments.assess(ctx, query, upload)
     if isinstance(answer, Job):
         await in_thread(jobs.cancel, ctx, answer.id)
@@ -238,11 +244,11 @@ async def add_capture(ctx: Context, name: str, options: CaptureQuery, upload: Up
         if not receipts.earlier(connection, new_id(), [], f"{link.id} {answer.id}"):
             link.add_capture(answer)
 
-    await asyncio.wrap_future(_writer.submit(ctx, (name, add)))
+    await change(ctx, name, add)
     return answer
 
 
-def _query_for(ctx: Context, name: str, options: CaptureQuery) -> AssessmentQuery:
+def query_for(ctx: Context, name: str, options: CaptureQuery) -> AssessmentQuery:
     link = links.get(ctx, name)
     asked = options.model_dump() | _about_link(link.settings)
     for latest in links.samples(ctx, name, SampleFilter(limit=1, current_clock=True)):

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, Row, bindparam, select
 
 from app.core.types import Json
+from app.live_links.receiver import Receiver
 from app.live_links.service import SAME_STAMP_S, clock_of, is_silent, stale_state
 from app.live_links.tables import link_samples
 from app.radios import service as radios
@@ -18,6 +19,7 @@ from emigauge.schemas.assessments import Assessment
 from emigauge.schemas.live_links import LinkSample, LinkSettings, LinkState, Posted
 from emigauge.schemas.live_links import RadioStatus as PostedStatus
 from ml.errors import InputError
+from ml.flight.listener import Heard
 from ml.flight.monitor import Memory, Monitor
 from ml.flight.radios import Radio, built_in_radios, identify_radio
 from ml.flight.types import Finding, RadioStatus, Sample, Verdict
@@ -90,7 +92,8 @@ class LiveLink:
         self.has_room, self._delay_s = has_room, delay_s
         self.id, self.name, self.settings = row.id, row.name, LinkSettings(**row.settings)
         self.radio: str | None = row.radio
-        self.state: Json = {k: v for k, v in row.state.items() if k not in ("clock", "levels")}
+        self.state: Json = {k: v for k, v in row.state.items() if k in Verdict._fields}
+        self._receiver = Receiver(**kept) if (kept := row.state.get("listening")) else None
         self._levels: Json = row.state.get("levels", {})
         self.samples: dict[float, Json] = {}
         self.events: list[Json] = []
@@ -107,17 +110,24 @@ class LiveLink:
     def row(self) -> Json:
         clock = vars(self._clock).copy()
         stamp_s, received_s = clock.pop("stamp_s"), clock.pop("received_s")
+        listening = self._receiver and self._receiver.model_dump()
         return {
             "link_id": self.id,
             "radio": self.radio,
             "memory": _memory_json().dump_json(self.monitor.memory).decode(),
-            "state": self.state | {"clock": clock, "levels": self._levels},
+            "state": self.state | {"clock": clock, "levels": self._levels, "listening": listening},
             "last_time_s": stamp_s,
             "last_received_s": received_s,
             "stale_at_s": self._stale_at_s,
             "sample_count": self._old.sample_count + len(self.samples),
             "event_count": self._old.event_count + len(self.events),
         }
+
+    @property
+    def shown_state(self) -> Json:
+        if self._receiver is None:
+            return self.state
+        return self._receiver.add_to(self.state, self._now_s, self.settings.stale_after_s)
 
     def read(self, posted: Sequence[LinkSample]) -> list[Sample]:
         """In physical units. If any cannot be read, the link stays as it was."""
@@ -151,7 +161,7 @@ class LiveLink:
             accepted=len(judged),
             late=notes["late"],
             repeated=notes["repeated"],
-            state=LinkState(**self.state),
+            state=LinkState(**self.shown_state),
             notes=[note for name, note in NOTES.items() if notes.get(name)],
         )
 
@@ -168,6 +178,30 @@ class LiveLink:
             assessment.may_break_link,
         )
         self._publish(self.monitor.add_capture(finding), stamp_s, assessment.id)
+
+    def listen(self, stream_id: str, heard: Heard) -> tuple[Finding, bool] | None:
+        """Returns any change, with whether to keep its capture. It waits for `show_listening`."""
+        receiver = self._receiver = self._receiver or Receiver()
+        change = receiver.hear(stream_id, heard, self._now_s, self.settings.stale_after_s)
+        if not change:
+            self.show_listening(None)
+        return change
+
+    def show_listening(self, prediction_id: str | None) -> None:
+        """Where a link has a radio, only that radio ends a silence."""
+        if not (self._receiver and (shown := self._receiver.listener.shown)):
+            return
+        stamp_s, monitor, stale_at_s = self._clock.read(self._now_s), self.monitor, self._stale_at_s
+        finding = replace(shown, time_s=stamp_s + self._clock.offset_s)
+        if monitor.memory.heard_s is None:
+            self._publish(monitor.add_capture(finding), stamp_s, prediction_id)
+        elif prediction_id and stale_at_s:
+            self._publish(monitor.add_capture(finding), stamp_s, prediction_id)
+            self._stale_at_s = self._stale_at_s and stale_at_s
+        else:
+            monitor.memory.capture = finding  # for the radio's next sample
+            if prediction_id:
+                self._move_to(self.state | {"time_s": stamp_s}, prediction_id)
 
     def _profile(self, name: str | None) -> Radio:
         own = self._old.profile
@@ -278,4 +312,4 @@ class LiveLink:
             "previous_threat": before["threat"],
             "prediction_id": prediction_id,
         }
-        self.events.append(dict.fromkeys(Verdict._fields) | state | about)
+        self.events.append(dict.fromkeys(Verdict._fields) | self.shown_state | about)

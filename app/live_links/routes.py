@@ -9,10 +9,11 @@ from app.core.http.direct import direct_route
 from app.core.http.guard import admit
 from app.core.http.routing import Ctx, Responses, needs, new_router
 from app.core.http.uploads import Uploaded
-from app.live_links import intake, stream
+from app.live_links import intake, listening, stream
 from app.live_links import service as links
 from emigauge.schemas.assessments import Assessment
 from emigauge.schemas.common import NAME_PATTERN, CaptureQuery, Page, Paging
+from emigauge.schemas.listening import BlockQuery, Judged
 from emigauge.schemas.live_links import (
     MAX_BATCH,
     EventFilter,
@@ -128,6 +129,18 @@ async def post_link_capture(
     counts towards the link's threat for `stale_after_s`.
     """
     return await intake.add_capture(ctx, name, options, upload)
+
+
+@router.post("/{name}/blocks", openapi_extra=needs("predict", upload="required"))
+async def post_link_block(
+    ctx: Ctx, name: LinkName, query: Annotated[BlockQuery, Query()], upload: Uploaded
+) -> Judged:
+    """Judge the next raw samples of a receiver that listens to this link.
+
+    `emigauge listen` sends 0.1 s at a time. A block is stored only where it changes the interferer
+    or the threat. It can warn, but never makes a link `stable`, or a silent radio current.
+    """
+    return await listening.add_block(ctx, name, query, upload)
 
 
 @router.get("/{name}/events", openapi_extra=needs("read"))

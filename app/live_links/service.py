@@ -14,6 +14,7 @@ from app.core.errors import ConflictError, NotFoundError
 from app.core.ids import new_id
 from app.core.types import Json
 from app.live_links import watermark
+from app.live_links.receiver import shown_state
 from app.live_links.sender_clock import SenderClock
 from app.live_links.tables import link_events, link_samples, links
 from app.radios import service as radios
@@ -121,7 +122,7 @@ def current_state(ctx: Context, row: RowMapping) -> Json:
 
 
 def _link(ctx: Context, row: RowMapping) -> Link:
-    state = current_state(ctx, row)
+    state = shown_state(current_state(ctx, row), row, time.time())
     return Link.model_validate({**row, "state": state, "clock_set_s": clock_of(row).set_at_s})
 
 

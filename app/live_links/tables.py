@@ -10,7 +10,7 @@ links = Table(
     Column("settings", JSON, nullable=False),
     Column("radio", String),  # the one in the settings, or else the one that was recognised
     Column("memory", String, nullable=False),
-    Column("state", JSON, nullable=False),  # with the sender's "clock" and latest "levels"
+    Column("state", JSON, nullable=False),  # with "clock", latest "levels", and "listening"
     Column("last_time_s", Double),  # by the sender's clock
     Column("last_received_s", Double),  # by ours, as is the next
     Column("stale_at_s", Double),

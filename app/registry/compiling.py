@@ -45,7 +45,10 @@ def _compile() -> None:
     from ml.dsp.meter import Meter
     from ml.dsp.structure import WINDOW_SAMPLES, measure_structure
     from ml.link.fusion.posterior import compile_posterior
+    from ml.spectrum.boxes import find_boxes
+    from ml.spectrum.bursts import BINS
 
     measure_structure(np.zeros((1, WINDOW_SAMPLES), np.complex64))
     Meter(0.25)
     compile_posterior()
+    find_boxes(np.ones((1, BINS), np.float32), np.ones(BINS, np.float32))

@@ -41,6 +41,12 @@ def describe(state: LinkState) -> str:
     text = f"Link {_THREATS[state.threat][0]}"
     if state.cause not in (None, "unknown"):
         text += f": {state.cause}"
+    if state.receiver == "listening":
+        text += (
+            f", hearing {'no interferer' if state.interference == 'none' else state.interference}"
+        )
+    elif state.receiver:
+        text += ", no samples from the receiver"
     if state.fade_margin_db is not None:
         text += f", {state.fade_margin_db:.0f} dB"
     if state.cause and state.time_to_loss_s and 1 <= state.time_to_loss_s < 100:
@@ -55,10 +61,11 @@ class Alarm:
         self._noted_s: dict[str, float] = {}
 
     def show(self, state: LinkState) -> None:
-        self._say((state.threat, state.cause), _THREATS[state.threat][1], describe(state))
+        gist = state.threat, state.cause, state.receiver, state.receiver and state.interference
+        self._say(gist, _THREATS[state.threat][1], describe(state))
 
-    def show_outage(self, error: Exception) -> None:
-        text = f"Link monitor offline, so there are no warnings. Samples are kept. {error}"
+    def show_outage(self, error: Exception, fate: str = "Samples are kept.") -> None:
+        text = f"Link monitor offline, so there are no warnings. {fate} {error}"
         self._say("offline", logging.CRITICAL, text)
 
     def note(self, *notes: str) -> None:

@@ -48,7 +48,7 @@ class Relay:
                 was_registered, self._is_registered = self._is_registered, False
                 if was_registered and getattr(error, "status", None) == 404:
                     continue
-                if may_end and _is_refusal(error):
+                if may_end and is_refusal(error):
                     raise
                 self._alarm.show_outage(error)
                 time.sleep(_RETRY_S)
@@ -122,5 +122,5 @@ class Relay:
         self._is_registered = True
 
 
-def _is_refusal(error: Exception) -> bool:
+def is_refusal(error: Exception) -> bool:
     return isinstance(error, ApiError) and error.status < 500 and error.status not in (408, 429)

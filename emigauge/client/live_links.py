@@ -8,8 +8,9 @@ import httpx
 from emigauge.client.errors import ApiError, UnreachableError
 from emigauge.client.http import Calls, Params, adapter, path
 from emigauge.client.sources import Source
-from emigauge.options import LinkOptions, RecordingOptions
+from emigauge.options import LinkOptions, RecordingOptions, SampleOptions
 from emigauge.schemas.assessments import Assessment
+from emigauge.schemas.listening import Judged
 from emigauge.schemas.live_links import Link, LinkEvent, LinkState, Posted, StoredSample
 
 _RECONNECT_S = 1.0
@@ -41,6 +42,19 @@ class LiveLinkCalls(Calls):
     ) -> Assessment:
         route = path("links", name, "captures")
         return self._http.call(Assessment, "POST", route, params=options, upload=capture)
+
+    def post_block(
+        self,
+        name: str,
+        block: Source,
+        stream_id: str,
+        start_sample: int,
+        **options: Unpack[SampleOptions],
+    ) -> Judged:
+        """The next raw samples of a receiver's stream. They are kept only if they show a change."""
+        route = path("links", name, "blocks")
+        query = {"stream_id": stream_id, "start_sample": start_sample, **options}
+        return self._http.call(Judged, "POST", route, params=query, upload=block)
 
     def samples(
         self,

@@ -159,6 +159,10 @@ class LinkState(Schema):
     """What the link's model or a fresh capture found."""
     margin_db: float | None = None
     """From the same source: how much stronger the interference may grow, in dB."""
+    receiver: Literal["listening", "stale"] | None = None
+    """Whether samples come from `emigauge listen`. Null if none ever did."""
+    judged_pct: float | None = None
+    """The share of those samples that was judged in the last 10 s or so, in percent."""
 
 
 class Link(Schema):

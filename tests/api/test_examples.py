@@ -7,6 +7,7 @@ UPLOADS = {
     "assess_link": "capture.sigmf",
     "store_capture": "capture.sigmf",
     "post_link_capture": "capture.sigmf",
+    "post_link_block": "capture.cf32",
     "assess_batch": "link.zip",
     "import_dataset": "link.zip",
     "import_version": "bench.zip",

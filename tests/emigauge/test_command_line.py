@@ -55,6 +55,7 @@ add link tour --radio ours
 add link tour --radio sik --replace
 post tour sample.json
 post tour {files}/capture.sigmf
+listen {files}/capture.cf32 --link tour --datatype cf32_le --sample-rate-hz 1e6
 follow tour --count 1
 follow --count 1
 list links

@@ -49,6 +49,7 @@ class Stock:
         recording = sigmf.fromarray(jammed())
         recording.sample_rate = 20e6
         recording.tofile(folder / "capture.sigmf")
+        jammed().tofile(folder / "capture.cf32")
         rows = (f"{a:.3f},{t:.1f},{a > 2}" for a, t in rng.uniform((0, 20), (4, 80), (120, 2)))
         _write(folder / "table.csv", "current_a,temperature_c,fault", rows)
         for name, distance_m in (("reference", 10), ("exposed", 10.2)):

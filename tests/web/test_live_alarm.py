@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.link import RAW, jammed
 from tests.support.processes import Service
 
 # The test machine has neither loudspeaker nor voice, so this notes what would be heard.
@@ -82,6 +83,17 @@ def test_any_of_many_links_sounds_until_it_is_acknowledged(page, links):
     assert "uav-7" not in page.evaluate("heard.words.at(-1)")
     fly(links, "uav-7", 30, 40)
     hears(page, "uav-7: stable")
+
+
+def test_a_receiver_names_the_interferer_and_hides_no_silence(page, links):
+    links.register("sdr", stale_after_s=3600)
+    open_live(page)
+    links.post_block("sdr", jammed(seed=2), "run", 0, **RAW)
+    hears(page, "sdr: unknown, hearing CW tone")
+    card = page.get_by_role("region", name="sdr")
+    expect(card).to_contain_text(re.compile("CW tone.*100% judged"))
+    links.register("sdr", stale_after_s=0.1)
+    expect(card).to_contain_text(re.compile("Stale.*No samples"))
 
 
 def test_losing_the_service_is_loud_however_it_happens(page, service, links, faults):

@@ -12,10 +12,12 @@ const BEEPS = { stable: 0, unknown: 1, minor: 1, stale: 2, risky: 3, losing_lock
 const REPEATS_FROM = 2;
 const OUTAGE = { tone: "failed", beeps: 5, text: "No contact with the service. No link is watched" };
 
-function phrase(name, { threat, cause }) {
+function phrase(name, { threat, cause, receiver, interference }) {
   const said = threat === "stale" ? "no current data" : word("threats", threat).toLowerCase();
   const why = cause && cause !== "unknown" ? `, ${cause}` : "";
-  return { tone: threat, beeps: BEEPS[threat], text: `${name}: ${said}${why}` };
+  const isHeard = receiver === "listening" && interference !== "none";
+  const heard = isHeard ? `, hearing ${word("interference", interference)}` : "";
+  return { tone: threat, beeps: BEEPS[threat], text: `${name}: ${said}${why}${heard}` };
 }
 
 const worstFirst = (items) => items.toSorted((a, b) => b.beeps - a.beeps);

@@ -10,6 +10,7 @@ const WINDOW_S = 120;
 const SLACK_S = 5;
 const MOST_SAMPLES = 10000;
 const SAMPLES_TIMEOUT_MS = 15000;
+const NO_RADIO = "No radio reports on this link, so it can warn but is never shown as stable.";
 
 // The first of these that a link reports is charted.
 const READINGS = [
@@ -18,6 +19,15 @@ const READINGS = [
   ["Link quality (%)", (row) => row.sample.quality_pct],
   ["RSSI (dBm)", (row) => row.sample.rssi_dbm],
 ];
+
+function receiverReadouts(state) {
+  const heard = state.receiver === "stale" ? "No samples" : `${percent(state.judged_pct)} judged`;
+  return [
+    state.interference && ["Interference", word("interference", state.interference)],
+    state.margin_db != null && ["Interference margin", decibels(state.margin_db)],
+    state.receiver && ["Receiver", heard],
+  ];
+}
 
 function stateReadouts(state) {
   const trend = ["falling", "rising"].includes(state.trend)
@@ -28,8 +38,7 @@ function stateReadouts(state) {
     ["Cause", capital(state.cause) ?? DASH],
     ["Trend", trend ?? DASH],
     state.quality_pct != null && ["Quality", percent(state.quality_pct)],
-    state.interference && ["Interference", word("interference", state.interference)],
-    state.margin_db != null && ["Interference margin", decibels(state.margin_db)],
+    ...receiverReadouts(state),
     state.time_to_loss_s >= 1 && [
       "At this rate, losing lock in",
       number(state.time_to_loss_s, 0, "s"),
@@ -76,11 +85,15 @@ export class LinkCard {
 
   show({ state, sample_count, settings }) {
     this.#setThreat(state.threat, word("threats", state.threat));
-    if (state.threat !== "stale") return fill(this.#state, stateReadouts(state));
-    const silence = sample_count
-      ? `No current data for over ${settings.stale_after_s} s. The link's state is not known.`
+    const heard = state.receiver && readouts(...receiverReadouts(state));
+    const onlyListens = Boolean(heard) && !sample_count;
+    this.chart.hidden = onlyListens;
+    if (state.threat !== "stale")
+      return fill(this.#state, onlyListens ? [heard, h("p.muted", NO_RADIO)] : stateReadouts(state));
+    const silence = sample_count || heard
+      ? `No current data${heard && sample_count ? " from the radio" : ""} for over ${settings.stale_after_s} s. The link's state is not known.`
       : "No sample has arrived yet.";
-    fill(this.#state, h("p.silence", silence));
+    fill(this.#state, h("p.silence", silence), heard);
   }
 
   showNoContact() {

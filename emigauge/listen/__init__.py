@@ -1,0 +1,1 @@
+"""Streams a receiver's samples to a live link, where the service judges them."""
