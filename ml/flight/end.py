@@ -19,7 +19,8 @@ _SCATTER_SAMPLES = 30
 # the last 10 s. Turns, walks and nulls scatter it by more, and seldom go on to a loss.
 _LONG_SCATTER_DB, _SHORT_SCATTER_DB = 3.0, 2.0
 _LONG_RATIO, _SHORT_RATIO = 1.5, 3.0  # see `Slope.steady_fall`
-_EARLY_MINOR_DB, _EARLY_RISKY_DB = 4.0, 6.0  # by which a steady fade raises those cuts
+_EARLY_MINOR_DB, _EARLY_RISKY_DB = 4.0, 6.5  # by which a steady fade raises those cuts
+_LEAST_MINOR_DB = 2.5  # that is left between them
 _RECOVERED_DB = 2.0
 _FULL_QUALITY_PCT = 90.0
 # A rise this large is interference however far the signal has fallen too. Below it lies what
@@ -246,11 +247,11 @@ class End:
             margin_db = lesser(self.signal_margin_db, max(margin_db, radio.cuts_db[1] + slack_db))
         sign = radio_threat(radio, margin_db, now.quality_pct, now.ber, now.errors_per_s, slack_db)
         if self.is_fading and margin_db is not None:
-            minor_db, risky_db, _ = radio.cuts_db
-            early_db = (minor_db + _EARLY_MINOR_DB, min(risky_db + _EARLY_RISKY_DB, minor_db), -inf)
+            minor_db = radio.cuts_db[0] + _EARLY_MINOR_DB
+            risky_db = min(radio.cuts_db[1] + _EARLY_RISKY_DB, minor_db - _LEAST_MINOR_DB)
             # The line rides out brief dips, and the margin itself shows a recovery first.
             level_db = max((self.long_slope.now + self.slope.now) / 2, margin_db - _RECOVERED_DB)
-            sign = worst([sign, threat_at(level_db - slack_db, early_db)])
+            sign = worst([sign, threat_at(level_db - slack_db, (minor_db, risky_db, -inf))])
         if now.receiver_rssi is None:
             return sign
         return worst([sign, threat_at(now.receiver_rssi - slack_db, radio.receiver_rssi_cuts)])

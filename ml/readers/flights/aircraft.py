@@ -73,7 +73,7 @@ def add_aircraft(
     log.add_positions(times_s, values["latitude_deg"], values["longitude_deg"])
     pairs = pl.Series(records.texts("gps")[fresh].tolist(), dtype=pl.String)
     parts = pairs.str.replace_all(",", ".").str.extract_groups(r"^(-?\d+\.\d+) +(-?\d+\.\d+)$")
-    log.add_positions(times_s, *parts.struct.unnest().cast(pl.Float64).to_numpy().T)
+    log.add_positions(times_s, *parts.struct.unnest().cast(pl.Float64, strict=False).to_numpy().T)
     log.add("throttle_pct", times_s, _throttle_pct(values["throttle_pct"]))
     return records.numbers("tx_power_dbm")
 

@@ -320,12 +320,13 @@ def test_ticks_and_spreadsheet_days_become_seconds(save, lines):
 
 
 @pytest.mark.parametrize("place", range(3, 11))
-@pytest.mark.parametrize("change", ["deleted", "found"])
+@pytest.mark.parametrize("change", ["deleted", "deleted, and padded", "found"])
 def test_a_sensor_that_is_deleted_or_found_shifts_no_reading(save, place, change):
     rows = [row(t).replace(",12,0,7,", ",12,1,7,").split(",") for t in range(600, 640)]
     whole = read_flight(save(HEADER, *map(",".join, rows))).samples
     for cells in rows[20:]:
-        cells[place : place + (change == "deleted")] = ["16.4"] * (change == "found")
+        cells[place : place + (change != "found")] = ["16.4"] * (change == "found")
+        cells += [""] * change.endswith("padded")
     samples = read_flight(save(HEADER, *map(",".join, rows))).samples
     assert len(samples) == len(whole)
     for name in ("remote_quality_pct", "remote_snr_db", "rf_mode", "rssi_dbm", "quality_pct"):
