@@ -17,10 +17,12 @@ _LONG_MEMORY_S = 30.0
 _SCATTER_SAMPLES = 30
 # A fade is steady while the margin keeps this close to a falling line, through the last 30 s or
 # the last 10 s. Turns, walks and nulls scatter it by more, and seldom go on to a loss.
-_LONG_SCATTER_DB, _SHORT_SCATTER_DB = 3.0, 2.0
+_LONG_SCATTER_DB, _SHORT_SCATTER_DB = 3.5, 2.0
+_COUNTDOWN_SCATTER_DB = 3.0
 _LONG_RATIO, _SHORT_RATIO = 1.5, 3.0  # see `Slope.steady_fall`
-_EARLY_MINOR_DB, _EARLY_RISKY_DB = 4.0, 6.5  # by which a steady fade raises those cuts
-_LEAST_MINOR_DB = 2.5  # that is left between them
+_EARLY_MINOR_DB, _EARLY_RISKY_DB = 4.0, 6.0  # by which a steady fade raises those cuts
+_RISKY_AHEAD_S = 15.0  # of the fall, by which `risky` comes earlier still
+_LEAST_MINOR_DB = 1.0  # that is left between the two
 _RECOVERED_DB = 2.0
 _FULL_QUALITY_PCT = 90.0
 # A rise this large is interference however far the signal has fallen too. Below it lies what
@@ -188,7 +190,7 @@ class End:
         """A worse reading never ends a fade: its steadiness is judged before, and then holds."""
         near_db, long = radio.cuts_db[0] + _EARLY_MINOR_DB, self.long_slope
         self.is_fading = margin_db < near_db + _RECOVERED_DB and (
-            (self.is_fading and long.ty < 0)
+            (self.is_fading and long.per_s < 0)
             or bool(long.steady_fall(_LONG_SCATTER_DB, 0))
             or bool(self.slope.steady_fall(_SHORT_SCATTER_DB, _SHORT_RATIO))
         )
@@ -197,14 +199,14 @@ class End:
 
     def time_to_loss_s(self, radio: Radio) -> float | None:
         """Until the `losing_lock` cut, in a fade so steady that it will most likely go on."""
-        if not self.is_fading or self.margin_db is None or self.slope.ty >= 0:
+        if not self.is_fading or self.margin_db is None or self.slope.per_s >= 0:
             return None
         if not (
-            fall := self.long_slope.steady_fall(_LONG_SCATTER_DB, _LONG_RATIO)
+            fall := self.long_slope.steady_fall(_COUNTDOWN_SCATTER_DB, _LONG_RATIO)
             or self.slope.steady_fall(_SHORT_SCATTER_DB, _SHORT_RATIO)
         ):
             return None
-        left_s = (self.margin_db - radio.cuts_db[2]) / max(fall, -self.slope.ty / self.slope.tt)
+        left_s = (self.margin_db - radio.cuts_db[2]) / max(fall, -self.slope.per_s)
         return left_s if left_s > 0 else None
 
     def _learn_noise(self, elapsed_s: float) -> None:
@@ -248,7 +250,10 @@ class End:
         sign = radio_threat(radio, margin_db, now.quality_pct, now.ber, now.errors_per_s, slack_db)
         if self.is_fading and margin_db is not None:
             minor_db = radio.cuts_db[0] + _EARLY_MINOR_DB
-            risky_db = min(radio.cuts_db[1] + _EARLY_RISKY_DB, minor_db - _LEAST_MINOR_DB)
+            ahead_db = max(-self.long_slope.per_s, 0) * _RISKY_AHEAD_S
+            risky_db = min(
+                radio.cuts_db[1] + _EARLY_RISKY_DB + ahead_db, minor_db - _LEAST_MINOR_DB
+            )
             # The line rides out brief dips, and the margin itself shows a recovery first.
             level_db = max((self.long_slope.now + self.slope.now) / 2, margin_db - _RECOVERED_DB)
             sign = worst([sign, threat_at(level_db - slack_db, (minor_db, risky_db, -inf))])

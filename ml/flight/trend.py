@@ -43,18 +43,22 @@ class Slope:
         return slope, abs(slope) > _SIGMAS * error
 
     @property
+    def per_s(self) -> float:
+        return self.ty / self.tt if self.tt else 0.0
+
+    @property
     def now(self) -> float:
         """The line's value at the latest sample."""
-        return self.mean_y - self.mean_t * self.ty / self.tt if self.tt else self.mean_y
+        return self.mean_y - self.mean_t * self.per_s
 
     def steady_fall(self, most_scatter: float, least_ratio: float) -> float | None:
         """The fall per second, if the readings keep close to a line that falls.
 
         `least_ratio` is how far the line must move over the readings, against their scatter.
         """
-        if self.tt <= self.weight * _STEADY_SPREAD_S**2 or self.ty > -_LEAST_FALL_PER_S * self.tt:
+        if self.tt <= self.weight * _STEADY_SPREAD_S**2 or self.per_s > -_LEAST_FALL_PER_S:
             return None
         explained = self.ty**2 / self.tt
         left = self.yy - explained
         is_close = left < self.weight * most_scatter**2 and explained > least_ratio**2 * left
-        return -self.ty / self.tt if is_close else None
+        return -self.per_s if is_close else None
