@@ -125,7 +125,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--flights", type=int, default=100, help="of each kind, for each radio")
     parser.add_argument("--hours", type=int, default=40, help="of quiet flight, for each radio")
-    parser.add_argument("--seed", type=int, default=3, help="0 to 2 were used in development")
+    parser.add_argument("--seed", type=int, default=4, help="0 to 3 were used in development")
     args = parser.parse_args()
     print("Monitor / threshold. Lead times are medians, in seconds.")
     print("| Radio | Alarm from | False alarms an hour | Fade | Ramp | Sudden | All |")

@@ -21,8 +21,8 @@ _LONG_SCATTER_DB, _SHORT_SCATTER_DB = 3.5, 2.0
 _COUNTDOWN_SCATTER_DB = 3.0
 _LONG_RATIO, _SHORT_RATIO = 1.5, 3.0  # see `Slope.steady_fall`
 _EARLY_MINOR_DB, _EARLY_RISKY_DB = 4.0, 6.0  # by which a steady fade raises those cuts
-_RISKY_AHEAD_S = 15.0  # of the fall, by which `risky` comes earlier still
-_LEAST_MINOR_DB = 1.0  # that is left between the two
+_MINOR_AHEAD_S, _RISKY_AHEAD_S = 5.0, 15.0  # of the fall, by which each comes earlier still
+_LEAST_MINOR_DB = 1.5  # that is left between the two
 _RECOVERED_DB = 2.0
 _FULL_QUALITY_PCT = 90.0
 # A rise this large is interference however far the signal has fallen too. Below it lies what
@@ -249,11 +249,10 @@ class End:
             margin_db = lesser(self.signal_margin_db, max(margin_db, radio.cuts_db[1] + slack_db))
         sign = radio_threat(radio, margin_db, now.quality_pct, now.ber, now.errors_per_s, slack_db)
         if self.is_fading and margin_db is not None:
-            minor_db = radio.cuts_db[0] + _EARLY_MINOR_DB
-            ahead_db = max(-self.long_slope.per_s, 0) * _RISKY_AHEAD_S
-            risky_db = min(
-                radio.cuts_db[1] + _EARLY_RISKY_DB + ahead_db, minor_db - _LEAST_MINOR_DB
-            )
+            fall, (minor_db, risky_db, _) = max(-self.long_slope.per_s, 0), radio.cuts_db
+            minor_db += _EARLY_MINOR_DB + min(fall * _MINOR_AHEAD_S, _RECOVERED_DB / 2)
+            risky_db += _EARLY_RISKY_DB + fall * _RISKY_AHEAD_S
+            risky_db = min(risky_db, minor_db - _LEAST_MINOR_DB)
             # The line rides out brief dips, and the margin itself shows a recovery first.
             level_db = max((self.long_slope.now + self.slope.now) / 2, margin_db - _RECOVERED_DB)
             sign = worst([sign, threat_at(level_db - slack_db, (minor_db, risky_db, -inf))])
