@@ -140,7 +140,7 @@ def _describe(flight: "Flight") -> str:
         for text in (found.detail, f"Try: {found.advice}"):
             lines.append(fill(text, 100, initial_indent="  ", subsequent_indent="  "))
     lines += [
-        *([""] if flight.findings else ["No findings."]),
+        *(["No findings."] if flight.options and not flight.findings else [""]),
         *(_describe_event(event, start) for event in flight.events),
         *([] if flight.events else ["No events."]),
         *(
