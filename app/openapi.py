@@ -95,6 +95,15 @@ def complete(document: Json) -> None:
         for operation in methods.values():
             for parameter in operation.get("parameters", ()):
                 _complete_parameter(parameter)
+                if parameter["name"] == "channel":  # which only routes that read a capture have
+                    _offer_sigmf_pair(operation)
+
+
+def _offer_sigmf_pair(operation: Json) -> None:
+    """/docs cannot repeat the part `file`."""
+    if form := operation.get("requestBody", {}).get("content", {}).get("multipart/form-data"):
+        parts = form["schema"]["properties"]
+        parts["meta"] = parts["file"] | {"description": "The .sigmf-meta, for a SigMF pair."}
 
 
 def _complete_parameter(parameter: Json) -> None:

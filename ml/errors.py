@@ -2,13 +2,13 @@
 
 
 class RefusalError(Exception):
-    """`code` is stable, so that programs can branch on it."""
+    """`code` is stable, so that programs can branch on it. `field` is the option to change."""
 
     code = "error"
 
-    def __init__(self, detail: str, *, code: str | None = None) -> None:
+    def __init__(self, detail: str, *, code: str | None = None, field: str | None = None) -> None:
         super().__init__(detail)
-        self.detail = detail
+        self.detail, self.field = detail, field
         self.code = code or self.code
 
 

@@ -97,6 +97,9 @@ class Family(Protocol[Model]):
     def check(self, architecture: str | None, settings: Json) -> None:
         """Raise `InputError` for what `train` would refuse. Quick, and imports no trainer."""
 
+    def check_dataset(self, dataset: Files) -> None:
+        """Raise `InputError` for a dataset that is too small to train on."""
+
     @property
     def train(self) -> Train:
         """Fits a model, scores it on held-out rows, and writes it with its report's PNG figures."""

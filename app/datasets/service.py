@@ -18,7 +18,7 @@ from emigauge.schemas.datasets import Dataset, DatasetFilter, DatasetImport
 from emigauge.schemas.jobs import Job
 from ml.csv_export import write_csv
 from ml.errors import InputError
-from ml.family import Files, Kind, ReadOptions, ReadReport, family
+from ml.family import Files, Kind, ReadOptions, ReadReport, family, files_in
 
 _ROWS_NAMED = 10
 ROWS_LISTED = 1000
@@ -53,7 +53,8 @@ def import_dataset(work: Work, wanted: DatasetImport) -> Json | Finish:
             raise
         other_cure = f"If this is not {wanted.kind} data, choose another `kind`."
         raise InputError(f"{error.detail} {other_cure}", code=error.code) from error
-    found = {"row_count": findings.row_count, "findings": _abridged(findings)}
+    why_not = {} if findings.bad_rows else _training_refusal(wanted.kind, files_in(work.scratch))
+    found = {"row_count": findings.row_count, "findings": _abridged(findings) | why_not}
     if len(findings.bad_rows) > ROWS_LISTED:
         every = ((bad.row, bad.cause) for bad in findings.bad_rows)
         write_csv(work.outputs / "bad-rows.csv", ("row", "cause"), every)
@@ -72,6 +73,15 @@ def import_dataset(work: Work, wanted: DatasetImport) -> Json | Finish:
         return {"dataset_id": dataset_id, **found}
 
     return finish
+
+
+def _training_refusal(kind: Kind, dataset: Files) -> Json:
+    """Such a dataset is still imported, since models can be scored on it."""
+    try:
+        family(kind).check_dataset(dataset)
+    except InputError as refusal:
+        return {"training_refusal": refusal.detail}
+    return {}
 
 
 def _abridged(findings: ReadReport) -> Json:

@@ -130,6 +130,7 @@ def _read(connection: Connection, prediction_id: str) -> Prediction:
     if row is None:
         raise rows.not_found(predictions, prediction_id)
     known = {name: row[name] for name in Prediction.model_fields if name in row}
+    known["filename"] = row["inputs"].get("filename")
     owned = list(files.owned_by(connection, prediction_id))
     return Prediction.model_validate({**row["output"], **known, "files": owned})
 

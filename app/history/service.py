@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import ColumnElement, Connection, FromClause, Select, func, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Select, Text, case, cast, func, select
 
 from app.core.context import Context
 from app.core.db import rows
@@ -19,10 +19,24 @@ from ml.csv_export import csv_chunks
 
 _EXPORT_PAGE = 1000
 _BUSY_GROUPS = 4
-_COLUMNS = {**versions.c, **predictions.c}
-_SUMMARIES = select(*(_COLUMNS[name] for name in PredictionSummary.model_fields)).join_from(
-    predictions, versions
-)
+
+
+def _names(document: ColumnElement[Any], name: str) -> ColumnElement[bool]:
+    """Whether it is worth parsing. PostgreSQL cannot parse a document that holds a NUL."""
+    text = cast(document, Text)
+    return text.contains(f'"{name}"') & ~text.contains("u0000")
+
+
+_INPUTS, _OUTPUT, _BOUND = predictions.c.inputs, predictions.c.output, "margin_is_lower_bound"
+_COLUMNS: dict[str, ColumnElement[Any]] = {
+    **versions.c,
+    **predictions.c,
+    _BOUND: case((_names(_OUTPUT, _BOUND), _OUTPUT[_BOUND].as_boolean()), else_=False),
+    "filename": case((_names(_INPUTS, "filename"), _INPUTS["filename"].as_string())),
+}
+_SUMMARIES = select(
+    *(_COLUMNS[name].label(name) for name in PredictionSummary.model_fields)
+).join_from(predictions, versions)
 
 
 def find(ctx: Context, wanted: PredictionFilter) -> Page[PredictionSummary]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from base64 import b64encode
 from datetime import datetime, timedelta
 from functools import cache
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _STYLE = (_TEMPLATES / "report.css").read_text("utf-8")
+_TERMS = json.loads((STATIC_FOLDER / "terms.json").read_bytes())
+_WORDS = _TERMS["interference"] | _TERMS["threats"] | _TERMS["fields"]
 _STYLE_HASH = b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 _POLICY = f"default-src 'none'; img-src data:; style-src 'sha256-{_STYLE_HASH}'"
 
@@ -95,14 +98,38 @@ def _environment() -> "Environment":
         policy=_POLICY,
         style=_STYLE,
         release=metadata.version("emigauge"),
-        terms=json.loads((STATIC_FOLDER / "terms.json").read_bytes()),
+        terms=_TERMS,
     )
     environment.filters.update(
         number=_number,
+        prose=lambda text: re.sub("`([^`]+)`", lambda name: _WORDS.get(name[1], name[1]), text),
+        label=_label,
+        plain=_plain,
+        class_name=_class_name,
         base64=lambda content: b64encode(content).decode(),
         utc=lambda moment: f"{moment:%Y-%m-%d %H:%M} UTC",
     )
     return environment
+
+
+def _label(name: str) -> str:
+    return str(_TERMS["fields"].get(name, name.replace("_", " ").capitalize()))
+
+
+def _class_name(name: str, kind: str) -> str:
+    """A table's classes are the user's own."""
+    words = {"link": _TERMS["interference"], "lidar": _TERMS["effects"]}.get(kind, {})
+    return str(words.get(name, name))
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        value = [f"{_label(name)}: {_plain(part)}" for name, part in value.items()]
+    if isinstance(value, list):
+        return ", ".join(map(_plain, value))
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    return "\N{EN DASH}" if value is None else str(value)
 
 
 def _number(value: object, digits: int = 0, unit: str = "") -> str:

@@ -48,6 +48,8 @@ class Problem(Schema):
     """The cause and the cure."""
     code: str
     """Stable, for programs to branch on."""
+    field: str | None = None
+    """The parameter to change, or the path to it in the body, where the error is about one."""
     request_id: str | None = None
     """Finds this request in the service's log."""
 

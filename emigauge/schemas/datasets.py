@@ -36,6 +36,8 @@ class Findings(Schema):
     bad_rows: list[BadRow]
     """The rows that cannot be used."""
     notes: list[str]
+    training_refusal: str | None = None
+    """Why training would refuse it. Models can still be scored on it."""
 
 
 class Imported(Schema):

@@ -175,6 +175,8 @@ class Link(Schema):
     sample_count: int
     event_count: int
     """The `number` of the latest event."""
+    last_received_s: float | None = None
+    """When its latest sample arrived, in the service's Unix seconds. Null if none has."""
     clock_set_s: float = 0
     """When the sender's clock last went back, in the service's Unix seconds. 0 if it never did."""
     created_at: datetime

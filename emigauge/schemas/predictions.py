@@ -23,6 +23,10 @@ class PredictionSummary(Schema):
     capture_id: str | None
     job_id: str | None
     """Null for a live request."""
+    margin_is_lower_bound: Annotated[bool, BeforeValidator(bool)] = False
+    """True at the top of what the model knows: the margin is at least `margin_db`."""
+    filename: str | None = None
+    """The name of the file that was sent."""
 
 
 class Prediction(PredictionSummary):

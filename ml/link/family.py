@@ -6,7 +6,8 @@ from ml.family import Family, Files, Json, Progress, ReadOptions, ReadReport, Tr
 from ml.link.architecture import load_model, parse_settings
 from ml.link.campaign import load_campaign
 from ml.link.evaluation import evaluate
-from ml.link.types import LinkModel
+from ml.link.split import split_campaign
+from ml.link.types import CLEAN, LinkModel
 
 
 class LinkFamily(Family[LinkModel]):
@@ -21,6 +22,11 @@ class LinkFamily(Family[LinkModel]):
 
     def check(self, architecture: str | None, settings: Json) -> None:
         parse_settings(architecture, settings)
+
+    def check_dataset(self, dataset: Files) -> None:
+        labels = load_campaign(dataset).labels
+        if (labels.interference != CLEAN).any():
+            split_campaign(labels, seed=0)
 
     @property
     def train(self) -> Train:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ml.family import Family, Files, Json, Kind, Progress, ReadOptions, ReadReport, Train
+from ml.records.examples import require_rows
 from ml.records.lidar.campaign import load_campaign
 from ml.records.lidar.evaluation import evaluate as evaluate_lidar
 from ml.records.lidar.model import LidarModel
@@ -41,6 +42,9 @@ class LidarFamily(Family[LidarModel]):
     def check(self, architecture: str | None, settings: Json) -> None:
         check_architecture(architecture, ARCHITECTURES, "LiDAR records")
         LidarSettings.parse(settings)
+
+    def check_dataset(self, dataset: Files) -> None:
+        require_rows(len(load_campaign(dataset).error_m))
 
     @property
     def train(self) -> Train:
@@ -79,6 +83,9 @@ class TableFamily(Family[TableModel]):
     def check(self, architecture: str | None, settings: Json) -> None:
         check_architecture(architecture, ["stacking"], "a table")
         StackSettings.parse(settings)
+
+    def check_dataset(self, dataset: Files) -> None:
+        require_rows(len(load_dataset(dataset).examples))
 
     @property
     def train(self) -> Train:

@@ -1,7 +1,6 @@
 """The dashboard in a real browser, against a real service. All data is simulated."""
 
 import csv
-import json
 import re
 import time
 
@@ -10,7 +9,7 @@ from playwright.sync_api import expect
 
 from ml.simulate import lidar
 from ml.simulate.link import Plan, clean_samples, interferer_samples, simulate_rows
-from tests.support.link import QUICK_CNN, jammed
+from tests.support.link import QUICK_CNN
 from tests.support.processes import KEY, Service
 
 HOSTILE = "=1+2<img src=x onerror=alert(1)><b>bold&amp;"
@@ -88,6 +87,7 @@ def test_from_upload_through_training_and_assessment_to_promotion(page, service,
         page.locator(f"[name={name}]").fill("" if value is None else str(value))
     capture = as_file(f"{HOSTILE}.cf32", row.samples.astype(np.complex64).tobytes())
     page.get_by_label("Choose a capture").set_input_files(capture)
+    press(page, "Assess")
     expect(page.get_by_role("img", name="90% interval")).to_be_visible()
     (stored,) = service.client.predictions.list(model="web-bench")
     expect(readout(page, "Margin to lock loss")).to_have_text(f"{stored.margin_db:.1f} dB")
@@ -97,7 +97,6 @@ def test_from_upload_through_training_and_assessment_to_promotion(page, service,
 
     visit(page, "History")
     page.get_by_label("Model").select_option("web-bench")
-    press(page, "Filter")
     expect(page.locator("[download][href*='model=web-bench']")).to_be_visible()
     expect(page.locator("tbody tr")).to_have_count(1)
     with page.expect_download() as export:
@@ -233,7 +232,7 @@ def test_a_lidar_model_is_mapped_and_asked(page, service, tmp_path):
     for name, value in record.items():
         page.locator(f"[name={name}]").last.fill(str(value))
     press(page, "Predict")
-    expect(page.get_by_text("Outside the tested range in frequency_ghz")).to_be_visible()
+    expect(page.get_by_text("Outside the tested range in Frequency (GHz)")).to_be_visible()
     (stored,) = service.client.predictions.list(model="web-lidar")
     page.goto(f"/#/history/{stored.id}")
     expect(page.get_by_role("row", name="Outside")).to_contain_text("5.8")
@@ -266,47 +265,6 @@ def test_a_campaign_without_generator_settings_says_what_it_lacks(page, service)
     page.goto(f"/#/datasets/{dataset_id}")
     expect(page.get_by_text("The figure needs rows")).to_be_visible()
     assert "The figure needs rows" in service.http.get(f"/v1/datasets/{dataset_id}/report").text
-
-
-def test_a_refusal_is_shown_in_the_service_s_words(page, faults):
-    page.get_by_label("Choose a capture").set_input_files(as_file("a.cf32", jammed().tobytes()))
-    expect(page.get_by_label("Sample rate")).to_be_focused()
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("sample.rate"))
-    assert "422" in faults.pop()
-
-
-def test_a_rate_left_in_the_form_does_not_override_a_sigmf_pair_unasked(page):
-    about = {"core:datatype": "cf32_le", "core:sample_rate": 5e6, "core:version": "1.0.0"}
-    metadata = json.dumps({"global": about, "captures": [], "annotations": []}).encode()
-    pair = [as_file("a.sigmf-meta", metadata), as_file("a.sigmf-data", jammed().tobytes())]
-    page.get_by_label("Sample rate").fill("20")
-    page.get_by_label("Choose a capture").focus()
-    page.get_by_label("Choose a capture").set_input_files(pair)
-    expect(page.get_by_label("Sample rate")).to_be_focused()
-    page.get_by_label("Sample rate").clear()
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("4,096 at 5 MS/s, from the file")).to_be_visible()
-    expect(readout(page, "Interference")).to_have_text("CW tone")
-    expect_pictures(page, 3)
-
-
-def test_telemetry_left_in_the_form_does_not_go_with_the_next_capture_unasked(page):
-    page.get_by_label("Sample rate").fill("20")
-    page.get_by_text("Telemetry", exact=True).click()
-    page.get_by_label("SNR now").fill("4")
-    page.get_by_text("Telemetry", exact=True).click()
-    page.get_by_label("Choose a capture").set_input_files(as_file("a.cf32", jammed().tobytes()))
-    expect(readout(page, "Interference")).to_have_text("CW tone")
-    page.get_by_label("Choose a capture").set_input_files(as_file("b.cf32", jammed().tobytes()))
-    expect(page.get_by_role("heading", name="Check the telemetry")).to_be_visible()
-    expect(page.get_by_label("SNR now")).to_be_focused()
-
-    visit(page, "History")
-    page.get_by_label("Finding").fill("CW tone")
-    press(page, "Filter")
-    expect(page.locator("[download][href*='label=cw']")).to_be_visible()
-    expect(page.locator("tbody tr").first).to_contain_text("CW tone")
 
 
 def test_a_dry_run_offers_the_bad_rows_that_it_cannot_list(page):

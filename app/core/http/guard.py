@@ -110,7 +110,10 @@ async def _identify(ctx: Context, request: Request) -> Caller:
     elif secret := request.cookies.get(session_cookie(request), ""):
         look_up = keys.by_session
         if request.method not in ("GET", "HEAD") and SAME_SITE_HEADER not in request.headers:
-            raise ForbiddenError("A change made with the session cookie needs `X-Requested-With`.")
+            raise ForbiddenError(
+                "The dashboard's session cannot make changes from here. In /docs, press Authorize "
+                "and give a key. Elsewhere, send `Authorization: Bearer KEY`."
+            )
     else:
         raise UnauthenticatedError(
             "The request has no key. Send `Authorization: Bearer KEY`. The first key is "

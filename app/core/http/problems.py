@@ -3,17 +3,19 @@
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import quote
 
 import structlog
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.core import errors
 from app.core.faults import explain
 from emigauge.schemas.common import Problem
-from ml.errors import InputError, LimitError
+from ml.errors import InputError, LimitError, RefusalError
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -59,15 +61,16 @@ async def problem_for(request: Request, error: Exception) -> Response:
         return _problem(request, error.status_code, detail, code, error.headers)
     if isinstance(error, ClientDisconnect):
         return _problem(request, 400, "The upload was cut short. Send it again.", "cut_short")
-    fault = (
-        InputError(_mistakes(error))
-        if isinstance(error, RequestValidationError)
-        else explain(error)
-    )
+    fault = _invalid(error) if isinstance(error, RequestValidationError) else explain(error)
     status, headers = next(_HTTP[kind] for kind in type(fault).__mro__ if kind in _HTTP)
     if status == 500:
         log.error("request crashed", request_id=request.scope.get("request_id"), exc_info=error)
-    return _problem(request, status, fault.detail, fault.code, headers)
+    # Only a browser that opens the address as a page sends this header.
+    if status == 401 and request.method == "GET" and "upgrade-insecure-requests" in request.headers:
+        wanted = f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
+        return RedirectResponse(f"/sign-in#{wanted}", 303)
+    field = fault.field if isinstance(fault, RefusalError) else None
+    return _problem(request, status, fault.detail, fault.code, headers, field)
 
 
 def problem_response(status: int) -> dict[str, Any]:
@@ -78,7 +81,7 @@ def problem_response(status: int) -> dict[str, Any]:
     return {"description": meaning, "content": {MEDIA_TYPE: content}}
 
 
-def _mistakes(error: RequestValidationError) -> str:
+def _invalid(error: RequestValidationError) -> InputError:
     def describe(mistake: Mapping[str, Any]) -> str:
         where = ".".join(map(str, mistake["loc"][1:] or mistake["loc"]))
         if mistake["type"] == "json_invalid":
@@ -89,17 +92,26 @@ def _mistakes(error: RequestValidationError) -> str:
             return "The body must be JSON, sent with `Content-Type: application/json`."
         return f"`{where}`: {mistake['msg']}."
 
-    return " ".join(describe(mistake) for mistake in error.errors()[:_MISTAKES_NAMED])
+    named = error.errors()[:_MISTAKES_NAMED]
+    path = () if named[0]["type"] == "json_invalid" else named[0]["loc"][1:]
+    field = ".".join(map(str, path)).encode(errors="replace").decode()
+    return InputError(" ".join(map(describe, named)), field=field or None)
 
 
 def _problem(
-    request: Request, status: int, detail: str, code: str, headers: Mapping[str, str] | None = None
+    request: Request,
+    status: int,
+    detail: str,
+    code: str,
+    headers: Mapping[str, str] | None = None,
+    field: str | None = None,
 ) -> Response:
     problem = Problem(
         title=HTTPStatus(status).phrase,
         status=status,
         detail=detail.encode(errors="replace").decode(),
         code=code,
+        field=field,
         request_id=request.scope.get("request_id"),
     )
     return Response(problem.model_dump_json(), status, headers, MEDIA_TYPE)

@@ -51,12 +51,12 @@ async def _from_form(
         return message
 
     async with Request(request.scope, receive).form(max_files=2, max_fields=32) as form:
-        if others := sorted(set(form) - {"file"}):
+        if others := sorted(set(form) - {"file", "meta"}):
             raise InputError(
                 f"The form has a part named {others[0]!r}. Name the upload's part `file`, "
                 "and put options in the query."
             )
-        parts = [part for part in form.getlist("file") if isinstance(part, UploadFile)]
+        parts = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
         if not parts and any(form.getlist("file")):
             raise InputError("The part `file` has no file name. With curl, use -F file=@PATH.")
         if len(parts) > 1:

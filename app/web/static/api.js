@@ -5,9 +5,9 @@ const UNREACHABLE = "The service does not answer. Check that it is running and r
 const [LEAST_POLL_MS, MOST_POLL_MS] = [20, 400];
 
 export class ApiError extends Error {
-  constructor(message, { status = 0, code = "" } = {}) {
+  constructor(message, { status = 0, code = "", field = null } = {}) {
     super(message);
-    Object.assign(this, { status, code });
+    Object.assign(this, { status, code, field });
   }
 }
 
@@ -36,8 +36,8 @@ function request(method, route, { body = null, type, timeoutMs = 0, onProgress, 
       if (status >= 200 && status < 300) return resolve(response);
       if (status === 401 && route !== "/sign-in" && !stays)
         location.replace(`/sign-in${location.hash}`);
-      const detail = response?.detail ?? (status ? `The service answered ${status}.` : UNREACHABLE);
-      reject(new ApiError(detail, { status, code: response?.code }));
+      if (!status) return reject(new ApiError(UNREACHABLE, { code: "unreachable" }));
+      reject(new ApiError(response?.detail ?? `The service answered ${status}.`, { ...response, status }));
     };
     call.send(body);
   });
@@ -52,8 +52,16 @@ export const getInBackground = (route, query, timeoutMs) =>
 export const send = (method, route, json) =>
   request(method, route, json && { body: JSON.stringify(json), type: "application/json" });
 
+/** A browser refuses to read a file that has changed since it was chosen. */
+const requireReadable = (file) =>
+  file.slice(0, 1).arrayBuffer().catch(() => {
+    const why = `${file.name} has changed or moved since it was chosen. Choose it again.`;
+    throw new ApiError(why, { code: "file_changed", field: "files" });
+  });
+
 /** Two files are a SigMF pair. */
-export function upload(route, query, files, onProgress) {
+export async function upload(route, query, files, onProgress) {
+  await Promise.all(files.map(requireReadable));
   if (files.length === 1) {
     const options = { body: files[0], type: "application/octet-stream", onProgress };
     return request("POST", withQuery(route, { ...query, filename: files[0].name }), options);

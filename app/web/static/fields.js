@@ -2,7 +2,9 @@
 
 import { getAll } from "./api.js";
 import { h } from "./dom.js";
-import { si } from "./format.js";
+import { si, terms } from "./format.js";
+
+const MOST_MS_PER_S = 1e5; // a fast oscilloscope's. More is a rate typed in samples per second.
 
 let lastId = 0;
 
@@ -17,8 +19,12 @@ function labelled(label, control, hint) {
 export const field = (label, name, { hint, ...attributes } = {}) =>
   labelled(label, h("input", { name, autocomplete: "off", ...attributes }), hint);
 
-export const numberField = (label, name, attributes) =>
-  field(label, name, { type: "number", step: "any", ...attributes });
+/** A value is in the API's unit, and is shown in that of `terms.scales`. */
+export function numberField(label, name, { value, ...attributes } = {}) {
+  const scale = terms.scales[name];
+  const shown = { value: scale && value ? value / scale : value, "data-scale": scale };
+  return field(label, name, { type: "number", step: "any", ...shown, ...attributes });
+}
 
 export const linesField = (label, name, { hint, ...attributes }) =>
   labelled(label, h("textarea", { name, rows: 2, spellcheck: "false", ...attributes }), hint);
@@ -34,9 +40,13 @@ export function choice(label, name, options, { value: chosen, hint, ...attribute
   return labelled(label, select, hint);
 }
 
-export const tick = (label, name) => h("label.tick", h("input", { type: "checkbox", name }), label);
+export const tick = (label, name, attributes) =>
+  h("label.tick", h("input", { type: "checkbox", name, ...attributes }), label);
 
 export const fieldRow = (...fields) => h("div.fields", fields);
+
+/** Fields that describe the chosen file. Their form empties them when another is chosen. */
+export const ofFile = (...fields) => h("div.of-file", fields);
 
 export const folded = (title, ...fields) =>
   h("details", h("summary", title), h("div.stack", fields));
@@ -50,7 +60,7 @@ export async function modelChoices(kind) {
   return [...inProduction.map((model) => model.name), ...several.flatMap(numbered)];
 }
 
-/** The fields that say how to read samples. `sampleQuery` turns their values into a query. */
+/** The fields that say how to read samples. */
 export function sampleFields() {
   const datatypes = [
     "cf32_le",
@@ -63,28 +73,29 @@ export function sampleFields() {
     ...["ci16_be", "cu16_be", "ci32_be", "cf32_be", "cf64_be"],
     ...["ri8", "ru8", "ri16_le", "rf32_le"],
   ];
-  return fieldRow(
-    numberField("Sample rate (MS/s)", "rate", { min: 0, placeholder: "From the file" }),
-    choice("Datatype", "datatype", [["", "From the file"], ...datatypes]),
+  const rate = { min: 0.001, max: MOST_MS_PER_S, placeholder: "From the file" };
+  return ofFile(
+    fieldRow(
+      numberField(terms.fields.sample_rate_hz, "sample_rate_hz", rate),
+      choice("Datatype", "datatype", [["", "From the file"], ...datatypes]),
+    ),
   );
 }
 
-export const sampleQuery = ({ rate, ...others }) => ({
-  ...others,
-  sample_rate_hz: rate && Number((rate * 1e6).toPrecision(12)),
-});
+export const sampleQuery = (values) => values;
 
 export const trustDatatype = () =>
-  tick("Trust the datatype, even if the samples look like another", "trust_datatype");
+  ofFile(tick("Trust the datatype, even if the samples look like another", "trust_datatype"));
 
-export const captureOptions = () => [
-  fieldRow(
-    field("Variable", "variable", { hint: "Of a MATLAB file" }),
-    numberField("Channel", "channel", { min: 0, step: 1, hint: "Counted from 0" }),
-  ),
-  tick("The file holds Q before I", "swap_iq"),
-  trustDatatype(),
-];
+export const captureOptions = () =>
+  ofFile(
+    fieldRow(
+      field("Variable", "variable", { hint: "Of a MATLAB file" }),
+      numberField("Channel", "channel", { min: 0, step: 1, hint: "Counted from 0" }),
+    ),
+    tick("The file holds Q before I", "swap_iq"),
+    trustDatatype(),
+  );
 
 /** The file input covers the zone, so dropping, clicking and the keyboard are the browser's own. */
 export function dropZone(what, formats, attributes = {}) {
@@ -98,7 +109,7 @@ export function dropZone(what, formats, attributes = {}) {
   });
   function onclick() {
     input.value = "";
-    input.dispatchEvent(new Event("change", { bubbles: true }));
+    for (const type of ["input", "change"]) input.dispatchEvent(new Event(type, { bubbles: true }));
     input.focus();
   }
   const remove = h("button.small", { type: "button", onclick }, "Remove");

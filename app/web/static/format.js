@@ -10,6 +10,9 @@ export const word = (group, name) =>
 
 export const capital = (text) => text && text[0].toUpperCase() + text.slice(1).replaceAll("_", " ");
 
+/** The label of one of the API's names. */
+export const label = (name) => (Object.hasOwn(terms.fields, name) ? terms.fields[name] : capital(name));
+
 const formats = new Map();
 
 function localised(value, options) {
@@ -79,7 +82,9 @@ export const metric = (name, metrics) =>
 
 export function plain(value) {
   if (Array.isArray(value)) return value.map(plain).join(", ");
-  return typeof value === "object" && value ? JSON.stringify(value) : String(value ?? DASH);
+  if (typeof value === "boolean") return value ? "Yes" : "No";
+  if (!value || typeof value !== "object") return String(value ?? DASH);
+  return plain(Object.entries(value).map(([name, part]) => `${label(name)}: ${plain(part)}`));
 }
 
 export const className = (kind, name) =>

@@ -1,9 +1,10 @@
-// Forms that show how their upload and job are getting on.
+// Forms. What one shows belongs to the values that it holds, and goes when they change.
 
+import { setQuery } from "./address.js";
 import { ApiError, cancelJob, follow, isOpen, upload } from "./api.js";
 import { fill, h } from "./dom.js";
 import { capital } from "./format.js";
-import { problem } from "./widgets.js";
+import { problem, stack } from "./widgets.js";
 
 function progressBar() {
   const [bar, label] = [h("progress", { "aria-label": "Progress" }), h("span")];
@@ -30,11 +31,13 @@ export function watch(job, place, onPoll, cancelLabel = "Cancel") {
 }
 
 /** What an action can do while its form shows the progress. */
-function newTask(status) {
+function newTask(status, show) {
   const progress = progressBar();
   progress.show("Working");
   fill(status, progress.element);
   return {
+    show,
+    report: progress.show,
     upload: (route, query, files) =>
       upload(route, query, files, (sent) =>
         sent < 1 ? progress.show("Uploading", sent) : progress.show("Working"),
@@ -57,15 +60,16 @@ function newTask(status) {
     /** Someone who has left the page in the meantime is not pulled back. */
     go(hash) {
       if (!status.isConnected) return;
-      if (location.hash === hash) dispatchEvent(new HashChangeEvent("hashchange"));
-      else location.hash = hash;
+      if (location.hash !== hash) return void (location.hash = hash);
+      history.replaceState(null, "");
+      dispatchEvent(new HashChangeEvent("hashchange"));
     },
   };
 }
 
 function valuesOf(element) {
   const read = {
-    number: (input) => input.valueAsNumber,
+    number: (input) => Number((input.valueAsNumber * (input.dataset.scale ?? 1)).toPrecision(15)),
     checkbox: (input) => input.checked || undefined,
   };
   const values = {};
@@ -77,13 +81,50 @@ function valuesOf(element) {
   return values;
 }
 
-/** `actions` maps each button's label to `(values, task) => …`. The first is the main one. */
-export function form(fields, actions) {
+/** Leads to the control that an error is about: its `field`, or the first that it names. */
+function pointAt(element, { field, message }) {
+  const names = [field, ...(message.match(/(?<=`)\w+(?=[`=])/g) ?? [])];
+  const controls = [...element.querySelectorAll("[name]")];
+  const control = names
+    .map((name) => controls.find((one) => one.name === name?.split(".").at(-1)))
+    .find(Boolean);
+  control?.closest("details")?.setAttribute("open", "");
+  control?.setAttribute("aria-invalid", true);
+  control?.focus();
+}
+
+/** What was said of one file is not true of the next, unless that is the same file, mended. */
+function forgetWithFile(element) {
+  let before = "";
+  function onchange({ target }) {
+    const names = target.files && String([...target.files].map((file) => file.name));
+    if (!names) return;
+    if (before && names !== before) {
+      for (const control of element.querySelectorAll(".of-file [name]")) {
+        if (control.type === "checkbox") control.checked = false;
+        else control.value = "";
+      }
+    }
+    before = names;
+  }
+  element.addEventListener("change", onchange, true);
+}
+
+/** Takes away what a form shows, as a change of its values does. */
+export const outdate = (element) => element.dispatchEvent(new Event("input"));
+
+/**
+ * `actions` maps each button's label to `(values, task) => …`. The first is the main one.
+ * `task.show` puts an answer in `result`, which holds what it began with at all other times.
+ */
+export function form(fields, actions, result = stack()) {
   const status = h("div.status", { "aria-live": "polite" });
   const buttons = Object.keys(actions).map((label, place) =>
     h(place ? "button" : "button.primary", label),
   );
   const element = h("form", fields, h("div.actions", buttons), status);
+  const idle = [...result.children];
+  let edition = 0;
   let isBusy = false;
 
   function setBusy(busy) {
@@ -94,6 +135,15 @@ export function form(fields, actions) {
     for (const button of buttons) button.setAttribute("aria-disabled", busy);
   }
 
+  function clear() {
+    edition++;
+    if (result.firstChild !== idle[0]) fill(result, idle);
+    if (!isBusy) fill(status);
+    for (const control of element.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
+  }
+
+  forgetWithFile(element);
+  element.addEventListener("input", clear);
   element.addEventListener(
     "invalid",
     (event) => event.target.closest("details")?.setAttribute("open", ""),
@@ -102,15 +152,27 @@ export function form(fields, actions) {
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (isBusy) return;
+    clear();
     setBusy(true);
+    const asked = edition;
+    function show(...answer) {
+      if (asked !== edition || !element.isConnected) return false;
+      fill(result, answer);
+      result.firstChild.scrollIntoView({ block: "nearest" });
+      return true;
+    }
     try {
       await actions[(event.submitter ?? buttons[0]).textContent](
         valuesOf(element),
-        newTask(status),
+        newTask(status, show),
       );
       fill(status);
     } catch (error) {
+      setBusy(false);
+      // Or choosing the same file again would count as no change.
+      if (error.code === "file_changed") element.querySelector(".drop button").click();
       fill(status, problem(error));
+      pointAt(element, error);
       status.scrollIntoView({ block: "nearest" });
       if (!(error instanceof ApiError)) throw error;
     } finally {
@@ -120,14 +182,38 @@ export function form(fields, actions) {
   return element;
 }
 
-export function deleteButton(what, remove, listHash) {
-  const element = form([], {
-    async Delete(_, task) {
-      if (!confirm(`Delete ${what}? This cannot be undone.`)) return;
-      await remove();
-      task.go(listHash);
-    },
+/** A form with no button, and what `draw` makes of its values. Both follow each change at once. */
+export async function filters(fields, draw) {
+  const result = stack();
+  const element = h("form.inline.filters", { onsubmit: (event) => event.preventDefault() }, fields);
+  let latest;
+  async function show() {
+    result.ariaBusy = true;
+    const mine = (latest = draw(valuesOf(element)).catch(problem));
+    const content = await mine;
+    if (mine !== latest) return;
+    fill(result, content);
+    result.ariaBusy = false;
+  }
+  element.addEventListener("input", () => {
+    setQuery(valuesOf(element));
+    show();
   });
+  await show();
+  return [element, result];
+}
+
+export function dangerButton(label, action) {
+  const element = form([], { [label]: action });
   element.querySelector("button").className = "danger";
   return element;
 }
+
+export const confirmDelete = (what) => confirm(`Delete ${what}? This cannot be undone.`);
+
+export const deleteButton = (what, remove, listHash) =>
+  dangerButton("Delete", async (_, task) => {
+    if (!confirmDelete(what)) return;
+    await remove();
+    task.go(listHash);
+  });

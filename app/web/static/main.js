@@ -1,7 +1,8 @@
 // Shows the page that the address names.
 
+import { remember, rememberForms, restore } from "./address.js";
 import { ApiError, get, send } from "./api.js";
-import { fill } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { assessPage } from "./pages/assess.js";
 import { datasetPage, datasetsPage } from "./pages/datasets.js";
 import { flightPage } from "./pages/flight.js";
@@ -30,6 +31,8 @@ const PAGES = new Map([
   ["history", [historyPage, predictionPage]],
 ]);
 
+const RETRY_MS = 2000;
+
 const main = document.querySelector("main");
 let visit;
 
@@ -48,6 +51,7 @@ async function show(event) {
     tab.ariaCurrent = tab.hash === `#/${section}` ? "page" : null;
   }
   main.ariaBusy = true;
+  const kept = history.state ?? {};
   let content;
   try {
     const page = PAGES.get(name)?.[parts.length] ?? missingPage;
@@ -56,15 +60,17 @@ async function show(event) {
   } catch (error) {
     content = [heading("This page cannot be shown"), problem(error)];
     if (!(error instanceof ApiError)) console.error(error);
+    else if (error.code === "unreachable" || error.status > 500) {
+      content.push(h("p.muted", "It opens by itself when the service is back."));
+      setTimeout(() => signal.aborted || show(), RETRY_MS);
+    }
   }
   if (signal.aborted) return;
   fill(main, content);
   main.ariaBusy = false;
   document.title = `${main.querySelector("h1").textContent} · emigauge`;
-  if (event) {
-    scrollTo(0, 0);
-    main.focus({ preventScroll: true });
-  }
+  if (event) main.focus({ preventScroll: true });
+  await restore(main, kept);
 }
 
 const signOut = document.querySelector("#sign-out");
@@ -76,6 +82,10 @@ signOut.addEventListener("click", () =>
 );
 document.querySelector("#skip").addEventListener("click", () => main.focus());
 addEventListener("hashchange", show);
+for (const type of ["input", "change"]) main.addEventListener(type, () => rememberForms(main));
+for (const type of ["click", "scrollend"]) {
+  addEventListener(type, () => main.ariaBusy === "true" || remember({ top: scrollY }));
+}
 
 // A file that misses its zone would otherwise be opened in place of the dashboard.
 for (const type of ["dragover", "drop"]) {

@@ -3,10 +3,10 @@ import { send } from "./api.js";
 const form = document.querySelector("form");
 const problem = form.querySelector(".error");
 
-// The fragment, which no server or proxy sees, is a ticket or the page that was asked for.
+// The fragment, which no server or proxy sees, is a ticket or the page or report that was asked for.
 const fragment = location.hash.slice(1);
 const page = fragment.startsWith("/") ? location.hash : "";
-const enter = () => location.replace(`/${page}`);
+const enter = () => location.replace(fragment.startsWith("/v1/") ? fragment : `/${page}`);
 
 async function signIn(key, whyRefused) {
   try {

@@ -44,8 +44,17 @@ export const empty = (title, ...advice) =>
 
 export const command = (text) => h("pre", h("code", text));
 
+/** `records.0.distance_m` and `sample_rate_hz=2e6` are given by their label and in its unit. */
+function marked(text) {
+  const [, name, value] = text.match(/^(?:\w+\.)*(\w+)(?:=([\w.+-]+))?$/) ?? [];
+  const shown = ["fields", "threats", "interference"].find((group) => Object.hasOwn(terms[group], name));
+  if (!shown || (value && shown !== "fields")) return h("code", text);
+  const scaled = terms.scales[name] && value ? value / terms.scales[name] : value;
+  return h("em", terms[shown][name], value && ` = ${scaled}`);
+}
+
 /** The service marks names and options with backticks. */
-export const prose = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? h("code", part) : part));
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? marked(part) : part));
 
 export const problem = (error) => h("p.error", { role: "alert" }, prose(error.message));
 
@@ -105,10 +114,12 @@ export function table(offered, rows, fetchMore = null) {
   const waiting = [...rows];
   const body = h("tbody");
   const more = h("div.more");
+  const button = Object.assign(h("button", "Show more"), { onclick: showMore });
   const cells = (row) =>
-    columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row) ?? DASH));
+    columns.map(([name, cell, kind]) => h("td", { class: kind, "data-label": name }, cell(row) ?? DASH));
 
   async function showMore() {
+    const hadFocus = button.matches(":focus");
     fill(more);
     if (!waiting.length && fetchMore) {
       try {
@@ -120,7 +131,8 @@ export function table(offered, rows, fetchMore = null) {
       }
     }
     body.append(...waiting.splice(0, ROWS_AT_ONCE).map((row) => h("tr", cells(row))));
-    if (waiting.length || fetchMore) more.append(h("button", { onclick: showMore }, "Show more"));
+    if (waiting.length || fetchMore) more.append(button);
+    if (hadFocus) button.focus({ preventScroll: true });
   }
 
   showMore();

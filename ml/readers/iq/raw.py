@@ -42,6 +42,7 @@ def open_raw(span: Span, name: str, options: CaptureOptions) -> Stream:
         raise InputError(
             f"{cause} give `datatype` (such as ci8, cu8, ci16_le or cf32_le) and `sample_rate_hz`.",
             code="datatype_needed",
+            field="datatype",
         )
     return interleaved(span, "raw", parse_datatype(datatype), channel=options.channel)
 
@@ -62,6 +63,7 @@ def interleaved(
             f"({frame_bytes} bytes each): {extra} trailing byte(s) are left over. Either the "
             "datatype is wrong, or the file was cut short: then remove those last bytes.",
             code="partial_sample",
+            field="datatype",
         )
     chosen, notes = choose_channel(channel, channel_count)
 

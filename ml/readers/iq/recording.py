@@ -82,6 +82,7 @@ def _check_datatype(stream: Stream, options: CaptureOptions) -> tuple[str, ...]:
         f"can hide interference. Give `datatype={likelier}`, or `trust_datatype` if you are sure "
         f"of {stated}.",
         code="wrong_datatype",
+        field="datatype",
     )
 
 
@@ -90,12 +91,14 @@ def _sample_rate(stream: Stream, options: CaptureOptions) -> float:
     if rate_hz is None:
         raise InputError(
             "The file does not state its sample rate, and there is no default. Give "
-            "`sample_rate_hz`, such as 20e6 for 20 MS/s.",
+            "it, as in `sample_rate_hz=20e6` for 20 MS/s.",
             code="sample_rate_needed",
+            field="sample_rate_hz",
         )
     if not SAMPLE_RATES_HZ[0] <= rate_hz <= SAMPLE_RATES_HZ[1]:
         raise InputError(
-            f"{rate_hz:g} Hz is not a possible sample rate. Give `sample_rate_hz` in samples per "
-            "second, such as 20e6 for 20 MS/s."
+            f"{rate_hz:g} Hz is not a possible sample rate. Give the right one, as in "
+            "`sample_rate_hz=20e6` for 20 MS/s.",
+            field="sample_rate_hz",
         )
     return float(rate_hz)

@@ -76,6 +76,7 @@ def test_an_export_holds_what_the_pages_hold(ctx, monkeypatch, filters):
     items = (item.model_dump(mode="json") for item in history.find(ctx, wanted).items)
     assert list(csv.DictReader(exported)) == [
         {name: "" if value is None else str(value) for name, value in item.items()}
+        | {"margin_is_lower_bound": "false"}
         for item in items
     ]
 

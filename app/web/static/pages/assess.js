@@ -1,3 +1,4 @@
+import { remember } from "../address.js";
 import { get, path } from "../api.js";
 import { fill, h } from "../dom.js";
 import {
@@ -8,16 +9,12 @@ import {
   folded,
   modelChoices,
   numberField,
+  ofFile,
   sampleFields,
-  sampleQuery,
 } from "../fields.js";
 import { form } from "../forms.js";
 import { assessmentView } from "../views/assessment.js";
 import { bench, card, empty, heading, link, stack } from "../widgets.js";
-
-const STATES_ITS_RATE = /\.(sigmf(-meta)?|wav|tar|zip)$/i;
-
-const READINGS = ["snr_db", "agc", "ber", "quality_pct", "rssi_dbm", "noise_dbm"];
 
 const telemetry = (when, prefix) => [
   fieldRow(
@@ -32,9 +29,11 @@ const telemetry = (when, prefix) => [
   ),
 ];
 
+const answerView = async (id) => assessmentView(await get(path`/v1/predictions/${id}`));
+
 export async function assessPage({ query }) {
   const waiting = empty(
-    "Drop a capture to assess it",
+    "Drop a capture, then press Assess",
     "You get the type of interference, the margin that is left before the link loses lock, and " +
       "pictures of the signal. Telemetry alone works too.",
     [
@@ -46,21 +45,10 @@ export async function assessPage({ query }) {
     ],
   );
   const result = stack(waiting);
-  const readings = () =>
-    READINGS.map((name) => controls.elements[name].value)
-      .join(" ")
-      .trim();
-  let readingsUsed = "";
 
   async function assess({ files, ...values }, task) {
-    fill(result, waiting);
-    const sent = readings();
-    const { id } = await task.finish(
-      await task.upload("/v1/link/assessments", sampleQuery(values), files),
-    );
-    readingsUsed = sent;
-    fill(result, await assessmentView(await get(path`/v1/predictions/${id}`)));
-    result.firstChild.scrollIntoView({ block: "nearest" });
+    const { id } = await task.finish(await task.upload("/v1/link/assessments", values, files));
+    if (task.show(await answerView(id))) remember({ answer: id });
   }
 
   const zone = dropZone(
@@ -78,44 +66,18 @@ export async function assessPage({ query }) {
       }),
       folded(
         "Telemetry",
-        telemetry("now", ""),
+        ofFile(telemetry("now", "")),
         telemetry("quiet", "baseline_"),
         h("small", "Quiet is the link without interference. Quality is the share of packets received."),
       ),
       folded("File options", captureOptions()),
     ],
     { Assess: assess },
+    result,
   );
-
-  /** The field to look at before these files are assessed, and why. Nothing where all is ready. */
-  function doubt(files) {
-    const { rate, datatype, snr_db } = controls.elements;
-    const statesItsRate = files.some((file) => STATES_ITS_RATE.test(file.name));
-    if (!statesItsRate && !rate.value) {
-      return [rate, "Give the sample rate", "A raw file does not state its own."];
-    }
-    if (statesItsRate && (rate.value || datatype.value)) {
-      return [
-        rate,
-        "Check the sample rate and datatype",
-        "What the form holds overrides the file.",
-      ];
-    }
-    if (readingsUsed && readingsUsed === readings()) {
-      return [snr_db, "Check the telemetry", "It is still that of the assessment before."];
-    }
-    return [];
-  }
-
-  zone.addEventListener("change", ({ target: { files } }) => {
-    fill(result, waiting);
-    if (!files.length) return;
-    const [input, title, why] = doubt([...files]);
-    if (!input) return controls.requestSubmit();
-    fill(result, empty(title, why, "Then press Assess."));
-    input.closest("details")?.setAttribute("open", "");
-    input.focus();
-  });
+  controls.addEventListener("input", () => remember({ answer: null }));
+  const earlier = history.state?.answer; // which may have been deleted since
+  if (earlier) fill(result, await answerView(earlier).catch(() => waiting));
 
   return [
     heading("Assess", {

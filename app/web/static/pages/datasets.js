@@ -1,6 +1,6 @@
 import { get, path, send, withQuery } from "../api.js";
 import { chart, extent } from "../chart.js";
-import { fill, h } from "../dom.js";
+import { h } from "../dom.js";
 import {
   choice,
   dropZone,
@@ -9,7 +9,7 @@ import {
   lines,
   linesField,
   sampleFields,
-  sampleQuery,
+  ofFile,
   tick,
   trustDatatype,
 } from "../fields.js";
@@ -30,6 +30,7 @@ import {
   listing,
   notes,
   pair,
+  prose,
   readouts,
   reportLink,
   stack,
@@ -58,6 +59,7 @@ function summary(findings) {
       ["Duplicate rows", counted(findings.duplicate_rows)],
       ["Bad rows", counted(findings.bad_rows)],
     ),
+    findings.training_refusal && h("p.error", `No model can be trained on it. ${findings.training_refusal}`),
     findings.split_basis && h("p.muted", `Split for training: ${findings.split_basis}`),
     notes(findings.notes),
   ];
@@ -81,9 +83,10 @@ const columnsCard = (findings) =>
 function dryRunView({ id, files, result: { findings } }, kind) {
   const bad = findings.bad_rows;
   const everyBadRow = files.map((name) => download(path`/v1/jobs/${id}/files/${name}`, name));
+  const use = findings.training_refusal ? ", but not to train on" : "";
   const verdict = bad.length
     ? h("p.error", "Nothing can be imported until the bad rows are put right.")
-    : h("p.notice", "The file can be imported. Nothing has been stored yet.");
+    : h("p.notice", `The file can be imported${use}. Nothing has been stored yet.`);
   return [
     card("Dry run", verdict, summary(findings)),
     bad.length > 0 &&
@@ -93,7 +96,7 @@ function dryRunView({ id, files, result: { findings } }, kind) {
         table(
           [
             ["Row", (row) => row.row, "figure"],
-            ["Cause", (row) => row.cause],
+            ["Cause", (row) => prose(row.cause)],
           ],
           bad,
         ),
@@ -109,13 +112,11 @@ export async function datasetsPage() {
     "Drop a zip of captures with its label table, a zip of LiDAR scans with their log, or a table. Check it first to see how it will be read. With none at hand, simulate one:",
     command("emigauge simulate link campaign.zip"),
   );
-  const stored = await listing("/v1/datasets", {}, COLUMNS, nothing);
-  const result = stack(stored);
+  const result = stack(await listing("/v1/datasets", {}, COLUMNS, nothing));
 
   async function submit({ files, column, ...values }, task, dry_run) {
-    fill(result, stored);
     const label_column = values.kind === "table" ? values.label_column : null;
-    const query = { ...sampleQuery(values), label_column, column: lines(column), dry_run };
+    const query = { ...values, label_column, column: lines(column), dry_run };
     return task.succeeded(await task.upload("/v1/datasets", query, files));
   }
 
@@ -125,7 +126,6 @@ export async function datasetsPage() {
     [
       dropZone("a dataset", "A zip of recordings and their table, or CSV, TSV or XLSX", {
         required: true,
-        onchange: () => fill(result, stored),
       }),
       choice("Kind", "kind", Object.entries(terms.kinds), { onchange }),
       labelColumn,
@@ -137,19 +137,20 @@ export async function datasetsPage() {
           hint: "One meaning=Header a line, for those not recognised.",
         }),
         sampleFields(),
-        tick("The captures hold Q before I", "swap_iq"),
+        ofFile(tick("The captures hold Q before I", "swap_iq")),
         trustDatatype(),
       ),
     ],
     {
       async Check(values, task) {
-        fill(result, dryRunView(await submit(values, task, true), values.kind));
+        task.show(dryRunView(await submit(values, task, true), values.kind));
       },
       async Import(values, task) {
         const job = await submit(values, task, false);
         task.go(path`#/datasets/${job.result.dataset_id}`);
       },
     },
+    result,
   );
   return [
     heading("Datasets", { about: "Labelled campaigns to train and test models on." }),
@@ -159,7 +160,7 @@ export async function datasetsPage() {
 
 async function susceptibilityCard(route) {
   const found = await get(route);
-  if (!found.sweeps.length) return card("Susceptibility", h("p.muted", found.notes.join(" ")));
+  if (!found.sweeps.length) return card("Susceptibility", h("p.muted", prose(found.notes.join(" "))));
   const kinds = [...new Set(found.sweeps.map((sweep) => sweep.interference))].sort();
   const tone = ({ interference }) => kinds.indexOf(interference) % TONES;
   const y = {
@@ -228,7 +229,8 @@ export async function datasetPage({ query }, id) {
       under: ["#/datasets", "Datasets"],
       about: `${word("kinds", kind)} dataset, imported on ${moment(created_at)}`,
       actions: [
-        h("a.button", { href: withQuery("#/models", { dataset: id }) }, "Train a model"),
+        !findings.training_refusal &&
+          h("a.button", { href: withQuery("#/models", { dataset: id }) }, "Train a model"),
         reportLink(withQuery(`${route}/report`, query)),
         deleteButton("this dataset", () => send("DELETE", route), "#/datasets"),
       ],

@@ -151,7 +151,7 @@ function spanTables(flight, focus, shortcut) {
     ["From", (span) => seconds(span.start_s), "figure"],
     ["To", (span) => seconds(span.end_s), "figure"],
   ];
-  const cause = ["Cause", (span) => capital(span.cause)];
+  const cause = ["Cause", (span) => word("causes", span.cause)];
   const before = (leadS) => (leadS ? `${seconds(leadS)} before` : "None");
   const losses = [
     ...when,

@@ -1,8 +1,8 @@
-import { get, getAll, path, withQuery } from "../api.js";
+import { get, getAll, path, send, withQuery } from "../api.js";
 import { h } from "../dom.js";
 import { choice, field } from "../fields.js";
-import { capital, decibels, moment, number, plain, terms, word } from "../format.js";
-import { form } from "../forms.js";
+import { label, margin, moment, number, plain, terms, word } from "../format.js";
+import { confirmDelete, dangerButton, deleteButton, filters } from "../forms.js";
 import { assessmentView } from "../views/assessment.js";
 import { finding, recordsView, routeView } from "../views/records.js";
 import {
@@ -25,11 +25,12 @@ const FINDINGS = [terms.interference, terms.effects].flatMap(Object.entries);
 
 const COLUMNS = [
   ["Time", (row) => link(path`#/history/${row.id}`, moment(row.created_at)), "time"],
+  ["Threat", (row) => threatBadge(row.threat)],
+  ["Margin", (row) => margin(row.margin_db, row.margin_is_lower_bound), "figure"],
+  ["Finding", (row) => (row.kind === "link" && !row.label ? "A whole batch" : finding(row))],
+  ["File", (row) => row.filename],
   ["Kind", (row) => word("kinds", row.kind)],
   ["Model", (row) => `${row.model}@${row.version}`],
-  ["Finding", (row) => (row.kind === "link" && !row.label ? "A whole batch" : finding(row))],
-  ["Threat", (row) => threatBadge(row.threat)],
-  ["Margin", (row) => decibels(row.margin_db), "figure"],
 ];
 
 /** The list shows `cw` as "CW tone", so that must find it. A table's labels are the user's own. */
@@ -38,16 +39,45 @@ function labelOf({ label, kind }) {
   return (kind !== "table" && FINDINGS.find(named)?.[0]) || label;
 }
 
+function wantedBy(values) {
+  const inUtc = (local) => local && new Date(local).toJSON();
+  return { ...values, label: labelOf(values), since: inUtc(values.since), until: inUtc(values.until) };
+}
+
+const remove = (id) => send("DELETE", path`/v1/predictions/${id}`);
+
 export async function historyPage({ query }) {
   const models = await getAll("/v1/models");
-  const inUtc = (local) => local && new Date(local).toJSON();
-  const wanted = {
-    ...query,
-    label: labelOf(query),
-    since: inUtc(query.since),
-    until: inUtc(query.until),
-  };
-  const filters = form(
+  const exportLink = download("", "Export CSV");
+  let wanted;
+
+  const deleteAll = dangerButton("Delete these", async (_, task) => {
+    const found = await getAll("/v1/predictions", wanted);
+    const what = found.length === 1 ? "1 prediction" : `${number(found.length)} predictions`;
+    if (!found.length || !confirmDelete(`${what}, and any capture that came with one`)) return;
+    for (const [done, { id }] of found.entries()) {
+      task.report("Deleting", done / found.length);
+      await remove(id);
+    }
+    task.go(location.hash);
+  });
+
+  function list(values) {
+    const isFiltered = Object.keys(values).length > 0;
+    wanted = wantedBy(values);
+    exportLink.href = withQuery("/v1/predictions.csv", wanted);
+    deleteAll.hidden = !isFiltered;
+    const nothing = isFiltered
+      ? empty("No prediction matches", [link("#/history", "Clear the filters"), " to see them all."])
+      : empty("No predictions yet", [
+          "Every answer is kept here. Start by ",
+          link("#/assess", "assessing a capture"),
+          ".",
+        ]);
+    return listing("/v1/predictions", wanted, COLUMNS, nothing);
+  }
+
+  const [controls, rows] = await filters(
     [
       choice("Kind", "kind", [ANY, ...Object.entries(terms.kinds)], { value: query.kind }),
       choice("Model", "model", [ANY, ...models.map((model) => model.name)], { value: query.model }),
@@ -63,23 +93,15 @@ export async function historyPage({ query }) {
       field("From", "since", { type: "datetime-local", value: query.since }),
       field("Until", "until", { type: "datetime-local", value: query.until }),
     ],
-    { Filter: (values, task) => task.go(withQuery("#/history", values)) },
+    list,
   );
-  filters.classList.add("inline");
-  const nothing = Object.keys(query).length
-    ? empty("No prediction matches", [link("#/history", "Clear the filters"), " to see them all."])
-    : empty("No predictions yet", [
-        "Every answer is kept here. Start by ",
-        link("#/assess", "assessing a capture"),
-        ".",
-      ]);
   return [
     heading("History", {
       about: "Every prediction, with its inputs and the version that made it.",
-      actions: download(withQuery("/v1/predictions.csv", wanted), "Export CSV"),
+      actions: [exportLink, deleteAll],
     }),
-    card(null, filters),
-    await listing("/v1/predictions", wanted, COLUMNS, nothing),
+    card(null, controls),
+    rows,
   ];
 }
 
@@ -97,7 +119,7 @@ function summaryView(prediction) {
     ["Rows", number(prediction.row_count)],
     ["Rows that could not be read", number(prediction.error_count)],
     ["Outside the tested range", number(prediction.outside_count)],
-    ...given.map(([name, value]) => [name === "sha256" ? "SHA-256" : capital(name), plain(value)]),
+    ...given.map(([name, value]) => [label(name), plain(value)]),
   ]);
   return pair(
     card("Summary", summary, notes(prediction.notes)),
@@ -124,6 +146,7 @@ export async function predictionPage(_, id) {
         files.map((name) => download(path`/v1/predictions/${id}/files/${name}`, name)),
         capture_id && download(path`/v1/captures/${capture_id}/content`, "Capture"),
         download(path`/v1/predictions/${id}`, "JSON", `${id}.json`),
+        deleteButton("this prediction", () => remove(id), "#/history"),
       ],
     }),
     await predictionView(prediction),

@@ -1,9 +1,10 @@
 import { get, send, withQuery } from "../api.js";
 import { chart, extent, indexAt } from "../chart.js";
-import { fill, h } from "../dom.js";
+import { h } from "../dom.js";
 import { choice, modelChoices, numberField } from "../fields.js";
 import { figures, number, terms, word } from "../format.js";
-import { form } from "../forms.js";
+import { filters, form, outdate } from "../forms.js";
+import { outsideIn } from "../views/records.js";
 import {
   card,
   command,
@@ -15,7 +16,6 @@ import {
   link,
   notes,
   pair,
-  problem,
   readouts,
   stack,
 } from "../widgets.js";
@@ -142,7 +142,8 @@ async function charts({ model, distance_m, below, confidence }) {
   ];
 }
 
-function recordCard(model) {
+/** `chosen` is the form that names the model. */
+function recordCard(chosen) {
   const result = stack();
   const required = { required: true, min: 0 };
   const controls = form(
@@ -153,16 +154,15 @@ function recordCard(model) {
       numberField("Beam angle (°)", "angle_deg", { required: true }),
     ],
     {
-      async Predict(record) {
-        fill(result);
+      async Predict(record, task) {
+        const model = chosen.elements.model.value;
         const answer = await send("POST", withQuery("/v1/lidar/predictions", { model }), {
           records: [record],
         });
         const [
           { effect, probabilities, error_m, error_interval_m, outside_tested_range: outside },
         ] = answer.predictions;
-        fill(
-          result,
+        task.show(
           readouts(
             ["Effect", effectBadge(effect)],
             probabilities && ["Probability", number(probabilities[effect], 0, "%")],
@@ -171,16 +171,19 @@ function recordCard(model) {
               number(error_m, 3, "m"),
               `90% interval ${number(error_interval_m, 3, "m")}`,
             ],
+            ["Model", `${answer.model}@${answer.version}`],
           ),
           outside.length > 0 &&
             notes([
-              `Outside the tested range in ${outside.join(" and ")}. ` +
+              `Outside the tested range in ${outsideIn("lidar", outside)}. ` +
                 (effect === "severe" ? "A weaker field was already severe." : "It may be severe."),
             ]),
         );
       },
     },
+    result,
   );
+  chosen.elements.model.addEventListener("input", () => outdate(controls));
   controls.classList.add("inline");
   return card("One exposure", controls, result);
 }
@@ -200,7 +203,7 @@ export async function lidarPage({ query }) {
     ];
   }
   const wanted = { model: models[0], below: "slight", confidence: "0.95", ...query };
-  const controls = form(
+  const [controls, maps] = await filters(
     [
       choice("Model", "model", models, { value: wanted.model }),
       numberField("Distance (m)", "distance_m", {
@@ -221,13 +224,12 @@ export async function lidarPage({ query }) {
         { value: wanted.confidence },
       ),
     ],
-    { Show: (values, task) => task.go(withQuery("#/lidar", values)) },
+    charts,
   );
-  controls.classList.add("inline");
   return [
     heading("LiDAR", { about: ABOUT }),
     card(null, controls),
-    await charts(wanted).catch(problem),
-    recordCard(wanted.model),
+    maps,
+    recordCard(controls),
   ];
 }

@@ -1,6 +1,9 @@
-import { get, getInBackground, path } from "../api.js";
+import { setQuery } from "../address.js";
+import { get, getInBackground, path, send } from "../api.js";
 import { fill, h } from "../dom.js";
-import { capital, decibels, moment, number, terms, word } from "../format.js";
+import { tick } from "../fields.js";
+import { decibels, moment, number, terms, word } from "../format.js";
+import { deleteButton } from "../forms.js";
 import { watchLinks } from "../link-stream.js";
 import { Alarm } from "../views/alarm.js";
 import { LinkCard } from "../views/link-card.js";
@@ -19,14 +22,28 @@ import {
 
 const EVENTS_TIMEOUT_MS = 3000;
 
+const RECENT_S = 600;
+// A link that has just fallen silent is in trouble. One that has long been silent is not flying.
+const WORST_FIRST = ["lost", "losing_lock", "risky", "stale", "minor", "unknown", "stable", "idle"];
+const NO_BASIS = "The readings give no margin. Give the link a radio profile or a lock-loss SNR.";
+
+function rank({ state: { threat }, last_received_s: heardS }) {
+  const isIdle = threat === "stale" && Date.now() / 1000 - heardS > RECENT_S;
+  return WORST_FIRST.indexOf(isIdle ? "idle" : threat);
+}
+
 /** Calls `refresh` with every link, each second. The alarm is for all of them, on either page. */
 function watch(signal, refresh, loseContact) {
   const alarm = new Alarm(signal);
+  let radios;
   watchLinks(signal, {
     onEvent: (event) => alarm.hear(event.link, event),
     onLinks(links) {
       alarm.show(links);
-      refresh(links);
+      // Asked for only now, so that the page opens and warns while the service is down.
+      radios ??= getInBackground("/v1/radios", {}, EVENTS_TIMEOUT_MS).catch(() => (radios = null));
+      const plot = async (linkCard, found) => (await radios) && linkCard.plot(found, await radios);
+      refresh(links, plot);
     },
     onOutage(error) {
       alarm.showOutage(error);
@@ -36,7 +53,7 @@ function watch(signal, refresh, loseContact) {
   return alarm.element;
 }
 
-/** Cards keep their places, so these lead to trouble that is off the screen. */
+/** Each leads to the first link with its threat. */
 function tallyButtons(links, grid) {
   return Object.entries(terms.threats).flatMap(([threat, name]) => {
     const count = links.filter(({ state }) => state.threat === threat).length;
@@ -45,8 +62,7 @@ function tallyButtons(links, grid) {
   });
 }
 
-export async function livePage({ signal }) {
-  const radios = await get("/v1/radios");
+export async function livePage({ query, signal }) {
   const cards = new Map();
   const [grid, tally] = [h("div.links"), h("div.actions")];
   const nothing = empty(
@@ -59,28 +75,36 @@ export async function livePage({ signal }) {
 
   nothing.hidden = true;
 
-  function refresh(links) {
-    links.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+  const onchange = ({ target }) => setQuery({ hide: target.checked ? "stale" : null });
+  const hideStale = tick("Hide stale links", "hide", { checked: query.hide === "stale", onchange });
+
+  function refresh(all, plot) {
+    const isShown = ({ state }) => state.threat !== "stale" || !hideStale.control.checked;
+    const links = all
+      .filter(isShown)
+      .sort((a, b) => rank(a) - rank(b) || a.name.localeCompare(b.name, "en", { numeric: true }));
     const ids = links.map(({ id }) => id);
     if (String(ids) !== String([...cards.keys()])) {
       const title = ({ name }) => link(path`#/live/${name}`, name);
       const kept = links.map(
         (found) => cards.get(found.id) ?? new LinkCard(found, title(found), 190),
       );
+      const focused = document.activeElement;
       cards.clear();
       kept.forEach((linkCard, n) => cards.set(ids[n], linkCard));
       fill(
         grid,
         kept.map((linkCard) => linkCard.element),
       );
+      focused.focus({ preventScroll: true });
     }
-    [nothing.hidden, grid.hidden] = [links.length > 0, !links.length];
+    [nothing.hidden, grid.hidden] = [all.length > 0, !links.length];
     links.forEach((found) => cards.get(found.id).show(found));
-    const counts = tallyButtons(links, grid);
+    const counts = tallyButtons(all, grid);
     if (counts.map((button) => button.textContent).join("") !== tally.textContent)
       fill(tally, counts);
     const shown = links.filter(({ id }, n) => (grid.isConnected ? cards.get(id).isInSight : n < 8));
-    shown.forEach((found) => cards.get(found.id).plot(found, radios));
+    shown.forEach((found) => plot(cards.get(found.id), found));
   }
 
   const alarm = watch(signal, refresh, () => {
@@ -90,7 +114,7 @@ export async function livePage({ signal }) {
   return [
     heading("Live", {
       about: "Every link that reports to this service, updated each second. Keep this page open for its alarm.",
-      actions: tally,
+      actions: [tally, hideStale],
     }),
     alarm,
     grid,
@@ -103,7 +127,7 @@ const EVENT_COLUMNS = [
   ["Time", ({ time_s }) => (time_s > 1e9 ? moment(1000 * time_s) : number(time_s, 1, "s")), "time"],
   ["Threat", (event) => threatBadge(event.threat)],
   ["Before", (event) => word("threats", event.previous_threat)],
-  ["Cause", (event) => capital(event.cause)],
+  ["Cause", (event) => (event.threat === "unknown" ? NO_BASIS : word("causes", event.cause))],
   ["Fade margin", (event) => decibels(event.fade_margin_db), "figure"],
   [
     "Capture",
@@ -113,7 +137,8 @@ const EVENT_COLUMNS = [
 ];
 
 export async function linkPage({ signal }, name) {
-  const [radios] = await Promise.all([get("/v1/radios"), get(path`/v1/links/${name}`)]);
+  const route = path`/v1/links/${name}`;
+  await get(route);
   const linkCard = new LinkCard({ name }, "Now", 300);
   const [events, details] = [stack(), stack()];
   let eventCount;
@@ -123,12 +148,12 @@ export async function linkPage({ signal }, name) {
     fill(details);
   }
 
-  function refresh(links) {
+  function refresh(links, plot) {
     const found = links.find((one) => one.name === name);
     if (!found) return loseContact();
     const { state, settings } = found;
     linkCard.show(found);
-    linkCard.plot(found, radios);
+    plot(linkCard, found);
     fill(
       details,
       facts([
@@ -143,7 +168,7 @@ export async function linkPage({ signal }, name) {
     );
     if (found.event_count === eventCount) return;
     eventCount = found.event_count;
-    getInBackground(path`/v1/links/${name}/events`, { limit: 50 }, EVENTS_TIMEOUT_MS).then(
+    getInBackground(`${route}/events`, { limit: 50 }, EVENTS_TIMEOUT_MS).then(
       (latest) =>
         fill(
           events,
@@ -157,7 +182,10 @@ export async function linkPage({ signal }, name) {
 
   const alarm = watch(signal, refresh, loseContact);
   return [
-    heading(name, { under: ["#/live", "Live"] }),
+    heading(name, {
+      under: ["#/live", "Live"],
+      actions: deleteButton(`${name} with its samples and events`, () => send("DELETE", route), "#/live"),
+    }),
     alarm,
     linkCard.element,
     bench(card("Link", details), card("Latest events", events)),

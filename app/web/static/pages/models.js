@@ -112,10 +112,13 @@ export async function modelsPage({ query, signal }) {
 function comparison({ scores }) {
   const named = ({ model, version }) => `${model}@${version}`;
   const flattered = scores.filter((score) => score.trained_on_it).map(named);
+  const isOutside = scores.some(({ metrics }) => metrics.outside_tested_range);
   return [
     scoreTable(scores.map((score) => [named(score), score.metrics])),
     flattered.length > 0 &&
       notes([`${flattered.join(" and ")} learned from this dataset, which flatters the scores.`]),
+    isOutside &&
+      notes(["Outside its tested range a version answers unknown or severe, and never harmless. Unknown counts as not flagged."]),
   ];
 }
 
@@ -140,14 +143,14 @@ function compareCard({ name, aliases }, versions, datasets, references) {
     ],
     {
       async Compare({ first, second, dataset_id }, task) {
-        fill(result);
         const job = await send("POST", "/v1/evaluations", {
           dataset_id,
           models: [first, second].filter(Boolean),
         });
-        fill(result, comparison(await task.finish(job)));
+        task.show(comparison(await task.finish(job)));
       },
     },
+    result,
   );
   controls.classList.add("inline");
   return card("Compare", controls, result);
@@ -228,7 +231,8 @@ export async function modelPage(_, name) {
     model.kind !== "table" && ["Critical missed", ({ metrics }) => missed(metrics), "figure"],
     ["Made", (version) => moment(version.created_at), "time"],
   ];
-  const again = withQuery("#/models", { name, dataset: versions[0]?.dataset_id });
+  const { dataset_id: dataset, architecture } = versions[0] ?? {};
+  const again = withQuery("#/models", { name, dataset, architecture });
   return [
     heading(name, {
       under: ["#/models", "Models"],

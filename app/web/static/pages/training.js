@@ -26,6 +26,14 @@ const ARCHITECTURES = {
   table: ["stacking"],
 };
 
+// Settings that each architecture takes, or else each kind.
+const EXAMPLES = {
+  "mimt-cnn": '{"epochs": 20}',
+  link: '{"threat_cuts_db": [6, 3, 1]}',
+  lidar: '{"score_unseen_exposures": false}',
+  table: '{"folds": 5}',
+};
+
 export const stateBadge = (job) => badge(job.state, capital(job.state));
 
 export const datasetChoices = (datasets) =>
@@ -38,17 +46,21 @@ function parseSettings(text = "{}") {
   try {
     return JSON.parse(text);
   } catch {
-    throw new ApiError('The settings must be JSON, such as {"epochs": 20}.');
+    throw new ApiError("The settings must be JSON, like the example in the empty field.", { field: "settings" });
   }
 }
 
 export function trainingForm(datasets, query) {
   const architecture = h("div");
-  function offerArchitectures(id) {
+  const settings = linesField("Settings", "settings", { hint: "The architecture's own, as JSON." });
+  function offerArchitectures(id, value) {
     const { kind } = datasets.find((dataset) => dataset.id === id) ?? datasets[0];
-    fill(architecture, choice("Architecture", "architecture", ARCHITECTURES[kind]));
+    const suggest = (name) => (settings.querySelector("textarea").placeholder = EXAMPLES[name] ?? EXAMPLES[kind]);
+    const onchange = ({ target }) => suggest(target.value);
+    fill(architecture, choice("Architecture", "architecture", ARCHITECTURES[kind], { value, onchange }));
+    suggest(value);
   }
-  offerArchitectures(query.dataset);
+  offerArchitectures(query.dataset, query.architecture);
   return form(
     [
       choice("Dataset", "dataset_id", datasetChoices(datasets), {
@@ -65,10 +77,7 @@ export function trainingForm(datasets, query) {
       folded(
         "Seed and settings",
         numberField("Seed", "seed", { value: 0, min: 0, step: 1 }),
-        linesField("Settings", "settings", {
-          placeholder: '{"epochs": 20}',
-          hint: "The architecture's own, as JSON.",
-        }),
+        settings,
       ),
     ],
     {
@@ -101,25 +110,31 @@ function lossCard(curves) {
   );
 }
 
-function outcome(job) {
+/** How the version stands today, which the job's result cannot know. */
+async function standing({ result: { model, version, metrics } }) {
+  const reference = `${model}@${version}`;
+  const now = await get(path`/v1/models/${model}/versions/${version}`).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  // A model that was deleted whole may have been begun again, with the same numbers.
+  if (JSON.stringify(now?.metrics) !== JSON.stringify(metrics))
+    return `${reference} was trained, and has been deleted since.`;
+  const promote = link(path`#/models/${model}`, "compare and promote it");
+  return [
+    link(path`#/models/${model}/${version}`, reference),
+    now.aliases.includes("production")
+      ? " is ready, and is the production version."
+      : [" is ready. It is not in production: ", promote, "."],
+  ];
+}
+
+async function outcome(job) {
   if (job.state !== "succeeded") {
     return job.error
       ? problem({ message: job.error })
       : h("p.muted", "Nothing of its work was kept.");
   }
-  const { model, version, aliases, metrics } = job.result;
-  const standing = aliases.includes("production")
-    ? " is ready, and is the production version."
-    : [
-        " is ready. It is not in production: ",
-        link(path`#/models/${model}`, "compare and promote it"),
-        ".",
-      ];
-  return [
-    h("p", link(path`#/models/${model}/${version}`, `${model}@${version}`), standing),
-    headline(metrics),
-    shortfall(job.result),
-  ];
+  return [h("p", await standing(job)), headline(job.result.metrics), shortfall(job.result)];
 }
 
 export async function trainingPage({ signal }, id) {
@@ -132,7 +147,6 @@ export async function trainingPage({ signal }, id) {
 
   function show(now) {
     fill(state, stateBadge(now));
-    if (!isOpen(now)) fill(body, outcome(now));
     const curves = JSON.stringify(now.curves);
     if (curves !== drawn) fill(loss, lossCard(now.curves));
     drawn = curves;
@@ -150,7 +164,9 @@ export async function trainingPage({ signal }, id) {
     return !signal.aborted;
   }
 
-  watch(job, body, show, "Cancel training").catch((error) => fill(body, problem(error)));
+  watch(job, body, show, "Cancel training")
+    .then(async (last) => isOpen(last) || fill(body, await outcome(last)))
+    .catch((error) => fill(body, problem(error)));
 
   return [
     heading(`Training ${model}`, { under: ["#/models", "Models"] }),

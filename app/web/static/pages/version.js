@@ -1,7 +1,7 @@
 import { get, path, send, withQuery } from "../api.js";
-import { fill, h } from "../dom.js";
+import { h } from "../dom.js";
 import { numberField } from "../fields.js";
-import { capital, className, decibels, moment, number, plain, si, word } from "../format.js";
+import { capital, className, decibels, label, moment, number, plain, si, word } from "../format.js";
 import { deleteButton, form } from "../forms.js";
 import { recordsView } from "../views/records.js";
 import { confusionMatrix, headline, scoreTable, shortfall } from "../views/scores.js";
@@ -54,14 +54,13 @@ function rowForm(model, { columns }) {
   const fields = headers.map((header, n) => numberField(header, `column-${n}`, { required: true }));
   const result = stack();
   const controls = form(fields, {
-    async Predict(values) {
-      fill(result);
+    async Predict(values, task) {
       const row = Object.fromEntries(headers.map((header, n) => [header, values[`column-${n}`]]));
       const inputs = { records: [row] };
       const answer = await send("POST", withQuery("/v1/table/predictions", { model }), inputs);
-      fill(result, recordsView({ ...answer, kind: "table", inputs }));
+      task.show(recordsView({ ...answer, kind: "table", inputs }));
     },
-  });
+  }, result);
   controls.classList.add("inline");
   return stack(card("Predict for one row", controls), result);
 }
@@ -73,12 +72,12 @@ export async function versionPage(_, name, which) {
   const reference = `${name}@${version.version}`;
   const dataset = version.dataset_id && (await get(path`/v1/datasets/${version.dataset_id}`));
   const figures = version.files.filter((file) => file.endsWith(".png") && file !== "confusion.png");
-  const classes = Object.entries(metrics.per_class ?? {}).map(([label, scores]) => [
-    className(kind, label),
+  const classes = Object.entries(metrics.per_class ?? {}).map(([of, scores]) => [
+    className(kind, of),
     scores,
   ]);
-  const recalls = Object.entries(metrics.recall ?? {}).map(([label, recall]) => [
-    className(kind, label),
+  const recalls = Object.entries(metrics.recall ?? {}).map(([of, recall]) => [
+    className(kind, of),
     number(recall, 1, "%"),
   ]);
   const use = { link: ["#/assess", "Assess with it"], lidar: ["#/lidar", "Susceptibility map"] }[
@@ -100,6 +99,7 @@ export async function versionPage(_, name, which) {
       ],
       actions: [
         use && h("a.button", { href: withQuery(use[0], { model: reference }) }, use[1]),
+        h("a.button", { href: withQuery("#/history", { model: reference }) }, "Its predictions"),
         reportLink(`${route}/report`),
         download(`${route}/export`, "Export"),
         name !== "starter" && deleteButton(reference, () => send("DELETE", route), "#/models"),
@@ -137,7 +137,7 @@ export async function versionPage(_, name, which) {
       card("Data", origin),
       card(
         "Settings",
-        facts(Object.entries(version.settings).map(([key, value]) => [key, plain(value)])),
+        facts(Object.entries(version.settings).map(([key, value]) => [label(key), plain(value)])),
       ),
     ),
   ];

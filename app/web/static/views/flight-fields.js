@@ -21,10 +21,10 @@ export function reviewFields(radios, given = {}) {
       "More options",
       fieldRow(
         numberField("Power (dBm)", "tx_power_dbm", { ...usual, value: given.tx_power_dbm }),
-        numberField("Frequency (MHz)", "frequency", {
+        numberField("Frequency (MHz)", "frequency_hz", {
           ...usual,
           min: 1,
-          value: given.frequency_hz && given.frequency_hz / 1e6,
+          value: given.frequency_hz,
         }),
       ),
       fieldRow(
@@ -36,8 +36,4 @@ export function reviewFields(radios, given = {}) {
   ];
 }
 
-export const reviewQuery = ({ frequency, column, ...others }) => ({
-  ...others,
-  frequency_hz: frequency && frequency * 1e6,
-  column: lines(column),
-});
+export const reviewQuery = ({ column, ...others }) => ({ ...others, column: lines(column) });

@@ -3,7 +3,7 @@
 import { getInBackground, path } from "../api.js";
 import { chart, cutLines, extent } from "../chart.js";
 import { fill, h } from "../dom.js";
-import { DASH, capital, decibels, number, percent, word } from "../format.js";
+import { DASH, capital, decibels, moment, number, percent, word } from "../format.js";
 import { badge, readouts } from "../widgets.js";
 
 const WINDOW_S = 120;
@@ -35,7 +35,7 @@ function stateReadouts(state) {
     : capital(state.trend);
   return readouts(
     ["Fade margin", decibels(state.fade_margin_db)],
-    ["Cause", capital(state.cause) ?? DASH],
+    ["Cause", word("causes", state.cause) ?? DASH],
     ["Trend", trend ?? DASH],
     state.quality_pct != null && ["Quality", percent(state.quality_pct)],
     ...receiverReadouts(state),
@@ -56,6 +56,7 @@ export class LinkCard {
   #draw = () => [];
   #threat = h("div", { role: "status" });
   #state = h("div");
+  #heard = h("small");
 
   constructor({ name }, title, height) {
     const draw = (marks) => this.#draw(marks);
@@ -74,6 +75,7 @@ export class LinkCard {
       header,
       this.#state,
       this.chart,
+      this.#heard,
     );
   }
 
@@ -83,7 +85,8 @@ export class LinkCard {
     if (this.#threat.textContent !== text) fill(this.#threat, badge(threat, text));
   }
 
-  show({ state, sample_count, settings }) {
+  show({ state, sample_count, settings, last_received_s: heardS }) {
+    this.#heard.textContent = heardS ? `Last heard ${moment(1000 * heardS)}` : "";
     this.#setThreat(state.threat, word("threats", state.threat));
     const heard = state.receiver && readouts(...receiverReadouts(state));
     const onlyListens = Boolean(heard) && !sample_count;

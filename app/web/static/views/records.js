@@ -1,26 +1,24 @@
 // LiDAR records or table rows, each beside what was predicted for it.
 
-import { className, figures, number } from "../format.js";
+import { className, figures, label, number } from "../format.js";
 import { card, effectBadge, table } from "../widgets.js";
-
-const HEADINGS = new Map([
-  ["distance_m", "Distance (m)"],
-  ["angle_deg", "Angle (°)"],
-  ["frequency_ghz", "Frequency (GHz)"],
-  ["field_v_per_m", "Field (V/m)"],
-]);
 
 export function finding({ kind, label }) {
   if (kind === "lidar") return effectBadge(label);
   return className(kind, label);
 }
 
-const rangeOf = ({ in_tested_range, outside_tested_range }) =>
-  in_tested_range ? "Inside" : `Outside in ${outside_tested_range.join(", ")}`;
+/** A table's headers are the user's own. */
+const headerOf = (kind, name) => (kind === "lidar" ? label(name) : name);
+
+export const outsideIn = (kind, names) => names.map((name) => headerOf(kind, name)).join(", ");
+
+const rangeOf = (kind, { in_tested_range, outside_tested_range }) =>
+  in_tested_range ? "Inside" : `Outside in ${outsideIn(kind, outside_tested_range)}`;
 
 export function recordsView({ kind, inputs: { records }, predictions }) {
   const given = Object.keys(records[0]).map((name) => [
-    HEADINGS.get(name) ?? name,
+    headerOf(kind, name),
     (n) => figures(records[n][name]),
     "figure",
   ]);
@@ -32,7 +30,7 @@ export function recordsView({ kind, inputs: { records }, predictions }) {
     [kind === "lidar" ? "Effect" : "Label", (n) => finding({ kind, label: found(n) })],
     ["Probability", (n) => (hasBasis(n) ? probability(n) : null), "figure"],
     kind === "lidar" && ["Range error", (n) => number(predictions[n].error_m, 3, "m"), "figure"],
-    ["Tested range", (n) => rangeOf(predictions[n])],
+    ["Tested range", (n) => rangeOf(kind, predictions[n])],
   ];
   return card("Records", table(columns, [...predictions.keys()]));
 }

@@ -1,0 +1,161 @@
+"""A page shows only what its form's values led to, and offers a way on. All data is simulated."""
+
+import csv
+import json
+import os
+
+from playwright.sync_api import expect
+
+from ml.simulate import lidar
+from ml.simulate.link import Plan, simulate_rows
+from tests.support.link import jammed
+from tests.support.processes import KEY
+from tests.web.test_dashboard import as_file, click_link, expect_pictures, press, readout, visit
+
+PHONE = {"width": 375, "height": 700}
+
+
+def accept_next_question(page):
+    page.once("dialog", lambda question: question.accept())
+
+
+def test_a_capture_is_assessed_when_asked_and_with_its_own_settings(page, service, faults):
+    choose, rate = page.get_by_label("Choose a capture"), page.get_by_label("Sample rate")
+    choose.set_input_files(as_file("forms-a.cf32", jammed().tobytes()))
+    press(page, "Assess")
+    expect(page.get_by_role("alert")).to_contain_text("Sample rate (MS/s) = 20 ")
+    expect(rate).to_be_focused()
+    assert "422" in faults.pop()
+    rate.fill("1e6")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert not rate.evaluate("input => input.checkValidity()")
+    rate.fill("20")
+    page.get_by_text("Telemetry", exact=True).click()
+    page.get_by_label("SNR now").fill("4")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("4,096 at 20 MS/s, as given")).to_be_visible()
+
+    visit(page, "History")
+    page.go_back()
+    expect(readout(page, "Interference")).to_have_text("CW tone")
+    expect(rate).to_have_value("20")
+
+    about = {"core:datatype": "cf32_le", "core:sample_rate": 5e6, "core:version": "1.0.0"}
+    metadata = json.dumps({"global": about, "captures": [], "annotations": []}).encode()
+    choose.set_input_files(
+        [as_file("forms-b.sigmf-meta", metadata), as_file("forms-b.sigmf-data", jammed().tobytes())]
+    )
+    expect(readout(page, "Interference")).to_have_count(0)
+    expect(page.get_by_label("SNR now")).to_have_value("")
+    press(page, "Assess")
+    expect(page.get_by_text("4,096 at 5 MS/s, from the file")).to_be_visible()
+    names = [one.filename or "" for one in service.client.predictions.list(model="starter")]
+    assert [name for name in names if "forms-" in name] == ["forms-b.zip", "forms-a.cf32"]
+
+
+def test_history_exports_and_deletes_what_it_shows(page, service, campaign_zip, faults):
+    dataset_id = service.client.datasets.create(campaign_zip).dataset_id
+    service.client.models.train("web-bound", dataset_id)
+    query = {"model": "web-bound", "sample_rate_hz": 20e6, "filename": "quiet.cf32"}
+    row = max(simulate_rows(Plan(runs=3, seed=9)), key=lambda row: row.margin_db or 0)
+    samples = row.samples.astype("<c8").tobytes()
+    query |= {name: value for name, value in row.telemetry._asdict().items() if value is not None}
+    answer = service.http.post("/v1/link/assessments", params=query, content=samples).json()
+    assert answer["margin_is_lower_bound"]
+    page.set_viewport_size(PHONE)
+    visit(page, "History")
+    page.get_by_label("Model").select_option("web-bound")
+    with page.expect_download() as export:
+        click_link(page, "Export CSV")
+    (line,) = csv.DictReader(export.value.path().read_text("utf-8-sig").splitlines())
+    assert (line["filename"], line["margin_is_lower_bound"]) == ("quiet.cf32", "true")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    box = page.get_by_role("cell", name="≥").bounding_box()
+    assert box["x"] + box["width"] < PHONE["width"]
+
+    page.locator("tbody a").click()
+    expect(readout(page, "Margin to lock loss")).to_contain_text("≥")
+    expect_pictures(page, 3)
+    page.go_back()
+    expect(page.get_by_label("Model")).to_have_value("web-bound")
+    accept_next_question(page)
+    press(page, "Delete these")
+    expect(page.get_by_text("No prediction matches")).to_be_visible()
+    page.goto("/#/models/web-bound/1")
+    accept_next_question(page)
+    expect(page.get_by_role("heading", level=1)).to_have_text("web-bound@1")
+    press(page, "Delete")
+    page.locator("tr", has_text="web-bound").get_by_role("link", name=":").click()
+    expect(page.get_by_text("has been deleted since")).to_be_visible()
+    assert "404" in faults.pop()
+
+
+def test_a_dry_run_belongs_to_its_file_and_kind(page, tmp_path):
+    lidar.write_campaign(table := tmp_path / "few.csv", 2000)
+    lines = table.read_text().splitlines()
+    table.write_text("\n".join(lines[:11]))
+    visit(page, "Datasets")
+    page.get_by_label("Choose a dataset").set_input_files(table)
+    page.get_by_label("Kind").select_option("lidar")
+    press(page, "Check")
+    expect(page.get_by_text("No model can be trained on it")).to_contain_text("10 rows")
+    page.get_by_label("Kind").select_option("table")
+    expect(page.get_by_role("heading", name="Dry run")).to_have_count(0)
+
+    table.write_text("\n".join(lines[:101]))
+    os.utime(table, (0, 1e9))
+    page.get_by_label("Kind").select_option("lidar")
+    press(page, "Check")
+    expect(page.get_by_role("alert")).to_contain_text("has changed")
+    page.get_by_label("Choose a dataset").set_input_files(table)
+    press(page, "Check")
+    expect(page.get_by_text("The file can be imported. Nothing")).to_be_visible()
+
+
+def test_pages_that_open_during_an_outage_recover(page, faults):
+    for tab in ("Live", "History"):
+        page.route("**/v1/**", lambda route: route.abort())
+        page.get_by_role("navigation").get_by_role("link", name=tab).click()
+        expect(page.get_by_role("alert")).to_contain_text("service")
+        page.unroute("**/v1/**")
+        expect(page.get_by_role("alert").filter(has_text="service")).to_have_count(0)
+        expect(page.get_by_role("heading", level=1)).to_have_text(tab)
+    faults[:] = [fault for fault in faults if "ERR_FAILED" not in fault]
+
+
+def test_live_puts_trouble_first_and_can_drop_idle_links(page, service):
+    settings = {"radio": "generic", "lock_loss_snr_db": 3, "stale_after_s": 3600}
+    for name in ("order-a", "order-b", "order-c"):
+        service.http.put(f"/v1/links/{name}", json=settings).raise_for_status()
+    for name, snr_db in (("order-b", 30), ("order-c", 4)):
+        samples = [{"snr_db": snr_db, "time_s": second} for second in range(20)]
+        service.http.post(f"/v1/links/{name}/samples", json=samples).raise_for_status()
+    visit(page, "Live")
+    names = page.locator(".link-card h2", has_text="order-")
+    expect(names).to_have_text(["order-c", "order-b", "order-a"])
+    page.get_by_label("Hide stale links").check()
+    expect(names).to_have_text(["order-c", "order-b"])
+    for name in ("order-b", "order-c"):
+        service.http.delete(f"/v1/links/{name}").raise_for_status()
+    page.goto("/#/live/order-a")
+    expect(page.get_by_role("heading", level=1)).to_have_text("order-a")
+    accept_next_question(page)
+    press(page, "Delete")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Live")
+    assert service.http.get("/v1/links/order-a").status_code == 404
+
+
+def test_a_report_follows_the_sign_in(visitor):
+    visitor.goto("/v1/models/starter/versions/production/report")
+    visitor.get_by_label("API key").fill(KEY)
+    visitor.keyboard.press("Enter")
+    expect(visitor.get_by_role("heading", level=1)).to_contain_text("starter@")
+
+
+def test_a_problem_names_its_field(service):
+    def field(route, **request):
+        return service.http.post(route, **request).json()["field"]
+
+    assert field("/v1/link/assessments?ber=7") == "ber"
+    assert field("/v1/link/assessments?filename=a.cf32", content=bytes(800)) == "sample_rate_hz"
+    assert field("/v1/lidar/predictions?model=x", json={"records": [{}]}).startswith("records.0.")
