@@ -16,7 +16,15 @@ from tests.faults import overload
 from tests.support.processes import Service
 from tests.support.servers import Postgres
 
-LOADS = ("stalled_uploads", "long_assessments", "backlogs", "huge_json", "wide_table", "training")
+LOADS = (
+    "stalled_uploads",
+    "long_assessments",
+    "backlogs",
+    "many_models",
+    "huge_json",
+    "wide_table",
+    "training",
+)
 
 
 def main():

@@ -13,8 +13,14 @@ import numpy as np
 import psutil
 from sqlalchemy import select
 
+from app.core.context import Context
 from app.core.db.database import Database
+from app.core.files.store import owned_by
+from app.core.settings import ServiceSettings
 from app.live_links.tables import links
+from app.registry import models
+from ml.family import Trained
+from ml.link import STARTER_FOLDER
 from ml.simulate.link import Plan, write_campaign
 from tests.support.link import RAW, jammed
 from tests.support.processes import KEY
@@ -157,6 +163,29 @@ async def backlogs(service, count=24):
     yield
     posts = (post(service, f"/v1/links/{name}/samples", body) for name in names)
     yield Counter(await asyncio.gather(*posts))
+
+
+async def many_models(service, count=18, rounds=12):
+    """Each link has a model of its own, and posts too seldom for its reference to be remembered."""
+    url = service.env.get("EMIGAUGE_DATABASE_URL")
+    ctx = Context(ServiceSettings(data_dir=service.data_dir, database_url=url))
+    trained = Trained(**json.loads((STARTER_FOLDER / "version.json").read_bytes()))
+    names = [f"own-{count}-{i}" for i in range(count)]
+    starter_id = service.client.models.version("starter").id
+    with ctx.db.write() as connection:  # importing each would take a process of its own
+        for name in names:
+            models.add_version(connection, name, "link", trained, owned_by(connection, starter_id))
+    for name in names:
+        service.client.links.register(name, model=f"{name}@1")
+
+    async def post_each():
+        await asyncio.sleep(0.3)
+        return [await post(service, f"/v1/links/{n}/samples", b'{"snr_db":20}') for n in names]
+
+    for _ in range(4):
+        await post_each()
+    yield
+    yield Counter([status for _ in range(rounds) for status in await post_each()])
 
 
 async def huge_json(service, size_mb=31):
