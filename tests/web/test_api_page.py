@@ -41,10 +41,15 @@ def test_uploads_and_examples_can_be_tried(visitor, service, campaign_zip, tmp_p
     snr.clear()
     for media_type in ("multipart/form-data", "application/octet-stream"):
         assess.get_by_label("Request content type").select_option(media_type)
-        assess.locator("input[type=file]").set_input_files(capture)
+        assess.locator("input[type=file]").first.set_input_files(capture)
         answer = executed(visitor, assess)
         assert (answer["sample_rate_hz"], answer["sample_rate_source"]) == (8e6, "file")
         assert answer["interference"] == "cw"
+    recording.tofile(tmp_path / "pair")
+    assess.get_by_label("Request content type").select_option("multipart/form-data")
+    for place, part in enumerate(("pair.sigmf-data", "pair.sigmf-meta")):
+        assess.locator("input[type=file]").nth(place).set_input_files(tmp_path / part)
+    assert executed(visitor, assess)["sample_rate_source"] == "file"
 
     scans = opened(visitor, "derive_scan_records")
     for field, distance_m in enumerate((10, 10.5)):

@@ -53,8 +53,15 @@ function marked(text) {
   return h("em", terms[shown][name], value && ` = ${scaled}`);
 }
 
-/** The service marks names and options with backticks. */
-export const prose = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? marked(part) : part));
+// The service marks names and options with backticks, though not every one in its notes.
+const BARE = Object.keys(terms.fields).filter((name) => name.includes("_"));
+const NAMED = new RegExp("(`[^`]+`|(?<![\\w'\"])(?:" + BARE.join("|") + ")\\b)");
+
+/** Advice on a table's columns keeps their names, as those are what the user must type. */
+export const prose = (text) =>
+  text
+    .split(/\bcolumns?\b/.test(text) ? /(`[^`]+`)/ : NAMED)
+    .map((part, n) => (n % 2 ? marked(part.replaceAll("`", "")) : part));
 
 export const problem = (error) => h("p.error", { role: "alert" }, prose(error.message));
 

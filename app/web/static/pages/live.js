@@ -6,7 +6,7 @@ import { decibels, moment, number, terms, word } from "../format.js";
 import { deleteButton } from "../forms.js";
 import { watchLinks } from "../link-stream.js";
 import { Alarm } from "../views/alarm.js";
-import { LinkCard } from "../views/link-card.js";
+import { LinkCard, whyUnknown } from "../views/link-card.js";
 import {
   bench,
   card,
@@ -25,7 +25,6 @@ const EVENTS_TIMEOUT_MS = 3000;
 const RECENT_S = 600;
 // A link that has just fallen silent is in trouble. One that has long been silent is not flying.
 const WORST_FIRST = ["lost", "losing_lock", "risky", "stale", "minor", "unknown", "stable", "idle"];
-const NO_BASIS = "The readings give no margin. Give the link a radio profile or a lock-loss SNR.";
 
 function rank({ state: { threat }, last_received_s: heardS }) {
   const isIdle = threat === "stale" && Date.now() / 1000 - heardS > RECENT_S;
@@ -127,7 +126,7 @@ const EVENT_COLUMNS = [
   ["Time", ({ time_s }) => (time_s > 1e9 ? moment(1000 * time_s) : number(time_s, 1, "s")), "time"],
   ["Threat", (event) => threatBadge(event.threat)],
   ["Before", (event) => word("threats", event.previous_threat)],
-  ["Cause", (event) => (event.threat === "unknown" ? NO_BASIS : word("causes", event.cause))],
+  ["Cause", (event) => whyUnknown(event) || word("causes", event.cause)],
   ["Fade margin", (event) => decibels(event.fade_margin_db), "figure"],
   [
     "Capture",

@@ -16,6 +16,7 @@ import {
   pair,
   picture,
   readouts,
+  stack,
   table,
 } from "../widgets.js";
 
@@ -87,7 +88,7 @@ export async function immunityCards(route, query, page) {
       },
     },
   );
-  controls.classList.add("inline");
+  controls.classList.add("inline", "filters");
   const found = await get(`${route}/susceptibility`, query);
   for (const name in LIMITS) controls.elements[name].placeholder = found.limits[name];
 
@@ -116,11 +117,10 @@ export async function immunityCards(route, query, page) {
     found.verdict && ["Verdict", (point) => verdictBadge(point.verdict)],
   ];
   const file = (name, label) => download(withQuery(`${route}/${name}`, query), label, name);
-  return [
+  const judged = stack(
     card(
       null,
-      h("header", h("h2", "Radiated immunity"), file("susceptibility.png", "Figure")),
-      controls,
+      h("header", h("h2", "Measured"), file("susceptibility.png", "Figure")),
       readouts(
         ["Verdict", verdictBadge(found.verdict) ?? DASH, !found.verdict && "Give a required field"],
         ["Steps with an effect", `${number(affected.length)} of ${number(steps.length)}`],
@@ -149,5 +149,7 @@ export async function immunityCards(route, query, page) {
         steps.toSorted((one, other) => harm(other) - harm(one)),
       ),
     ),
-  ];
+  );
+  controls.addEventListener("input", () => judged.remove());
+  return [card("Radiated immunity", controls), judged];
 }

@@ -20,6 +20,14 @@ const READINGS = [
   ["RSSI (dBm)", (row) => row.sample.rssi_dbm],
 ];
 
+export function whyUnknown({ threat, receiver, fade_margin_db }) {
+  if (threat !== "unknown") return false;
+  if (receiver && fade_margin_db == null) return "A receiver cannot vouch for a link, and no radio gave a margin.";
+  return "No reading gives a margin. The link may lack a radio profile or a lock-loss SNR, or its samples are late.";
+}
+
+const reason = (state) => whyUnknown(state) && h("p.muted", whyUnknown(state));
+
 function receiverReadouts(state) {
   const heard = state.receiver === "stale" ? "No samples" : `${percent(state.judged_pct)} judged`;
   return [
@@ -92,7 +100,7 @@ export class LinkCard {
     const onlyListens = Boolean(heard) && !sample_count;
     this.chart.hidden = onlyListens;
     if (state.threat !== "stale")
-      return fill(this.#state, onlyListens ? [heard, h("p.muted", NO_RADIO)] : stateReadouts(state));
+      return fill(this.#state, onlyListens ? [heard, h("p.muted", NO_RADIO)] : [stateReadouts(state), reason(state)]);
     const silence = sample_count || heard
       ? `No current data${heard && sample_count ? " from the radio" : ""} for over ${settings.stale_after_s} s. The link's state is not known.`
       : "No sample has arrived yet.";
