@@ -80,7 +80,7 @@ def get_flight_report(ctx: Ctx, flight_id: str) -> HTMLResponse:
     def clock(time_s: float) -> str:
         return f"{start + timedelta(seconds=time_s):%H:%M:%S}" if start else ""
 
-    return _page("flight.html", flight=flight, figure=figure, track=track, clock=clock)
+    return _page("flight.html", flight=flight, figure=figure, track=track, start=start, clock=clock)
 
 
 def _page(template: str, **values: Any) -> HTMLResponse:
@@ -123,6 +123,8 @@ def _class_name(name: str, kind: str) -> str:
 
 
 def _plain(value: object) -> str:
+    if isinstance(value, str):  # which may be markup of the template's own
+        return value
     if isinstance(value, dict):
         value = [f"{_label(name)}: {_plain(part)}" for name, part in value.items()]
     if isinstance(value, list):
