@@ -129,7 +129,7 @@ def lidar(
         bool, typer.Option("--between", help="At random settings between the tested ones.")
     ] = False,
 ) -> None:
-    """Write a LiDAR campaign of 27 frequencies by 8 field strengths, or a smaller one of scans."""
+    """Write a LiDAR campaign of records, or of scans."""
     from ml.simulate.lidar import write_campaign
     from ml.simulate.lidar_scans import write_scan_campaign
 

@@ -77,7 +77,7 @@ def _describe_immunity(found: "Immunity") -> str:
 def report(
     session: Session, dataset_id: str, out: options.OutFile, limits: ImmunityOptions
 ) -> None:
-    """Report a campaign's findings and curves, or a LiDAR's immunity test."""
+    """Report a campaign's findings, curves and any verdict."""
     session.saved(session.client.reports.dataset(dataset_id, out, **limits))
 
 
@@ -89,7 +89,7 @@ def show_susceptibility(
         Path | None, typer.Option(dir_okay=False, help="A PNG to draw, or a LiDAR's steps as .csv.")
     ] = None,
 ) -> None:
-    """Show at what JSR a campaign's link lost lock, or which fields disturbed its LiDAR."""
+    """Show a link's lock-loss JSR, or a LiDAR's measured verdict."""
     if any(limits.values()) or session.client.datasets.get(dataset_id).kind == "lidar":
         immunity = session.client.datasets.immunity(dataset_id, save_to=out, **limits)
         saved = f"\nSaved {out}" if out else ""
