@@ -54,8 +54,7 @@ def scan_capture(work: Work, params: ScanParams) -> Json:
     served: Served[LinkModel] = serving.load(work.ctx, params.version_id)
     recording = captures.open_stored(work.ctx, capture_id)
     link = Telemetry(baseline_snr_db=query.baseline_snr_db, lock_loss_snr_db=query.lock_loss_snr_db)
-    real = recording.datatype.startswith("r")
-    timeline = scan(recording, served.model, link, query.merge_gap_s, work.progress, one_sided=real)
+    timeline = scan(recording, served.model, link, query.merge_gap_s, work.progress)
 
     events = [ScanEvent(**describe(event, recording)) for event in timeline.events]
     cells = (list(event.model_dump().values()) for event in events)

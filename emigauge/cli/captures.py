@@ -60,6 +60,8 @@ def _describe_event(event: "ScanEvent") -> str:
     parts = [f"{event.start_s:.6f} to {event.end_s:.6f} s", event.interference]
     if event.low_offset_hz is not None and event.high_offset_hz is not None:
         parts.append(f"{event.low_offset_hz / 1e6:+.4g} to {event.high_offset_hz / 1e6:+.4g} MHz")
+    if event.power_db is not None:
+        parts.append(f"{event.power_db:.1f} dBFS")
     parts.append(f"threat {event.threat}")
     if event.worst_margin_db is not None:
         least = "at least " if event.margin_is_lower_bound else ""

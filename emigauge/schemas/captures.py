@@ -75,6 +75,8 @@ class ScanEvent(Schema):
     """The lower edge in Hz, where the file states its centre frequency."""
     high_frequency_hz: float | None
     """The upper edge in Hz, where the file states its centre frequency."""
+    power_db: float | None = None
+    """The interferer's mean power while it is on, in dBFS. Null in scans by earlier releases."""
     worst_margin_db: float | None
     """The least margin to lock loss during the event, in dB. Null with no basis for a number."""
     margin_is_lower_bound: bool
@@ -94,5 +96,5 @@ class Scan(Schema):
     duration_s: float
     """Of the recording, in seconds."""
     events: list[ScanEvent]
-    """In order of time."""
+    """In order of their starts. Those of different interferers may overlap."""
     notes: list[str]

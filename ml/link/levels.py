@@ -41,7 +41,7 @@ def against_the_link(windows: Sequence[Window], sample_rate_hz: float) -> Iterat
     Noise that buries the link looks like an idle band, but an idle band is quieter than the link.
     A signal that covers the link looks like the link, but a link that never pauses keeps its level.
     """
-    powers = [_link_power(window) for window in windows if window.evidence.shows_link]
+    powers = [link_power(window) for window in windows if window.evidence.shows_link]
     usual_power = median(powers) if powers else None
     lone = [w.power for w in windows if w.evidence.shows_link and not w.evidence.interferer]
     # Packets fill their windows more or less, so their level says nothing.
@@ -55,7 +55,7 @@ def against_the_link(windows: Sequence[Window], sample_rate_hz: float) -> Iterat
                     "The capture's DC is so strong that it may be a tone at the centre frequency. "
                     "Tune beside the link to tell the two apart."
                 )
-            elif steady_power and _link_power(window) > _COVERED_RATIO * steady_power:
+            elif steady_power and link_power(window) > _COVERED_RATIO * steady_power:
                 evidence = _covered(evidence, 10 * log10(power / steady_power - 1), sample_rate_hz)
         elif evidence.interferer or evidence.may_break_link:
             pass
@@ -70,7 +70,7 @@ def against_the_link(windows: Sequence[Window], sample_rate_hz: float) -> Iterat
         yield evidence
 
 
-def _link_power(window: Window) -> float:
+def link_power(window: Window) -> float:
     interferer = window.evidence.interferer
     if interferer is None or interferer.jsr_db is None:
         return window.power

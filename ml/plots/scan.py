@@ -3,16 +3,16 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from ml.capture import Recording
-from ml.plots.style import THREAT_COLOURS, Borders, add_colour_bar, new_figure
+from ml.plots.style import THREAT_COLOURS, Borders, new_figure
+from ml.plots.waterfall import LINK_COLOUR, draw_waterfall, label_boxes, outline
 from ml.scan import Timeline
-from ml.scan.spectra import SILENCE
+from ml.spectrum import by_band, join_bursts
+from ml.spectrum.bursts import BINS
 
-RANGE_DB = 70
-MOST_BOXES, MOST_LABELS = 500, 24
 _BORDERS = Borders(left=1.3, right=1.05, top=0.5)
 
 
@@ -23,24 +23,11 @@ def overview_figure(timeline: Timeline, recording: Recording) -> Figure:
         2, 1, (11, 5.6), _BORDERS, sharex=True, height_ratios=(3, 1)
     )
 
-    levels_db = 10 * np.log10(timeline.overview.T + SILENCE)
-    top_db = float(levels_db.max())
-    bottom_db = min(max(float(np.percentile(levels_db, 2)), top_db - RANGE_DB), top_db - 10)
-    image = above.imshow(
-        levels_db,
-        extent=(0, duration_s, -rate_hz / 2, rate_hz / 2),
-        origin="lower",
-        aspect="auto",
-        interpolation="nearest",
-        vmin=bottom_db,
-        vmax=top_db,
-    )
-    add_colour_bar(above, image, "Peak power per bin (dBFS)")
-    above.grid(False)
+    draw_waterfall(above, timeline.overview, (0, duration_s, -rate_hz / 2, rate_hz / 2), "dBFS")
     above.yaxis.set_major_formatter(EngFormatter("Hz"))
     centre_hz = recording.centre_frequency_hz
     above.set_ylabel(f"Offset from {centre_hz / 1e6:,.9g} MHz" if centre_hz else "Offset")
-    above.set_title(f"Interference events: {len(timeline.events):,}", loc="left", pad=16)
+    above.set_title(f"Interference events: {len(timeline.events):,}", loc="left")
     _draw_boxes(above, timeline, rate_hz, duration_s)
     _draw_margins(below, timeline, rate_hz)
     below.set(xlim=(0, duration_s), xlabel="Time (s)", ylabel="Worst margin\n(dB)")
@@ -48,20 +35,17 @@ def overview_figure(timeline: Timeline, recording: Recording) -> Figure:
 
 
 def _draw_boxes(axes: Axes, timeline: Timeline, rate_hz: float, duration_s: float) -> None:
-    if len(timeline.events) > MOST_BOXES:
-        return
-    pad_s, pad_hz, labelled_s = duration_s / 250, rate_hz / 80, -np.inf
-    for event in timeline.events:
-        start_s, end_s = event.start_sample / rate_hz, event.end_sample / rate_hz
-        low_hz = -rate_hz / 2 if event.low_offset_hz is None else event.low_offset_hz
-        high_hz = rate_hz / 2 if event.high_offset_hz is None else event.high_offset_hz
-        size = (end_s - start_s + 2 * pad_s, high_hz - low_hz + 2 * pad_hz)
-        corner = (start_s - pad_s, low_hz - pad_hz)
-        axes.add_artist(Rectangle(corner, *size, fill=False, edgecolor="white", linewidth=0.8))
-        if (middle_s := (start_s + end_s) / 2) - labelled_s > duration_s / MOST_LABELS:
-            labelled_s = middle_s
-            place = axes.get_xaxis_transform()
-            axes.text(middle_s, 1.01, event.interference[:12], transform=place, ha="center", size=8)
+    for group in by_band(timeline.link, rate_hz / BINS):
+        outline(axes, join_bursts(group, duration_s / 250).tolist(), LINK_COLOUR, "dashed")
+    if len(timeline.link):
+        key = Line2D([], [], color=LINK_COLOUR, linestyle="dashed", label="Your link")
+        axes.figure.legend(handles=[key], loc="upper right", frameon=False, fontsize=9)
+    boxes = [
+        (e.start_sample / rate_hz, e.end_sample / rate_hz, e.low_offset_hz, e.high_offset_hz)
+        for e in timeline.events
+    ]
+    outline(axes, boxes, "white")
+    label_boxes(axes, boxes, [event.interference for event in timeline.events])
 
 
 def _draw_margins(axes: Axes, timeline: Timeline, rate_hz: float) -> None:

@@ -1,23 +1,14 @@
-"""From suspect frames to events, each confirmed, named, timed and scored on its own samples."""
+"""An interference event, and what a model's answers for its windows say of it."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from math import inf
+from math import inf, log10
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ml.capture import Recording
 from ml.link.policy import SEVERITY
 from ml.link.types import CLEAN, Assessment, Threat
-from ml.scan.contrast import Contrast, clean_sides, edge, mean_spectrum
-from ml.scan.spectra import FRAME, Powers, band_powers, in_steps
-from ml.scan.verdicts import Ask, Frames, centre_of, commonest_kind, interfered_share, spread
-
-LEAST_VOTES, MOST_VOTES, FRAMES_PER_VOTE = 7, 512, 32
-SPECTRUM_FRAMES = 16
-LASTING_FRAMES = 3
 
 
 @dataclass(frozen=True)
@@ -25,108 +16,50 @@ class Event:
     start_sample: int
     end_sample: int  # the first one after it
     interference: str
-    confidence: float  # the share of the windows examined that got this name
-    low_offset_hz: float | None
-    high_offset_hz: float | None
+    confidence: float  # the share of the windows examined that bear it out
+    low_offset_hz: float
+    high_offset_hz: float
+    power_db: float  # the mean while it is on, without the link and the noise
     worst_margin_db: float | None
     margin_is_lower_bound: bool
     threat: Threat
 
 
-def runs(frames: Frames, gap: int) -> list[Frames]:
-    """Split where more than `gap` frames are missing."""
-    return np.split(frames, np.flatnonzero(np.diff(frames) > gap + 1) + 1) if len(frames) else []
+def new_event(
+    span: tuple[int, int],
+    band_hz: tuple[float, float],
+    power: float,
+    answers: Sequence[Assessment],
+    kind: str | None = None,
+) -> Event:
+    """`kind` is the name of an interferer other than the one that the answers speak of."""
+    found = [answer for answer in answers if answer.interference != CLEAN]
+    name = kind or commonest_kind(found)
+    agreeing = len(found) if kind else sum(answer.interference == name for answer in found)
+    worst = _worst(found)
+    return Event(
+        *span,
+        name,
+        agreeing / len(answers),
+        *band_hz,
+        round(10 * log10(power), 2),
+        worst.margin_db,
+        worst.margin_is_lower_bound,
+        worst.threat,
+    )
 
 
-def split_by_kind(recording: Recording, run: Frames, kinds: NDArray[np.int16]) -> list[Frames]:
-    """Cut where one lasting kind gives way to another, and the spectrum clearly changes too."""
-    stretches = np.split(run, np.flatnonzero(np.diff(kinds[run])) + 1)
-    lasting = [frames for frames in stretches if len(frames) >= LASTING_FRAMES]
-    cuts = []
-    for before, after in pairwise(lasting):
-        if kinds[before[0]] != kinds[after[0]]:
-            then, now = (
-                in_steps(band_powers(mean_spectrum(recording, frames)))
-                for frames in (before[-LASTING_FRAMES:], after[:LASTING_FRAMES])
-            )
-            if np.abs(now - then).max() > 2:
-                cuts.append(after[0])
-    return np.split(run, np.searchsorted(run, cuts))
+def is_interfered(answers: Sequence[Assessment]) -> bool:
+    return 2 * sum(answer.interference != CLEAN for answer in answers) >= len(answers)
 
 
-@dataclass(frozen=True)
-class Examiner:
-    ask: Ask
-    recording: Recording
-    kinds: NDArray[np.int16]  # of each frame
-    powers: Powers  # of each frame
-    clean: Frames  # those that are surely clean
-
-    def examine(self, run: Frames) -> Event | None:
-        """None where the suspicion does not hold."""
-        first, last = int(run[0]), int(run[-1])
-        inner = run[1:-1] if len(run) > 2 else run
-        sides = clean_sides(self.recording, self.clean, first, last)
-        sampled = spread(inner, SPECTRUM_FRAMES)
-        contrast = Contrast(mean_spectrum(self.recording, sampled), sides) if sides else None
-        if contrast and not contrast.power_was_added(len(sampled)):
-            return None
-        start, end = self._edges(first, last, sides)
-        answers = list(self.ask(self._centres(inner, start, end)))
-        if interfered_share(answers) < 0.5:
-            return None
-
-        kind = commonest_kind(answers)
-        named = [answer for answer in answers if answer.interference == kind]
-        rate_hz = self.recording.sample_rate_hz
-        band = contrast.band(len(sampled)) if contrast else _band_by_model(named, rate_hz)
-        low_hz, high_hz = (band[0] * rate_hz, band[1] * rate_hz) if band else (None, None)
-        worst = _worst([answer for answer in answers if answer.interference != CLEAN])
-        return Event(
-            start,
-            end,
-            kind,
-            len(named) / len(answers),
-            low_hz,
-            high_hz,
-            worst.margin_db,
-            worst.margin_is_lower_bound,
-            worst.threat,
-        )
-
-    def _edges(self, first: int, last: int, sides: list[Powers]) -> tuple[int, int]:
-        coarse = first * FRAME, min((last + 1) * FRAME, self.recording.sample_count)
-        start, end = coarse
-        if (before := self._beyond(first, -1, sides[:1])) is not None:
-            start = edge(self.recording, first, before, rising=True)
-        if (after := self._beyond(last, 1, sides[-1:])) is not None:
-            end = edge(self.recording, last, after, rising=False)
-        return (start, end) if start < end else coarse
-
-    def _beyond(self, frame: int, step: int, clean_side: list[Powers]) -> Powers | None:
-        """The spectrum on the far side of an edge: clean, or that of the event which adjoins."""
-        if 0 <= frame + 2 * step < len(self.kinds) and self.kinds[frame + step]:
-            return mean_spectrum(self.recording, np.array([frame + 2 * step]))
-        return clean_side[0] if clean_side else None
-
-    def _centres(self, frames: Frames, start: int, end: int) -> list[int]:
-        """Of windows spread through the event, and of three where it is strongest."""
-        if end - start <= FRAME:
-            return [(start + end) // 2]
-        peak = int(self.powers[frames].argmax())
-        count = min(max(len(frames) // FRAMES_PER_VOTE, LEAST_VOTES), MOST_VOTES)
-        chosen = np.union1d(spread(frames, count), frames[max(peak - 1, 0) : peak + 2])
-        lowest, highest = start + FRAME // 2, end - FRAME // 2
-        return sorted({min(max(centre_of(frame), lowest), highest) for frame in chosen})
-
-
-def _band_by_model(answers: Sequence[Assessment], rate_hz: float) -> tuple[float, float] | None:
-    """In cycles per sample, for a recording with nothing clean to compare with."""
-    found = [(i.offset_hz, i.bandwidth_hz) for answer in answers if (i := answer.interferer)]
-    if not found:
-        return None
-    offset, width = (np.median(found, axis=0) / rate_hz).tolist()
-    return max(offset - width / 2, -0.5), min(offset + width / 2, 0.5)
+def commonest_kind(answers: Sequence[Assessment]) -> str:
+    """Of the answers that found interference. The surer ones settle a tie."""
+    votes: Counter[str] = Counter()
+    for answer in answers:
+        if (kind := answer.interference) != CLEAN:
+            votes[kind] += 1000 + round(100 * answer.probabilities.get(kind, 0))
+    return votes.most_common(1)[0][0]
 
 
 def _gravity(threat: Threat, margin_db: float | None) -> tuple[int, float]:
@@ -145,34 +78,38 @@ def _worst(answers: Sequence[Assessment]) -> Assessment:
     return max((sorted(triple, key=gravity)[1] for triple in triples), key=gravity)
 
 
-def merged(events: Sequence[Event], gap_samples: int) -> Iterator[Event]:
-    """Join neighbours of one kind, and part the others where they overlap."""
-    held: Event | None = None
-    for event in events:
-        if held is None:
-            held = event
-        elif held.interference == event.interference and (
-            event.start_sample - held.end_sample <= gap_samples
-        ):
-            held = _joined(held, event)
-        else:
-            if held.start_sample < event.start_sample < held.end_sample:
-                held = replace(held, end_sample=event.start_sample)
-            yield held
-            held = event
-    if held is not None:
-        yield held
+def merged(events: Iterable[Event], gap_samples: float) -> list[Event]:
+    """In order of time, with the events of one kind joined where they meet in time and band."""
+    done: list[Event] = []
+    recent: list[Event] = []
+    for event in sorted(events, key=lambda event: event.start_sample):
+        since, earlier, recent = event.start_sample - gap_samples, recent, []
+        for other in earlier:
+            if other.end_sample < since:
+                done.append(other)
+            elif other.interference == event.interference and _bands_meet(event, other):
+                event = joined(other, event)
+            else:
+                recent.append(other)
+        recent.append(event)
+    return sorted(done + recent, key=lambda event: (event.start_sample, event.low_offset_hz))
 
 
-def _joined(a: Event, b: Event) -> Event:
-    lows = [e.low_offset_hz for e in (a, b) if e.low_offset_hz is not None]
-    highs = [e.high_offset_hz for e in (a, b) if e.high_offset_hz is not None]
-    lengths = [e.end_sample - e.start_sample for e in (a, b)]
+def _bands_meet(a: Event, b: Event) -> bool:
+    return a.low_offset_hz <= b.high_offset_hz and b.low_offset_hz <= a.high_offset_hz
+
+
+def joined(a: Event, b: Event) -> Event:
+    """Two parts of one interferer. Their powers add where they are on together."""
+    lengths = np.array([e.end_sample - e.start_sample for e in (a, b)])
+    start, end = min(a.start_sample, b.start_sample), max(a.end_sample, b.end_sample)
+    energy = lengths @ 10 ** (np.array([a.power_db, b.power_db]) / 10)
     return replace(
         max(a, b, key=lambda event: _gravity(event.threat, event.worst_margin_db)),
-        start_sample=min(a.start_sample, b.start_sample),
-        end_sample=max(a.end_sample, b.end_sample),
+        start_sample=start,
+        end_sample=end,
         confidence=float(np.average([a.confidence, b.confidence], weights=lengths)),
-        low_offset_hz=min(lows, default=None),
-        high_offset_hz=max(highs, default=None),
+        low_offset_hz=min(a.low_offset_hz, b.low_offset_hz),
+        high_offset_hz=max(a.high_offset_hz, b.high_offset_hz),
+        power_db=round(10 * log10(energy / min(lengths.sum(), end - start)), 2),
     )

@@ -8,7 +8,7 @@ powers are on the scale of its samples.
 
 from ml.capture import Capture, Recording
 from ml.spectrum.bursts import BURST, Block, Bursts, detect_blocks, join_bursts
-from ml.spectrum.emitters import Emitter, group_emitters, identify
+from ml.spectrum.emitters import Emitter, by_band, group_emitters, identify
 
 __all__ = [
     "BURST",
@@ -16,6 +16,7 @@ __all__ = [
     "Bursts",
     "Emitter",
     "as_recording",
+    "by_band",
     "detect_blocks",
     "find_emitters",
     "group_emitters",

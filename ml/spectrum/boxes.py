@@ -23,6 +23,7 @@ _EDGE = 1 / 16  # of a box's level: where it ends, however far below that the ba
 _SPLATTER = 3e-4  # of a box's power, in each bin of the frames in which it starts and stops
 _DYNAMIC_RANGE = 1e-5  # of a box's level, under which a receiver's own spurs lie
 _SAME_POWER = 4.0
+_LOBE = 0.1  # of the power of its signal
 _TONE_BINS = 8
 
 
@@ -51,7 +52,7 @@ def find_boxes(power: Reals, background: Reals) -> Boxes:
         box[START], box[STOP], box[LOW], box[HIGH] = t0, t1, f0, f1
         box[POWER] = _explain(power, explained, background, t0, t1, f0, f1)
         count += box[POWER] > 0
-    return _merged(boxes[:count])
+    return _without_lobes(_merged(boxes[:count]), len(power))
 
 
 @inner
@@ -189,4 +190,21 @@ def _merged(boxes: Boxes) -> Boxes:
                     box[LOW], box[HIGH] = min(box[LOW], later[LOW]), max(box[HIGH], later[HIGH])
                     box[POWER] = energy / (box[STOP] - box[START])
                 j += 1
+    return boxes[kept]
+
+
+@inner
+def _without_lobes(boxes: Boxes, frames: int) -> Boxes:
+    """A far weaker box that starts and stops with another is its side lobe, or its image."""
+    kept = np.ones(len(boxes), np.bool_)
+    for i, box in enumerate(boxes):
+        slack = 2 + (box[STOP] - box[START]) / 32
+        j = np.searchsorted(boxes[:, START], box[START] - slack)
+        while box[STOP] - box[START] < frames and j < len(boxes):
+            lobe = boxes[j]
+            if lobe[START] > box[START] + slack:
+                break
+            if abs(lobe[STOP] - box[STOP]) <= slack and lobe[POWER] < _LOBE * box[POWER]:
+                kept[j] = False
+            j += 1
     return boxes[kept]

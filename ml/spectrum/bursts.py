@@ -1,8 +1,10 @@
 """Finds where a recording holds more than noise, one block at a time."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, pairwise
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +16,18 @@ from ml.spectrum.boxes import FRAGMENT_FRAMES, HIGH, LOW, POWER, START, STOP, Bo
 from ml.spectrum.waveforms import classify, classify_band
 
 BINS = 256
+SLOT_FRAMES = 16  # fewer cannot show what is steady
 BLOCK_SAMPLES = 1 << 20
 # `power` is the mean while the burst lasts, without the noise.
 BURST = np.dtype([(name, float) for name in ("start_s", "stop_s", "low_hz", "high_hz", "power")])
 Bursts = NDArray[np.void]
 
 _DYNAMIC_RANGE = 1e-5  # of the strongest steady bin, under which a receiver's own spurs lie
-_LEAST_FRAMES = 16  # fewer cannot show what is steady
 _SILENCE = 1e-30
 _STRUCTURE_SAMPLES = 16_384
+_THREADS = 2
+
+_Result = TypeVar("_Result")
 
 
 class Block(NamedTuple):
@@ -30,29 +35,52 @@ class Block(NamedTuple):
     power: Reals  # (frames of BINS samples, BINS) from -fs/2 up; a row sums to its mean power
     noise_floor: float  # in one bin
     bursts: Bursts  # cut at the block's ends
+    quiet: Reals  # each bin's level between its bursts
 
 
 def detect_blocks(recording: Recording, block_samples: int = BLOCK_SAMPLES) -> Iterator[Block]:
-    """Blocks of equal length, up to `block_samples`, that cover all the whole frames."""
+    """Blocks of about equal length, up to `block_samples`, that cover all the whole frames.
+
+    Each starts at a multiple of `SLOT_FRAMES`.
+    """
     frames, rate_hz = recording.sample_count // BINS, recording.sample_rate_hz
-    if frames < _LEAST_FRAMES:
+    if frames < SLOT_FRAMES:
         return
-    edges = np.linspace(0, frames, -(-frames * BINS // block_samples) + 1).astype(int).tolist()
-    hidden_floor = np.inf
-    for first, stop in pairwise(edges):
-        samples = recording.read(first * BINS, (stop - first) * BINS)
+    slots = frames // SLOT_FRAMES
+    count = min(-(-frames * BINS // block_samples), slots)
+    firsts = [slots * i // count * SLOT_FRAMES for i in range(count)]
+    parts = (recording.read(a * BINS, (b - a) * BINS) for a, b in pairwise([*firsts, frames]))
+
+    def analyse(samples: Samples) -> tuple[Samples, Reals, Reals, tuple[float, Boxes]]:
         power = levels.stft_power(samples.reshape(-1, BINS))
-        floor, boxes = _detect(samples, power, rate_hz, hidden_floor)
+        quiet = levels.quiet_spectrum(power)
+        return samples, power, quiet, _detect(samples, power, quiet, rate_hz, np.inf)
+
+    hidden_floor = np.inf
+    analysed = _map_ahead(analyse, parts) if count > 1 else map(analyse, parts)
+    for first, (samples, power, quiet, (floor, boxes)) in zip(firsts, analysed, strict=True):
+        if hidden_floor < floor:
+            floor, boxes = _detect(samples, power, quiet, rate_hz, hidden_floor)
         # Noise that fills the band and lasts into the next block would pass for its floor.
         fills = (boxes[:, STOP] == len(power)) & (boxes[:, HIGH] - boxes[:, LOW] > 0.7 * BINS)
         hidden_floor = floor if fills.any() else np.inf
         boxes[:, :LOW] = (boxes[:, :LOW] + first) * BINS / rate_hz
         boxes[:, LOW:POWER] = ((boxes[:, LOW:POWER] - 0.5) / BINS - 0.5).clip(-0.5) * rate_hz
-        yield Block(first * BINS / rate_hz, power, floor, boxes.view(BURST)[:, 0])
+        yield Block(first * BINS / rate_hz, power, floor, boxes.view(BURST)[:, 0], quiet)
 
 
-def _detect(samples: Samples, power: Reals, rate_hz: float, most: float) -> tuple[float, Boxes]:
-    quiet = levels.quiet_spectrum(power)
+def _map_ahead(work: Callable[[Samples], _Result], parts: Iterator[Samples]) -> Iterator[_Result]:
+    """As `map`, in threads. `Executor.map` would read the whole recording first."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        pending = deque(pool.submit(work, part) for part in islice(parts, _THREADS))
+        while pending:
+            pending.extend(pool.submit(work, part) for part in islice(parts, 1))
+            yield pending.popleft().result()
+
+
+def _detect(
+    samples: Samples, power: Reals, quiet: Reals, rate_hz: float, most: float
+) -> tuple[float, Boxes]:
     steady = levels.without_dc(quiet)
     least = max(levels.quantisation_noise(samples) / BINS, _DYNAMIC_RANGE * steady.max(), _SILENCE)
     floor = levels.noise_floor(steady)

@@ -57,7 +57,7 @@ def group_emitters(recording: Recording, blocks: Sequence[Bursts]) -> list[Emitt
     frame_s = BINS / recording.sample_rate_hz
     everything = np.concatenate([np.empty(0, BURST), *blocks])
     channels = []
-    for group in _by_band(everything, 1 / frame_s):
+    for group in by_band(everything, 1 / frame_s):
         low_hz, high_hz = (_weighted(group, group[edge]) for edge in ("low_hz", "high_hz"))
         group, width_hz = join_bursts(group, frame_s / 2), high_hz - low_hz
         # One band may serve several emitters in turn, so a few long bursts are named one by one.
@@ -143,11 +143,11 @@ def _centres_hz(bursts: Bursts) -> np.ndarray:
     return (bursts["low_hz"] + bursts["high_hz"]) / 2
 
 
-def _by_band(bursts: Bursts, bin_hz: float) -> list[Bursts]:
+def by_band(bursts: Bursts, bin_hz: float, most: int = MOST_EMITTERS) -> list[Bursts]:
     """Bursts that share a band. Brief ones are measured roughly, and need only lie within it."""
     groups: list[Bursts] = []
     bursts = bursts[np.argsort(-_energies(bursts))]
-    while len(bursts) and len(groups) < MOST_EMITTERS:
+    while len(bursts) and len(groups) < most:
         low_hz, high_hz = bursts["low_hz"], bursts["high_hz"]
         shared_hz = np.minimum(high_hz, high_hz[0]) - np.maximum(low_hz, low_hz[0]) + bin_hz
         widths_hz = high_hz - low_hz + bin_hz

@@ -32,3 +32,24 @@ def sigmf_dataset(recording: CaptureFile) -> Iterator[bytes]:
     step = BLOCK_BYTES // 8
     for start in range(0, recording.sample_count, step):
         yield recording.read(start, step).astype("<c8").tobytes()
+
+
+def sigmf_annotation(
+    recording: CaptureFile,
+    span: tuple[int, int],
+    offsets_hz: tuple[float, float],
+    label: str,
+    comment: str,
+    generator: str,
+) -> dict[str, Any]:
+    """SigMF takes offsets where there is no centre frequency."""
+    centre_hz = recording.tuning_at(span[0]) or 0
+    return {
+        "core:sample_start": span[0],
+        "core:sample_count": span[1] - span[0],
+        "core:label": label,
+        "core:comment": comment,
+        "core:generator": generator,
+        "core:freq_lower_edge": centre_hz + offsets_hz[0],
+        "core:freq_upper_edge": centre_hz + offsets_hz[1],
+    }

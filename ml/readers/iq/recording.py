@@ -1,5 +1,6 @@
 """Apply the user's options to what a file says, the same way for every format."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,6 +23,10 @@ class CaptureFile(Recording):
     sample_rate_source: Literal["request", "file"]
     dataset: Span | None  # the stored bytes, where they are these samples as a SigMF dataset
     retunes: tuple[tuple[int, float], ...]  # (first sample, new centre frequency in Hz)
+
+    def tuning_at(self, sample: int) -> float | None:
+        index = bisect_right(self.retunes, sample, key=lambda retune: retune[0])
+        return self.retunes[index - 1][1] if index else self.centre_frequency_hz
 
 
 def as_recording(stream: Stream, options: CaptureOptions) -> CaptureFile:

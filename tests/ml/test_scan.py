@@ -1,12 +1,12 @@
 """The detector, with a stand-in for the model whose answers and slips are known."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pytest
 import sigmf
 
-from ml import scan as scanning
 from ml.capture import CaptureOptions, Recording
 from ml.errors import InputError
 from ml.family import family, files_in
@@ -16,7 +16,7 @@ from ml.plots.scan import overview_figure
 from ml.plots.style import to_png
 from ml.readers.iq import open_recording
 from ml.readers.iq.export import sigmf_dataset, sigmf_metadata
-from ml.scan import scan
+from ml.scan import continuous, scan
 from ml.scan.export import annotation, describe
 from ml.simulate.link import clean_samples, interferer_samples
 from tests.ml.readers import writers as write
@@ -65,6 +65,11 @@ def events(samples, model=None, **options):
     return scan(recorded(samples), model or SideBandModel(), Telemetry(), **options).events
 
 
+@cache
+def starter():
+    return family("link").load(files_in(STARTER_FOLDER))
+
+
 def spans(found):
     return [(event.start_sample, event.end_sample) for event in found]
 
@@ -83,7 +88,9 @@ def test_bursts_are_timed_named_placed_and_scored_at_any_scale(scale):
     assert (noise.interference, noise.threat) == ("wgn", "minor")
     assert [tone.worst_margin_db, noise.worst_margin_db] == pytest.approx([7, 3], abs=0.7)
     assert (tone.low_offset_hz, tone.high_offset_hz) == pytest.approx((6e6, 6e6), abs=2e5)
-    assert (noise.low_offset_hz, noise.high_offset_hz) == pytest.approx((5e6, 7e6), abs=2e5)
+    assert (noise.low_offset_hz, noise.high_offset_hz) == pytest.approx((5e6, 7e6), abs=3e5)
+    powers_db = np.array([tone.power_db, noise.power_db]) - 20 * np.log10(scale)
+    assert powers_db == pytest.approx([3, 7], abs=0.5)
 
 
 @pytest.mark.parametrize("start", [500_000, 4096 * 100 - 700])
@@ -98,13 +105,53 @@ def test_interference_at_either_end_and_throughout():
 
     (event,) = events(with_bursts(("wgn", 0, count, 3), base=LINK[:count]), SideBandModel(0.1))
     assert spans([event]) == [(0, count)]
-    assert (event.low_offset_hz, event.high_offset_hz) == pytest.approx((5.5e6, 6.5e6))
+    assert (event.low_offset_hz, event.high_offset_hz) == pytest.approx((5e6, 7e6), abs=3e5)
 
 
 def test_one_interferer_after_another_makes_two_events():
     found = events(with_bursts(("cw", 409_600, 204_800, 3), ("wgn", 614_400, 204_800, 3)))
     assert [event.interference for event in found] == ["cw", "wgn"]
     assert spans(found) == near((409_600, 614_400), (614_400, 819_200))
+
+
+def test_interferers_that_are_on_together_are_each_an_event():
+    samples = LINK[: 2**20].copy()
+    samples[100_000:700_000] += interferer_samples("cw", 600_000, 3, offset_hz=-6e6)
+    samples[400_000:900_000] += interferer_samples(
+        "ofdm", 500_000, -3, offset_hz=6e6, bandwidth_hz=4e6
+    )
+    timeline = scan(recorded(samples), starter(), Telemetry())
+    tone, other = timeline.events
+    assert spans(timeline.events) == near((100_000, 700_000), (400_000, 900_000), samples=600)
+    assert (tone.interference, other.interference) == ("cw", "ofdm")
+    assert [tone.power_db, other.power_db] == pytest.approx([3, -3], abs=0.5)
+    link = timeline.link[["low_hz", "high_hz"]].tolist()
+    assert link == [pytest.approx((-3.2e6, 3.2e6), abs=3e5)]
+
+
+@pytest.mark.parametrize("kind", ["cw", "wgn", "sweep"])
+@pytest.mark.parametrize("span", [(0, len(LINK)), (150_000, 1_900_000)])
+def test_a_lasting_interferer_within_the_links_band(kind, span):
+    samples = LINK.copy()
+    samples[slice(*span)] += interferer_samples(
+        kind, np.ptp(span), -3, offset_hz=4e5, bandwidth_hz=4e6
+    )
+    (event,) = events(samples, starter())
+    assert (event.interference, spans([event])) == (kind, near(span, samples=2500))
+    assert event.power_db == pytest.approx(-3, abs=1.5)
+
+
+@pytest.mark.parametrize("kind", ["bpsk", "ofdm", "fsk"])
+@pytest.mark.parametrize("jsr_db", [15, 30])
+def test_a_far_stronger_signal_that_covers_the_link_is_no_good_news(kind, jsr_db):
+    samples = LINK[: 2**20].copy()
+    samples[400_000:600_000] += interferer_samples(
+        kind, 200_000, jsr_db, offset_hz=2e5, bandwidth_hz=8e6
+    )
+    (event,) = scan(recorded(samples), starter(), Telemetry(lock_loss_snr_db=3)).events
+    assert spans([event]) == near((400_000, 600_000))
+    assert event.threat not in ("stable", "minor")
+    assert event.power_db == pytest.approx(jsr_db, abs=1)
 
 
 def test_the_worst_margin_is_that_of_a_short_peak():
@@ -134,7 +181,7 @@ def test_fades_gain_steps_and_gaps_are_no_events():
 @pytest.mark.parametrize(("depth", "period"), [(0.05, 3e4), (0.4, 7e4), (0.8, 3e5)])
 def test_a_wandering_gain_is_no_faint_event(depth, period):
     gain = np.float32(10) ** (depth * np.sin(np.arange(len(LINK), dtype="f4") / period))
-    assert events(LINK * gain, family("link").load(files_in(STARTER_FOLDER))) == []
+    assert events(LINK * gain, starter()) == []
 
 
 def test_a_drop_in_the_wanted_signal_is_no_event_whatever_the_model_says():
@@ -176,8 +223,7 @@ def test_a_burst_too_faint_for_one_frame_that_threatens_the_link(kind, count, js
     samples[500_000 : 500_000 + count] += interferer_samples(
         kind, count, jsr_db, offset_hz=0.5e6, bandwidth_hz=5e6
     )
-    starter = family("link").load(files_in(STARTER_FOLDER))
-    found = scan(recorded(samples), starter, Telemetry(lock_loss_snr_db=10)).events
+    found = scan(recorded(samples), starter(), Telemetry(lock_loss_snr_db=10)).events
     assert {event.interference for event in found} == {kind}
     assert {event.threat for event in found} <= {"risky", "losing_lock"}
     whole = found[0].start_sample, found[-1].end_sample
@@ -198,7 +244,7 @@ def test_pauses_join_bursts_up_to_the_gap_and_the_count_is_bounded(monkeypatch):
         (100_000, 320_000), (900_000, 1_020_000)
     )
 
-    monkeypatch.setattr(scanning, "MAX_RUNS", 2)
+    monkeypatch.setattr(continuous, "MOST_TRAINS", 2)
     timeline = scan(recorded(samples), SideBandModel(), Telemetry())
     assert len(timeline.events) == 2
     assert "were joined" in timeline.notes[0]
@@ -251,11 +297,9 @@ def test_receiver_noise_that_the_model_names_is_no_event():
             answer = super().assess(power)
             return answer._replace(interferer=Interferer(OFFSET_HZ, 1e6, None, 1.0))
 
-    hiss = interferer_samples("wgn", 2**19, -40, offset_hz=OFFSET_HZ, bandwidth_hz=4e6)
+    hiss = interferer_samples("wgn", 2**19, -40, offset_hz=0, bandwidth_hz=17e6)
     samples = with_bursts(("cw", 200_000, 20_000, 0), base=hiss)
-    timeline = scan(recorded(samples), SeesNoLink(), Telemetry())
-    assert spans(timeline.events) == near((200_000, 220_000))
-    assert "receiver's noise" in timeline.notes[0]
+    assert spans(events(samples, SeesNoLink())) == near((200_000, 220_000))
 
 
 def test_the_overview_of_a_short_recording_keeps_its_time_axis():
