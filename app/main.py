@@ -53,6 +53,8 @@ from app.registry.promotions import promote_version
 from app.registry.routes import lifecycle_router as lifecycle
 from app.registry.routes import router as registry
 from app.registry.training import search_hyperparameters, train_version
+from app.surveys.jobs import survey_band
+from app.surveys.routes import router as surveys
 from app.web.reports import router as reports
 from app.web.routes import router as web
 from app.webhooks.delivery import dispatch_webhooks, forget_old_deliveries
@@ -76,6 +78,7 @@ ROUTERS = (
     radios,
     records,
     reports,
+    surveys,
     webhooks,
 )
 JOB_KINDS: dict[str, JobKind[Any]] = {
@@ -84,6 +87,7 @@ JOB_KINDS: dict[str, JobKind[Any]] = {
         assess_link,
         assess_batch,
         scan_capture,
+        survey_band,
         review_flight,
         review_flight_again,
         predict_records,

@@ -30,6 +30,7 @@ SWAGGER_UI = {
 TAGS = {
     "Link assessments": "Name the interference in a capture, and the margin to lock loss.",
     "Captures": "Store I/Q files, and scan long recordings for events.",
+    "Surveys": "Find the free channel at a site, and what a payload adds to the band.",
     "Live links": "Post a radio's telemetry as it comes, and follow the threat.",
     "Flights": "Review the link in a flight log.",
     "LiDAR and tables": "Predict what a field does to a LiDAR, or the label of any table's rows.",

@@ -12,5 +12,6 @@ import app.jobs.tables
 import app.live_links.tables
 import app.radios.tables
 import app.registry.tables
+import app.surveys.tables
 import app.webhooks.tables
 from app.core.db.columns import metadata as metadata

@@ -64,6 +64,16 @@ class ScanOptions(ModelChoice, total=False):
     merge_gap_s: Annotated[float | None, "Join bursts this close. 0.001 by default."]
 
 
+class SurveyOptions(RecordingOptions, total=False):
+    capture_id: Annotated[str | None, "Survey a stored capture."]
+    centre_frequency_hz: Annotated[float | None, "Where I/Q samples were tuned."]
+    plan: Annotated[str | None, "A plan of `emigauge list plans`, such as wifi-2.4."]
+    channel_width_hz: Annotated[float | None, "In place of a plan: equal channels this wide."]
+    reference_id: Annotated[str | None, "An earlier survey to compare with."]
+    dbm_offset_db: Annotated[float | None, "What to add to a level to get dBm."]
+    gain_db: Annotated[float | None, "The receiver's gain, if it differs between surveys."]
+
+
 class PictureOptions(TypedDict, total=False):
     start_s: Annotated[float | None, "By default, the worst window."]
     sample_count: Annotated[int | None, "4,096 by default."]
@@ -167,6 +177,10 @@ class Period(Listing, total=False):
 
 class FlightFilters(FlightTags, Period):
     pass
+
+
+class SurveyFilters(Period, total=False):
+    capture_id: str | None
 
 
 class KindFilters(Listing, total=False):

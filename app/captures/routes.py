@@ -6,7 +6,7 @@ from urllib.parse import quote
 from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
-from app.captures import scans
+from app.captures import pictures, scans
 from app.captures import service as captures
 from app.core.http.routing import (
     ANY_FILE,
@@ -19,7 +19,7 @@ from app.core.http.routing import (
     new_router,
 )
 from app.core.http.uploads import Uploaded
-from emigauge.schemas.captures import Capture, Scan, ScanQuery
+from emigauge.schemas.captures import Capture, Scan, ScanQuery, SpectrogramQuery
 from emigauge.schemas.common import CaptureQuery, Page, Paging
 from emigauge.schemas.jobs import JobSummary
 from ml.readers.iq.export import sigmf_dataset, sigmf_metadata
@@ -97,11 +97,28 @@ def download_capture_as_sigmf_meta(ctx: Ctx, capture_id: str) -> Response:
     return _attached(iter([metadata]), f"{capture_id}.sigmf-meta")
 
 
+@router.get(
+    "/{capture_id}/spectrogram.png",
+    openapi_extra=needs("read"),
+    response_class=Response,
+    responses=media("image/png"),
+)
+def draw_capture_spectrogram(
+    ctx: Ctx, capture_id: str, wanted: Annotated[SpectrogramQuery, Query()]
+) -> Response:
+    """Draw a stretch of the capture as a spectrogram without axes.
+
+    Time runs across, and the whole band upward. Of a stretch over 8 million samples, it shows an
+    evenly spread part.
+    """
+    return Response(pictures.draw_spectrogram(ctx, capture_id, wanted), media_type="image/png")
+
+
 @router.delete("/{capture_id}", status_code=204, openapi_extra=needs("train"))
 def delete_capture(ctx: Ctx, capture_id: str) -> None:
     """Delete a capture that no prediction or running job depends on.
 
-    The results of its scans stay.
+    The results of its scans and surveys stay.
     """
     captures.delete(ctx, capture_id)
 
@@ -112,8 +129,8 @@ def delete_capture(ctx: Ctx, capture_id: str) -> None:
 def scan_capture(ctx: Ctx, capture_id: str, query: Annotated[ScanQuery, Query()]) -> Response:
     """Scan a recording of any length for interference.
 
-    The job's result holds `events`, each with its start, end, type, band and worst margin. Its
-    files are `events.csv`, `events.sigmf-meta` and `overview.png`.
+    The job's result holds `events`, each with its start, end, type, band, power and worst margin.
+    Its files are `events.csv`, `events.sigmf-meta` and `overview.png`.
     """
     return accepted(scans.start(ctx, capture_id, query))
 

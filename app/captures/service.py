@@ -89,7 +89,7 @@ def create(ctx: Context, query: CaptureQuery, upload: Upload) -> Capture:
     """Every sample is read first, so that a stored capture is known to be readable."""
     options = options_of(query, upload)
     recording = open_recording(upload.source, options)
-    details = _measure(recording)
+    details = measure(recording)
     new = replace(prepare(ctx, query, upload, recording, "upload"), details=details)
     # Trust decides whether a capture is stored, and not how it is read.
     reading = {name: value for name, value in vars(options).items() if name != "trust_datatype"}
@@ -102,7 +102,7 @@ def create(ctx: Context, query: CaptureQuery, upload: Upload) -> Capture:
     return get(ctx, earlier_id or new.id)
 
 
-def _measure(recording: CaptureFile) -> Json:
+def measure(recording: CaptureFile) -> Json:
     levels = measure_levels(recording, integers=recording.datatype[1] != "f")
     return asdict(levels) | {
         "format": recording.format,
@@ -130,7 +130,7 @@ def fetch(ctx: Context, capture_id: str) -> RowMapping:
 def get(ctx: Context, capture_id: str) -> Capture:
     """A capture that came with an assessment is measured now, as that request had no time to."""
     row = fetch(ctx, capture_id)
-    return _describe(row, row["details"] or _measure(open_stored(ctx, capture_id)))
+    return _describe(row, row["details"] or measure(open_stored(ctx, capture_id)))
 
 
 def find(ctx: Context, paging: Paging) -> Page[Capture]:

@@ -20,6 +20,7 @@ from app.datasets.routes import Judged
 from app.flights import service as flights
 from app.registry import models
 from app.registry.routes import Name, Version
+from app.surveys import service as surveys
 from app.web import STATIC_FOLDER
 from emigauge.schemas.immunity import Immunity
 
@@ -81,6 +82,13 @@ def get_flight_report(ctx: Ctx, flight_id: str) -> HTMLResponse:
         return f"{start + timedelta(seconds=time_s):%H:%M:%S}" if start else ""
 
     return _page("flight.html", flight=flight, figure=figure, track=track, start=start, clock=clock)
+
+
+@router.get("/surveys/{survey_id}/report", response_class=HTMLResponse, openapi_extra=needs("read"))
+def get_survey_report(ctx: Ctx, survey_id: str) -> HTMLResponse:
+    """Fetch a survey's printable report, as one self-contained HTML file."""
+    figure = surveys.file_of(ctx, survey_id, "plot.png").read_bytes()
+    return _page("survey.html", survey=surveys.get(ctx, survey_id), figure=figure)
 
 
 def _page(template: str, **values: Any) -> HTMLResponse:

@@ -104,11 +104,13 @@ def show_capture(
     capture_id: str,
     out: Annotated[
         Path | None,
-        typer.Option(help="Save the file. A name ending in .sigmf-meta saves a SigMF pair."),
+        typer.Option(help="Save the file, or by its ending a .sigmf-meta pair or a .png."),
     ] = None,
 ) -> None:
     """Show how a capture was read and what was measured."""
     capture = session.client.captures.get(capture_id)
-    if out:
+    if out and out.suffix == ".png":
+        session.client.captures.spectrogram(capture_id, out)
+    elif out:
         session.client.captures.download(capture_id, out, as_sigmf=out.suffix == ".sigmf-meta")
     session.show(capture, _describe(capture))

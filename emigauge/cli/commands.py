@@ -13,6 +13,7 @@ from emigauge.cli import (
     operations,
     predictions,
     records,
+    surveys,
 )
 from emigauge.cli.parser import Command, Commands
 from emigauge.cli.session import calling, saving
@@ -37,11 +38,13 @@ _LIST: dict[str, Command] = {
     "keys": operations.list_keys,
     "links": live_links.list_links,
     "models": models.list_models,
+    "plans": surveys.list_plans,
     "predictions": predictions.list_predictions,
     "promotions": models.list_promotions,
     "radios": live_links.list_radios,
     "samples": live_links.list_samples,
     "scans": captures.list_scans,
+    "surveys": surveys.list_surveys,
     "versions": models.list_versions,
     "webhooks": operations.list_webhooks,
 }
@@ -57,6 +60,7 @@ _SHOW: dict[str, Command] = {
     "prediction": predictions.show_prediction,
     "radio": calling(lambda c: c.radios.get, "Show a radio profile.", "NAME"),
     "state": live_links.show_state,
+    "survey": surveys.show_survey,
     "webhook": operations.show_webhook,
 }
 _ADD: dict[str, Command] = {
@@ -77,6 +81,7 @@ _DELETE: dict[str, Command] = {
     ),
     "prediction": calling(lambda c: c.predictions.delete, "Delete a prediction."),
     "radio": calling(lambda c: c.radios.delete, "Delete a radio profile of your own.", "NAME"),
+    "survey": calling(lambda c: c.surveys.delete, "Delete a survey."),
     "webhook": calling(lambda c: c.webhooks.delete, "Delete a webhook."),
 }
 _REPORT: dict[str, Command] = {
@@ -85,6 +90,7 @@ _REPORT: dict[str, Command] = {
     "model": saving(
         lambda c: c.reports.version, "Report a version's scores and figures.", _VERSION
     ),
+    "survey": saving(lambda c: c.reports.survey, "Report a survey's channels and emitters."),
 }
 
 COMMANDS: Commands = {
@@ -93,6 +99,7 @@ COMMANDS: Commands = {
     "batch": assess.batch,
     "store": captures.store,
     "scan": captures.scan,
+    "survey": surveys.survey,
     "picture": predictions.picture,
     "flight": flights.review_flight,
     "review": flights.review_again,

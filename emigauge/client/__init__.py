@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from emigauge.client.radios import RadioCalls
     from emigauge.client.reports import ReportCalls
     from emigauge.client.service import ServiceCalls
+    from emigauge.client.surveys import SurveyCalls
     from emigauge.client.table import TableCalls
     from emigauge.client.webhooks import WebhookCalls
 
@@ -54,6 +55,7 @@ class Client:
     radios: "RadioCalls"
     reports: "ReportCalls"
     service: "ServiceCalls"
+    surveys: "SurveyCalls"
     table: "TableCalls"
     webhooks: "WebhookCalls"
 

@@ -30,6 +30,13 @@ class CaptureCalls(Calls):
         self._http.download(path("captures", capture_id, "sigmf-data"), f"{stem}.sigmf-data")
         return self._http.download(path("captures", capture_id, "sigmf-meta"), f"{stem}.sigmf-meta")
 
+    def spectrogram(
+        self, capture_id: str, target: Target, start_s: float = 0, end_s: float | None = None
+    ) -> Path:
+        """Save a stretch of it as a PNG without axes."""
+        route = path("captures", capture_id, "spectrogram.png")
+        return self._http.download(route, target, params={"start_s": start_s, "end_s": end_s})
+
     def delete(self, capture_id: str) -> None:
         self._http.request("DELETE", path("captures", capture_id))
 

@@ -19,3 +19,6 @@ class ReportCalls(Calls):
 
     def flight(self, flight_id: str, target: Target) -> Path:
         return self._http.download(path("flights", flight_id, "report"), target)
+
+    def survey(self, survey_id: str, target: Target) -> Path:
+        return self._http.download(path("surveys", survey_id, "report"), target)

@@ -98,3 +98,10 @@ class Scan(Schema):
     events: list[ScanEvent]
     """In order of their starts. Those of different interferers may overlap."""
     notes: list[str]
+
+
+class SpectrogramQuery(Input):
+    start_s: float = Field(0, ge=0, le=1e9)
+    """In seconds from the first sample."""
+    end_s: float | None = Field(None, gt=0, le=1e9)
+    """In seconds from the first sample. By default, the end."""

@@ -80,7 +80,7 @@ def _are_cotimed(a: Event, b: Event) -> bool:
 
 
 def _find_link(judge: Judge, seen: Overview, groups: list[Bursts]) -> tuple[int | None, list[int]]:
-    """The group that best accounts for the link's power where the model sees it, and clean slots."""
+    """The group that best accounts for the link's power, and some slots that are clean."""
     slots = _spread(np.arange(len(seen.levels)), _LINK_VOTES)
     scores, clean = np.zeros(len(groups)), []
     for slot, window in zip(slots.tolist(), judge.examine(_centres(slots)), strict=True):

@@ -197,7 +197,7 @@ def _merged(boxes: Boxes) -> Boxes:
 def _without_lobes(boxes: Boxes, frames: int) -> Boxes:
     """A far weaker box that starts and stops with another is its side lobe, or its image."""
     kept = np.ones(len(boxes), np.bool_)
-    for i, box in enumerate(boxes):
+    for box in boxes:
         slack = 2 + (box[STOP] - box[START]) / 32
         j = np.searchsorted(boxes[:, START], box[START] - slack)
         while box[STOP] - box[START] < frames and j < len(boxes):

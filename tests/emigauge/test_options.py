@@ -25,6 +25,7 @@ from emigauge.schemas import (
     pictures,
     predictions,
     records,
+    surveys,
     tuning,
 )
 
@@ -65,6 +66,8 @@ SCHEMAS = {
     "predictions.list": predictions.PredictionFilter,
     "predictions.picture": pictures.PictureQuery,
     "reports.dataset": immunity.ImmunityQuery,
+    "surveys.create": surveys.SurveyQuery,
+    "surveys.list": surveys.SurveyFilter,
     "table.compare_learners": records.ComparisonRequest,
 }
 SPELT_OTHERWISE = {"column", "format"}  # as `columns`, and by the ending of `save_to`

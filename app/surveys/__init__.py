@@ -1,0 +1,1 @@
+"""Surveys of a band: its emitters, its channels, and what a payload adds to it."""

@@ -1,0 +1,132 @@
+"""Reads the CSV of `hackrf_sweep` and `rtl_power`, in bounded memory.
+
+A row holds a date, a time, the lowest and highest frequency of one tuning, the bin width, a count
+of samples, and a level in dB for each bin. Rows come in any order of frequency.
+"""
+
+import io
+import re
+from array import array
+from collections import Counter, defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from math import isclose, nan
+
+import numpy as np
+
+from ml.capture import Reals
+from ml.errors import InputError, LimitError
+from ml.readers.span import Span
+from ml.readers.text import decode_start
+
+MOST_BINS = 2_000_000
+
+_MOST_CELLS = 8_000_000  # past this, sweeps are thinned
+_LEVELS_DB = (-300, 300)
+_ROW = re.compile(r'^[\ufeff" ]*\d+[-/.]\d+[-/.]\d+"? *([,;\t])[" ]*\d+:\d+[^,;\t]*(?:,\d+)?"? *\1[" ]*\d', re.M)
+
+
+@dataclass(frozen=True)
+class Sweeps:
+    low_hz: float
+    bin_hz: float
+    power: Reals  # (sweeps, bins), NaN where nothing was measured
+    sweep_count: int  # before any were thinned
+    duration_s: float | None
+    notes: tuple[str, ...]
+
+
+def holds_sweeps(span: Span) -> bool:
+    return bool(_ROW.search(decode_start(span).text.replace("\r", "\n")))
+
+
+def read_sweeps(span: Span) -> Sweeps:
+    start, encoding = decode_start(span)
+    separator = found[1] if (found := _ROW.search(start.replace("\r", "\n"))) else ","
+    tunings: dict[float, array[float]] = defaultdict(lambda: array("f"))
+    widths: dict[float, int] = {}
+    counts: Counter[float] = Counter()
+    stride, cells, skipped, bin_hz, first, last = 1, 0, [], 0.0, [], []
+    for number, line in enumerate(io.TextIOWrapper(span.file(), encoding, "replace"), 1):
+        fields = line.replace('"', "").split(separator)
+        try:
+            low_hz, step_hz, levels = _parse(fields, line.endswith("\n"))
+            if widths.setdefault(low_hz, len(levels)) != len(levels):
+                raise ValueError
+        except (ValueError, ArithmeticError):
+            skipped += [number] * bool(first and line.strip())  # a heading is no fault
+            continue
+        if not isclose(bin_hz := bin_hz or step_hz, step_hz, rel_tol=1e-3):
+            raise InputError(
+                f"Line {number} has bins of {step_hz:g} Hz, and earlier ones {bin_hz:g} Hz. Keep "
+                "each run of the sweep tool in a file of its own."
+            )
+        first, last = first or fields, fields
+        if counts[low_hz] % stride == 0:
+            tunings[low_hz].extend(levels)
+            cells += len(levels)
+        counts[low_hz] += 1
+        if cells > _MOST_CELLS:
+            _check_size(sum(widths.values()))
+            for hz, kept in tunings.items():
+                tunings[hz] = array("f", np.reshape(kept, (-1, widths[hz]))[::2].tobytes())
+            stride, cells = 2 * stride, sum(map(len, tunings.values()))
+    if not tunings:
+        raise InputError(
+            "No row of this file is a whole row of `hackrf_sweep` or `rtl_power`: date, time, "
+            "lowest Hz, highest Hz, bin width, samples and levels. Record it again."
+        )
+    notes = []
+    if skipped:
+        notes.append(f"{len(skipped):,} rows are cut short or damaged, from line {skipped[0]} on, and were left out.")
+    rows = {hz: np.reshape(kept, (-1, widths[hz])) for hz, kept in tunings.items()}
+    power, count = _on_one_grid(rows, bin_hz), max(counts.values())
+    if len(power) < count:
+        notes.append(f"The file is so large that {len(power):,} of its {count:,} sweeps were read.")
+    return Sweeps(min(rows), bin_hz, power, count, _seconds_between(first, last), tuple(notes))
+
+
+def _parse(fields: list[str], is_ended: bool) -> tuple[float, float, list[float]]:
+    low_hz, high_hz, step_hz = (float(field.replace(",", ".")) for field in fields[2:5])
+    # `rtl_power` writes its last bin twice, and with cropping may write one fewer.
+    count = round((high_hz - low_hz) / step_hz)
+    cells = fields[6 : 6 + count]
+    is_cut = not is_ended and not re.search(r"[.,]", fields[-1])
+    if is_cut or low_hz < 0 or count < 1 or len(cells) < count - (count > 16):
+        raise ValueError
+    # On Windows, `rtl_power` writes no reading as -1.#J.
+    return low_hz, step_hz, [nan if "#" in c else float(c.replace(",", ".")) for c in cells]
+
+
+def _check_size(bins: float) -> None:
+    if bins > MOST_BINS:
+        raise LimitError(
+            f"A sweep spans {bins:,.0f} bins, and the most is {MOST_BINS:,}. Sweep a narrower "
+            "range, or with wider bins."
+        )
+
+
+def _on_one_grid(rows: dict[float, Reals], bin_hz: float) -> Reals:
+    lowest_hz = min(rows)
+    places = {hz: round((hz - lowest_hz) / bin_hz) for hz in rows}
+    _check_size(bins := max(places[hz] + levels.shape[1] for hz, levels in rows.items()))
+    count = max(map(len, rows.values()))
+    step = 1 + (count * bins - 1) // (2 * _MOST_CELLS)
+    grid = np.full((-(-count // step), bins), np.nan, np.float32)
+    for hz, levels in sorted(rows.items()):
+        grid[: len(levels[::step]), places[hz] : places[hz] + levels.shape[1]] = levels[::step]
+    grid[~((_LEVELS_DB[0] < grid) & (grid < _LEVELS_DB[1]))] = np.nan
+    if np.isnan(grid).all():
+        raise InputError("The sweeps hold no level. Check the receiver, and record them again.")
+    return np.power(10, grid / 10, out=grid)
+
+
+def _seconds_between(first: list[str], last: list[str]) -> float | None:
+    with suppress(ValueError):
+        start, end = (
+            datetime.fromisoformat(f"{date.strip(chr(0xFEFF)).strip()} {time.strip()}")
+            for date, time, *_ in (first, last)
+        )
+        return max((end - start).total_seconds(), 0) or None
+    return None
