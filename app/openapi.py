@@ -74,6 +74,7 @@ _MEANINGS = {
     "seed": "Decides the split and the initial weights.",
     "settings": "What it was set up with.",
     "state": "How it stands now.",
+    "survey_id": "A survey's id.",
     "threat": "How near the link is to losing lock.",
     "type": "What kind of object this is.",
     "version": "The model's version number, from 1.",

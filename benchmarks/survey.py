@@ -44,7 +44,8 @@ def emitters(rng: np.random.Generator, bands: int) -> None:
             near = [
                 emitter
                 for emitter in site.emitters
-                if np.abs(np.array(emitter.channels_hz) / RATE_HZ - truth.centre).min() < truth.width / 2
+                if np.abs(np.array(emitter.channels_hz) / RATE_HZ - truth.centre).min()
+                < truth.width / 2
             ]
             total += 1
             if not near:
@@ -57,10 +58,14 @@ def emitters(rng: np.random.Generator, bands: int) -> None:
             if near[0].kind != truth.kind:
                 slips[f"{truth.kind} as {near[0].kind}"] += 1
         extra += max(len(site.emitters) - matched, 0)
-        busy_points += [100 * (c.busy_share - share) for c, share in zip(channels, true_busy, strict=True)]
+        busy_points += [
+            100 * (c.busy_share - share) for c, share in zip(channels, true_busy, strict=True)
+        ]
     named = len(powers_db) - sum(count for slip, count in slips.items() if " as " in slip)
     print(f"{total} emitters in {bands} bands, at 6 to 30 dB in their own width")
-    print(f"  found {len(powers_db) / total:.1%}, named {named / total:.1%}, and {extra} more listed")
+    print(
+        f"  found {len(powers_db) / total:.1%}, named {named / total:.1%}, and {extra} more listed"
+    )
     print(f"  power within 1 dB: {np.mean(np.abs(powers_db) <= 1):.1%}")
     print(f"  busy share within 5 points: {np.mean(np.abs(busy_points) <= 5):.1%} of the channels")
     print(f"  slips: {dict(slips.most_common())}")
@@ -69,7 +74,9 @@ def emitters(rng: np.random.Generator, bands: int) -> None:
 def noise_alone(rng: np.random.Generator, bands: int) -> None:
     sites = [surveyed(draw_band(rng, 1 << rng.integers(14, 20), 0)[0]) for _ in range(bands)]
     floors_db = [10 * np.log10(site.noise_density * RATE_HZ) for site in sites]
-    print(f"Nothing in {np.mean([not site.emitters for site in sites]):.1%} of {bands} noise-only bands")
+    print(
+        f"Nothing in {np.mean([not site.emitters for site in sites]):.1%} of {bands} noise-only bands"
+    )
     print(f"  the floor is off by {np.abs(floors_db).max():.2f} dB at most")
 
 
@@ -80,7 +87,10 @@ def payloads(rng: np.random.Generator, pairs: int) -> None:
         rise_db, step, beacons = rng.uniform(0, 15), rng.uniform(0.004, 0.1), [(0.2, 20)]
         places = np.arange(-0.38 + rng.uniform(0, step), 0.38, step)
         spurs = [(place, 10 ** (rise_db / 10 + rng.uniform(-2.5, -1))) for place in places]
-        off, on = with_payload(rng, COUNT, 0, (), beacons), with_payload(rng, COUNT, rise_db, spurs, beacons)
+        off, on = (
+            with_payload(rng, COUNT, 0, (), beacons),
+            with_payload(rng, COUNT, rise_db, spurs, beacons),
+        )
         change = compare(surveyed(on).trace, surveyed(off).trace, centres_hz, PLAN.width_hz, None)
         errors_db.append(np.abs(np.r_[change.noise_rise_db, change.channel_rises_db] - rise_db))
         spacings += abs((change.spur_spacing_hz or 0) / RATE_HZ / step - 1) < 0.01

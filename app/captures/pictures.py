@@ -17,7 +17,10 @@ def draw_spectrogram(ctx: Context, capture_id: str, wanted: SpectrogramQuery) ->
 
     recording = captures.open_stored(ctx, capture_id)
     count, rate_hz = recording.sample_count, recording.sample_rate_hz
-    start, end = round(wanted.start_s * rate_hz), round(min((wanted.end_s or np.inf) * rate_hz, count))
+    start, end = (
+        round(wanted.start_s * rate_hz),
+        round(min((wanted.end_s or np.inf) * rate_hz, count)),
+    )
     if start >= end or count < _BINS:
         raise InputError(
             f"There are too few samples to draw. The capture ends at {count / rate_hz:g} s: give "

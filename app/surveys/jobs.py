@@ -81,7 +81,9 @@ def survey_band(work: Work, query: SurveyQuery) -> Finish:
     return finish
 
 
-def _of_samples(work: Work, query: SurveyQuery, file: CaptureFile) -> tuple["Site", CaptureFile, Json]:
+def _of_samples(
+    work: Work, query: SurveyQuery, file: CaptureFile
+) -> tuple["Site", CaptureFile, Json]:
     from ml.survey import recordings
 
     tuned_hz = file.centre_frequency_hz
@@ -96,9 +98,16 @@ def _of_samples(work: Work, query: SurveyQuery, file: CaptureFile) -> tuple["Sit
     middle_hz = centre_hz + half_hz * is_real
     site = recordings.measure(recording, middle_hz, bool(centre_hz), part(work.progress, 0, 0.9))
     if retuned < file.sample_count:
-        site.notes.append(f"The receiver was retuned after {site.span:.6g} s, where the survey ends.")
+        site.notes.append(
+            f"The receiver was retuned after {site.span:.6g} s, where the survey ends."
+        )
     band = {"low_hz": middle_hz - half_hz, "high_hz": middle_hz + half_hz}
-    return site, file, band | {"source": "samples", "duration_s": site.span, "sweep_count": None, "level_unit": "dBFS"}
+    return (
+        site,
+        file,
+        band
+        | {"source": "samples", "duration_s": site.span, "sweep_count": None, "level_unit": "dBFS"},
+    )
 
 
 def _of_sweeps(query: SurveyQuery, upload: Upload) -> tuple["Site", Json]:
@@ -116,7 +125,12 @@ def _of_sweeps(query: SurveyQuery, upload: Upload) -> tuple["Site", Json]:
 
 
 def _conclude(
-    work: Work, query: SurveyQuery, site: "Site", recording: CaptureFile | None, row: Json, earlier: Json
+    work: Work,
+    query: SurveyQuery,
+    site: "Site",
+    recording: CaptureFile | None,
+    row: Json,
+    earlier: Json,
 ) -> Json:
     """The survey's details. Its files are left in the scratch folder."""
     from ml.plots.style import to_png

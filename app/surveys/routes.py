@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Path, Query, Response
 from fastapi.responses import FileResponse
 
 from app.core.http.routing import ANY_FILE, Ctx, accepted, download, job_of, needs, new_router
@@ -28,7 +28,9 @@ router = new_router("/v1", "Surveys")
     responses=job_of(Surveyed),
     openapi_extra=needs("predict", upload="optional"),
 )
-def start_survey(ctx: Ctx, query: Annotated[SurveyQuery, Query()], upload: MaybeUploaded) -> Response:
+def start_survey(
+    ctx: Ctx, query: Annotated[SurveyQuery, Query()], upload: MaybeUploaded
+) -> Response:
     """Survey a band: its noise floor, its emitters, and its channels from the best down.
 
     It takes an I/Q file of any length, which is stored as a capture, or the CSV of `hackrf_sweep`
@@ -50,10 +52,14 @@ def get_survey(ctx: Ctx, survey_id: str) -> Survey:
     return surveys.get(ctx, survey_id)
 
 
-@router.get("/surveys/{survey_id}/spectrum", response_model=SurveySpectrum, openapi_extra=needs("read"))
+@router.get(
+    "/surveys/{survey_id}/spectrum", response_model=SurveySpectrum, openapi_extra=needs("read")
+)
 def get_survey_spectrum(ctx: Ctx, survey_id: str) -> Response:
     """Fetch a survey's spectrum, with that of its reference."""
-    return FileResponse(surveys.file_of(ctx, survey_id, jobs.SPECTRUM), media_type="application/json")
+    return FileResponse(
+        surveys.file_of(ctx, survey_id, jobs.SPECTRUM), media_type="application/json"
+    )
 
 
 @router.get(
@@ -62,7 +68,9 @@ def get_survey_spectrum(ctx: Ctx, survey_id: str) -> Response:
     responses=ANY_FILE,
     openapi_extra=needs("read"),
 )
-def download_survey_file(ctx: Ctx, survey_id: str, name: SurveyFile) -> Response:
+def download_survey_file(
+    ctx: Ctx, survey_id: str, name: Annotated[SurveyFile, Path(examples=["plot.png"])]
+) -> Response:
     """Download a survey's figure, its bare spectrogram, its channels or its SigMF annotations.
 
     `emitters.sigmf-meta` describes the `sigmf-data` of the survey's capture.

@@ -25,7 +25,9 @@ from ml.survey import plans
 def start(ctx: Context, query: SurveyQuery, upload: Upload | None) -> Job:
     """Refuses at once whatever needs no pass over the samples."""
     if (upload is None) == (query.capture_id is None):
-        raise InputError("Send an I/Q file or a sweep CSV as the upload, or else give `capture_id`.")
+        raise InputError(
+            "Send an I/Q file or a sweep CSV as the upload, or else give `capture_id`."
+        )
     if query.plan is not None and query.channel_width_hz:
         raise InputError("Give either `plan` or `channel_width_hz`, and not both.")
     if query.plan is not None:
@@ -39,7 +41,10 @@ def start(ctx: Context, query: SurveyQuery, upload: Upload | None) -> Job:
         _refuse(reading, "A stored capture is read with the options it was stored with")
         recording = captures.open_stored(ctx, str(query.capture_id))
     elif holds_sweeps(span_of(upload)):
-        _refuse(reading | {"centre_frequency_hz"} if centre_hz else reading, "Sweeps state their frequencies")
+        _refuse(
+            reading | {"centre_frequency_hz"} if centre_hz else reading,
+            "Sweeps state their frequencies",
+        )
         recording = None
     else:
         recording = open_recording(upload.source, captures.options_of(query, upload))
@@ -66,7 +71,9 @@ def get(ctx: Context, survey_id: str) -> Survey:
 
 def file_of(ctx: Context, survey_id: str, name: str) -> Path:
     if get(ctx, survey_id).source == "sweeps" and name == ANNOTATIONS:
-        raise NotFoundError("Sweeps hold no samples to annotate. The survey's JSON lists its emitters.")
+        raise NotFoundError(
+            "Sweeps hold no samples to annotate. The survey's JSON lists its emitters."
+        )
     return ctx.files.path(survey_id, name)
 
 

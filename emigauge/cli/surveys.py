@@ -60,7 +60,9 @@ def _describe(found: "Survey") -> str:
 
     unit, change = found.level_unit, found.change
     ranked = sorted(found.channels, key=lambda channel: channel.rank)
-    channels = [["Rank", "Channel", "MHz", f"Power {unit}", "Busy %", "Floor rise dB", "Range lost %"]]
+    channels = [
+        ["Rank", "Channel", "MHz", f"Power {unit}", "Busy %", "Floor rise dB", "Range lost %"]
+    ]
     for c in ranked[:ROWS_SHOWN]:
         figures = map(tenths, (c.power_db, c.busy_pct, c.noise_rise_db, c.range_loss_pct))
         channels.append([str(c.rank), str(c.number), mhz(c.centre_hz), *figures])
@@ -72,7 +74,12 @@ def _describe(found: "Survey") -> str:
     lines = [
         f"{mhz(found.low_hz)} to {mhz(found.high_hz)} MHz, with a noise floor of "
         f"{found.noise_floor_db:.1f} {unit} in {found.noise_bandwidth_hz / 1e3:,.6g} kHz",
-        *("", aligned([row[: None if change else -2] for row in channels]), *_more(len(ranked)), ""),
+        *(
+            "",
+            aligned([row[: None if change else -2] for row in channels]),
+            *_more(len(ranked)),
+            "",
+        ),
         *(aligned(emitters) if found.emitters else "No emitters.", *_more(len(found.emitters)), ""),
         f"Best channel: {ranked[0].number}, at {mhz(found.best_channel_hz)} MHz",
     ]

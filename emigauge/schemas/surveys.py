@@ -39,6 +39,7 @@ class Surveyed(Schema):
 class ChannelPlan(Schema):
     name: str = Field(examples=["wifi-2.4"])
     title: str
+    """Its radios and its band, in words."""
     centres_hz: list[float]
     """Of its channels, in Hz."""
     width_hz: float
@@ -49,6 +50,7 @@ class ChannelPlan(Schema):
 
 class ChannelPlans(Schema):
     items: list[ChannelPlan]
+    """All the plans."""
 
 
 class SurveyChannel(Schema):
@@ -96,9 +98,11 @@ class SurveyEmitter(Schema):
     power_db: float
     """The mean while it is on, without the noise. In dB of `level_unit`."""
     burst_count: int
+    """How often it came on."""
     on_pct: float | None
     """The percentage of the time in which it is on. Null for a single sweep."""
     is_hopping: bool
+    """Whether it takes turns on three channels or more."""
     channels_hz: list[float]
     """The centre of each channel that it was seen on, in Hz."""
     bursts: list[EmitterBurst]
@@ -126,6 +130,7 @@ class SurveySummary(Schema):
     name: str
     """The file's name."""
     source: Literal["samples", "sweeps"]
+    """What the file held."""
     capture_id: str | None
     """The stored capture that holds the samples, unless it has been deleted since."""
     low_hz: float
@@ -135,6 +140,7 @@ class SurveySummary(Schema):
     best_channel_hz: float
     """The centre of the channel of rank 1, in Hz."""
     emitter_count: int
+    """How many emitters were found, up to 256."""
     created_at: datetime
 
 
@@ -146,6 +152,7 @@ class Survey(SurveySummary):
     duration_s: float | None
     """In seconds. Null where the sweeps' times do not tell."""
     sweep_count: int | None
+    """How many sweeps the file held. Null for samples."""
     level_unit: LevelUnit
     """`dBFS` for samples, and the tool's own `dB` for sweeps, unless an offset was given."""
     noise_floor_db: float

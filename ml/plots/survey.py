@@ -22,7 +22,10 @@ def survey_figure(site: Site, survey: Json, spectrum: Json) -> Figure:
     draw_waterfall(above, site.waterfall.T, extent, "dB" if site.trace.is_swept else "dBFS")
     above.set_ylabel("Sweep" if site.trace.is_swept else "Time (s)")
     boxes = [
-        [(low / hz, high / hz, start, stop) for start, stop, low, high, _ in e.bursts[:500].tolist()]
+        [
+            (low / hz, high / hz, start, stop)
+            for start, stop, low, high, _ in e.bursts[:500].tolist()
+        ]
         for e in site.emitters
     ]
     outline(above, [box for some in boxes for box in some], "white")
@@ -32,11 +35,15 @@ def survey_figure(site: Site, survey: Json, spectrum: Json) -> Figure:
     centres = np.array(spectrum["centres_hz"]) / hz
     for name, label, colour in ("reference_db", "Reference", 6), ("power_db", "This survey", 0):
         if spectrum[name]:
-            middle.plot(centres, np.array(spectrum[name], float), lw=0.8, color=COLOURS[colour], label=label)
+            middle.plot(
+                centres, np.array(spectrum[name], float), lw=0.8, color=COLOURS[colour], label=label
+            )
     if change := survey["change"]:
         spurs = np.array(change["new_spurs_hz"]) / hz
         middle.plot(spurs, change["new_spurs_db"], "v", color=COLOURS[1], ms=4, label="New spur")
-        middle.legend(frameon=False, fontsize=8, ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95))
+        middle.legend(
+            frameon=False, fontsize=8, ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95)
+        )
     middle.set_ylabel(f"{survey['level_unit']} in {spectrum['bin_hz'] / 1e3:,.4g} kHz")
     _draw_channels(below, survey["channels"], hz)
     axis = "Frequency" if site.trace.is_tuned else "Offset from centre"
@@ -54,6 +61,13 @@ def _draw_channels(axes: Axes, channels: list[Json], hz: float) -> None:
     width = 0.8 * np.diff(centres).min(initial=channels[0]["width_hz"] / hz)
     axes.bar(centres, heights - bottom, width, bottom, color=colours)
     best = min(range(len(channels)), key=lambda i: channels[i]["rank"])
-    axes.annotate("Best", (centres[best], heights[best]), (0, 3), textcoords="offset points", ha="center", size=9)
+    axes.annotate(
+        "Best",
+        (centres[best], heights[best]),
+        (0, 3),
+        textcoords="offset points",
+        ha="center",
+        size=9,
+    )
     axes.set_ylabel("Busy (%)" if is_timed else "Channel (dB)")
     axes.set_ylim(bottom, 115 if is_timed else heights.max() + 2)

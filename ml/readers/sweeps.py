@@ -24,7 +24,9 @@ MOST_BINS = 2_000_000
 
 _MOST_CELLS = 8_000_000  # past this, sweeps are thinned
 _LEVELS_DB = (-300, 300)
-_ROW = re.compile(r'^[\ufeff" ]*\d+[-/.]\d+[-/.]\d+"? *([,;\t])[" ]*\d+:\d+[^,;\t]*(?:,\d+)?"? *\1[" ]*\d', re.M)
+_ROW = re.compile(
+    r'^[\ufeff" ]*\d+[-/.]\d+[-/.]\d+"? *([,;\t])[" ]*\d+:\d+[^,;\t]*(?:,\d+)?"? *\1[" ]*\d', re.M
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,9 @@ def read_sweeps(span: Span) -> Sweeps:
         )
     notes = []
     if skipped:
-        notes.append(f"{len(skipped):,} rows are cut short or damaged, from line {skipped[0]} on, and were left out.")
+        notes.append(
+            f"{len(skipped):,} rows are cut short or damaged, from line {skipped[0]} on, and were left out."
+        )
     rows = {hz: np.reshape(kept, (-1, widths[hz])) for hz, kept in tunings.items()}
     power, count = _on_one_grid(rows, bin_hz), max(counts.values())
     if len(power) < count:

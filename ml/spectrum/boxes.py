@@ -23,19 +23,21 @@ _EDGE = 1 / 16  # of a box's level: where it ends, however far below that the ba
 _SPLATTER = 3e-4  # of a box's power, in each bin of the frames in which it starts and stops
 _DYNAMIC_RANGE = 1e-5  # of a box's level, under which a receiver's own spurs lie
 _SAME_POWER = 4.0
+_UNTOUCHED = 1.3  # of the background
 _LOBE = 0.1  # of the power of its signal
 _TONE_BINS = 8
 
 
 @compiled
-def find_boxes(power: Reals, background: Reals) -> Boxes:
-    """What rises over `background`, which has one level for each bin of `power` (frames, bins)."""
+def find_boxes(power: Reals, background: Reals) -> tuple[Boxes, Reals]:
+    """What rises over `background`, which has one level for each bin of `power` (frames, bins).
+
+    Also each bin's mean level outside the boxes and their skirts, or 0 where they leave no room.
+    """
     seeds = _seeds(power, background)
     boxes, count = np.empty((len(seeds), 5)), 0
-    if not len(seeds):
-        return boxes
-    explained = np.empty_like(power)
-    for frame in range(len(power)):
+    explained = np.empty_like(power[: len(power) if len(seeds) else 1])
+    for frame in range(len(explained)):
         for k in range(len(background)):
             explained[frame, k] = background[k]
     for i in np.argsort(-seeds[:, 4]):
@@ -52,7 +54,23 @@ def find_boxes(power: Reals, background: Reals) -> Boxes:
         box[START], box[STOP], box[LOW], box[HIGH] = t0, t1, f0, f1
         box[POWER] = _explain(power, explained, background, t0, t1, f0, f1)
         count += box[POWER] > 0
-    return _without_lobes(_merged(boxes[:count]), len(power))
+    between = _between(power, explained, background)
+    return _without_lobes(_merged(boxes[:count]), len(power)), between
+
+
+@inner
+def _between(power: Reals, explained: Reals, background: Reals) -> Reals:
+    totals, counts = np.zeros_like(background), np.zeros_like(background)
+    limits = np.float32(_UNTOUCHED) * background
+    for frame in range(len(power)):
+        row, known = power[frame], explained[frame % len(explained)]
+        for k in range(len(row)):
+            is_free = np.float32(known[k] < limits[k])
+            totals[k] += is_free * row[k]
+            counts[k] += is_free
+    for k in range(len(totals)):
+        totals[k] = totals[k] / counts[k] if counts[k] >= len(power) / 8 else 0
+    return totals
 
 
 @inner

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from ml.capture import Reals, Recording, Samples
 from ml.spectrum import levels
@@ -87,16 +87,16 @@ def _detect(
     is_mostly_floor = floor * BINS > 0.2 * power[:: 1 + len(power) // 64].sum(1).mean()
     if is_mostly_floor and 4 * steady.min() < floor > steady.max() / 30:
         # Either noise under the receiver's filter, or a signal that leaves no room for the floor.
-        part = samples[:_STRUCTURE_SAMPLES]
-        if classify([part - part.mean()], rate_hz, 1.0, 1.0).kind != "wgn":
+        if classify([_plateau(samples, power, floor)], rate_hz, 1.0, 1.0).kind != "wgn":
             floor = float(np.sort(steady)[BINS // 50])
     floor = max(min(floor, most), least)
 
     scatter = 8 / np.sqrt(len(power))  # of a level in `quiet`, in the worst of all the bins
     background = np.maximum(quiet, np.float32(floor))
     background[quiet < (1 + scatter) * floor] = floor
-    boxes = find_boxes(power, background)
-    excess, least = steady - floor, max(0.6, 1.5 * scatter) * floor
+    boxes, between = find_boxes(power, background)
+    quiet = np.where(between > 0, between, quiet)
+    excess, least = levels.without_dc(quiet) - floor, max(0.6, 1.5 * scatter) * floor
     bands = _moving_as_one(levels.find_bands(excess, least), excess > least, samples, rate_hz)
     totals = power.sum(1) if bands else power[:, 0]
     spans = []
@@ -106,9 +106,28 @@ def _detect(
         calm = np.argsort(totals - inside)[: 1 + len(power) // 8]
         if band.power < totals.mean() / 100 and own[calm].mean() < band.power / 4:
             continue  # the skirt of frequent bursts
-        boxes = boxes[~_are_fragments(boxes, own - np.median(own), band)]
+        are_fragments = _are_fragments(boxes, own - np.median(own), band)
+        parts, boxes = boxes[are_fragments], boxes[~are_fragments]
+        if parts[:, POWER] @ (parts[:, STOP] - parts[:, START]) > len(power) * band.power / 8:
+            low, high = (
+                min(band.low, int(parts[:, LOW].min())),
+                max(band.high, int(parts[:, HIGH].max())),
+            )
+            own = power[:, low:high].sum(1) - (high - low) * floor
+            band = levels.Band(low, high, band.power)  # it moves further than it dwells
         spans.append(_spans(own, band, boxes))
     return floor, np.concatenate([boxes, *spans])
+
+
+def _plateau(samples: Samples, power: Reals, floor: float) -> Samples:
+    """The first samples, without the bins in which something stands over the floor."""
+    part = samples[:_STRUCTURE_SAMPLES]
+    stands_out = power[: len(part) // BINS].mean(0) > 2.5 * floor
+    spectrum = fft.fft(part - part.mean())
+    spectrum[
+        np.roll(stands_out.repeat(len(part) // BINS), -len(part) // 2 - len(part) // BINS // 2)
+    ] = 0
+    return fft.ifft(spectrum)
 
 
 def _spans(own: Reals, band: levels.Band, boxes: Boxes) -> Boxes:
@@ -151,7 +170,8 @@ def _are_fragments(boxes: Boxes, rise: Reals, band: levels.Band) -> NDArray[np.b
     total = np.concatenate([[0], np.cumsum(rise, dtype=float)])
     energy = boxes[:, POWER] * (stop - start)
     shared = np.minimum(boxes[:, HIGH], band.high) - np.maximum(boxes[:, LOW], band.low)
-    needed = np.where(stop - start <= FRAGMENT_FRAMES, 0.7, 0.3) * energy
+    within = shared / (boxes[:, HIGH] - boxes[:, LOW])
+    needed = np.where(stop - start <= FRAGMENT_FRAMES, 0.7, 0.3 * within) * energy
     return (shared > 0) & (total[stop] - total[start] < needed)
 
 

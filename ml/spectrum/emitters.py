@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mode
 
 import numpy as np
@@ -19,6 +19,7 @@ _EXCERPT_CELLS = 8192  # time-bandwidth product
 _LONGEST_EXCERPT, _MOST_EXCERPTS = 65_536, 8
 _SHORT_FRAMES = 8  # the samples of a shorter burst are found by its envelope
 _NAMED_CELLS = 2000
+_FRAGMENT_FRAMES = 6
 _LEAST_HOPS = 3
 _LEAST_PULSES = 4
 
@@ -71,7 +72,7 @@ def group_emitters(recording: Recording, blocks: Sequence[Bursts]) -> list[Emitt
             waveform = next(waveform for waveform, _ in named if waveform.kind == kind)
             bursts = np.concatenate([bursts for _, bursts in named])
             channels.append(Emitter(waveform, bursts, (low_hz + width_hz / 2,), width_hz))
-    emitters = _with_hoppers(recording, channels)
+    emitters = _with_hoppers(recording, _without_fragments(channels, frame_s))
     return sorted(emitters, key=lambda emitter: -emitter.power * emitter.on_s)
 
 
@@ -158,6 +159,29 @@ def by_band(bursts: Bursts, bin_hz: float, most: int = MOST_EMITTERS) -> list[Bu
         groups.append(bursts[same])
         bursts = bursts[~same]
     return groups
+
+
+def _without_fragments(channels: list[Emitter], frame_s: float) -> list[Emitter]:
+    """Gives an emitter the few stray boxes that touch its bursts and are brief or of its kind."""
+    kept: list[Emitter] = []
+    for part in sorted(channels, key=lambda emitter: -emitter.power * emitter.on_s):
+        is_brief = part.on_s < _FRAGMENT_FRAMES * frame_s * len(part.bursts)
+        for i, whole in enumerate(kept):
+            is_alike = _family(part.kind) == _family(whole.kind) != "cw"
+            if (
+                (is_alike or is_brief)
+                and abs(part.centre_hz - whole.centre_hz)
+                < (part.bandwidth_hz + whole.bandwidth_hz) / 2
+                and part.power < 2 * whole.power
+                and part.on_s < whole.on_s / 4
+            ):
+                both = join_bursts(np.concatenate([whole.bursts, part.bursts]), 2 * frame_s)
+                if len(both) <= len(whole.bursts) + (len(part.bursts) if is_brief else 0) / 2:
+                    kept[i] = replace(whole, bursts=both) if not is_brief else whole
+                    break
+        else:
+            kept.append(part)
+    return kept
 
 
 def _with_hoppers(recording: Recording, channels: list[Emitter]) -> list[Emitter]:

@@ -31,7 +31,9 @@ def range_loss_pct(rise_db: float) -> float:
     return 100 * (1 - 10 ** (-max(rise_db, 0) / 20))
 
 
-def compare(now: Trace, then: Trace, centres_hz: Floats, width_hz: float, gain_db: float | None) -> Change:
+def compare(
+    now: Trace, then: Trace, centres_hz: Floats, width_hz: float, gain_db: float | None
+) -> Change:
     """`gain_db` is the change in the receiver's gain, where that is known."""
     if now.is_swept != then.is_swept:
         raise InputError(
@@ -64,7 +66,9 @@ def compare(now: Trace, then: Trace, centres_hz: Floats, width_hz: float, gain_d
         gain_db, note = _gain_db(now, then, rise_db)
         notes += [note] * bool(note)
     elif gain_db:
-        notes.append(f"The receiver's gain differs by {gain_db:+.1f} dB, as stated, and that is allowed for.")
+        notes.append(
+            f"The receiver's gain differs by {gain_db:+.1f} dB, as stated, and that is allowed for."
+        )
     in_channels_db = _rises_db(now.floor, then.floor, lows_hz, highs_hz) - gain_db
     spurs = _new_spurs(now, then, 10 ** (gain_db / 10))
     spacing_hz = spacing(spurs[:, 0], now.steady.bin_hz)
@@ -92,7 +96,7 @@ def _gain_db(now: Trace, then: Trace, rise_db: float) -> tuple[float, str | None
         centres_hz, widths_hz, powers = then.signals.T
         is_same = np.abs(centres_hz - centre_hz) < np.maximum(widths_hz, width_hz) / 2
         ratios = (widths_hz + 3 * now.floor.bin_hz) / (width_hz + 3 * now.floor.bin_hz)
-        is_same &= (1 / _SAME_WIDTH < ratios) & (ratios < _SAME_WIDTH)
+        is_same &= (ratios > 1 / _SAME_WIDTH) & (ratios < _SAME_WIDTH)
         if is_same.any():
             moves_db.append(10 * np.log10(power / powers[is_same].max()))
     if not moves_db:

@@ -96,7 +96,7 @@ def filled(power: Floats) -> Floats:
     return np.interp(np.arange(len(power)), known, power[known])
 
 
-def find_spurs(steady: Spectrum, least_ratio: float) -> Floats:
+def find_spurs(steady: Spectrum, least_ratio: Floats | float) -> Floats:
     """The frequency and power of each line that stands so far over its surroundings."""
     around = surroundings(steady)
     excess = filled(steady.power) - around

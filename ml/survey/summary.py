@@ -19,7 +19,9 @@ _LISTED_BURSTS, _EXPORTED_BURSTS = 200, 2000  # of each emitter
 _SPECTRUM_POINTS = 2048
 
 
-def summarise(site: Site, plan: Plan, channels: list[ChannelUse], change: Change | None, offset_db: float) -> Json:
+def summarise(
+    site: Site, plan: Plan, channels: list[ChannelUse], change: Change | None, offset_db: float
+) -> Json:
     def level(power: float) -> float:
         return round(10 * log10(power) + offset_db, 2)
 
@@ -28,7 +30,9 @@ def summarise(site: Site, plan: Plan, channels: list[ChannelUse], change: Change
 
     is_swept, notes = site.trace.is_swept, list(site.notes)
     if len(channels) < len(plan.centres_hz):
-        notes.append(f"The band covers {len(channels)} of the plan's {len(plan.centres_hz)} channels.")
+        notes.append(
+            f"The band covers {len(channels)} of the plan's {len(plan.centres_hz)} channels."
+        )
     if plan.width_hz < 2 * site.mean.bin_hz:
         notes.append(
             f"The spectrum has bins of {site.mean.bin_hz:,.0f} Hz, so a signal spreads into the "
@@ -114,11 +118,15 @@ def spectrum(site: Site, reference: Trace | None, gain_db: float, offset_db: flo
 
     def resampled(other: Spectrum) -> Floats:
         half_hz = shown.bin_hz / 2
-        return other.between(shown.centres_hz - half_hz, shown.centres_hz + half_hz)[0] * shown.bin_hz
+        return (
+            other.between(shown.centres_hz - half_hz, shown.centres_hz + half_hz)[0] * shown.bin_hz
+        )
 
     return {
         "bin_hz": shown.bin_hz,
-        "centres_hz": (np.add.reduceat(shown.centres_hz, firsts) / np.diff(firsts, append=len(shown.power))).tolist(),
+        "centres_hz": (
+            np.add.reduceat(shown.centres_hz, firsts) / np.diff(firsts, append=len(shown.power))
+        ).tolist(),
         "power_db": levels(shown.power, offset_db),
         "reference_db": reference and levels(resampled(reference.steady), offset_db + gain_db),
     }
@@ -128,9 +136,15 @@ def annotations(site: Site, recording: CaptureFile, offset_db: float, unit: str)
     """One for each burst, in order of time, as SigMF asks."""
     centre_hz, marked = recording.centre_frequency_hz or 0, []
     for number, emitter in enumerate(site.emitters, 1):
-        for *times_s, low_hz, high_hz, power in _strongest(emitter.bursts, _EXPORTED_BURSTS).tolist():
+        for *times_s, low_hz, high_hz, power in _strongest(
+            emitter.bursts, _EXPORTED_BURSTS
+        ).tolist():
             start, end = (round(time_s * recording.sample_rate_hz) for time_s in times_s)
             comment = f"emitter {number}, power: {10 * log10(power) + offset_db:.1f} {unit}"
             band_hz = low_hz - centre_hz, high_hz - centre_hz
-            marked.append(sigmf_annotation(recording, (start, end), band_hz, emitter.kind, comment, "emigauge"))
+            marked.append(
+                sigmf_annotation(
+                    recording, (start, end), band_hz, emitter.kind, comment, "emigauge"
+                )
+            )
     return sorted(marked, key=lambda annotation: annotation["core:sample_start"])

@@ -16,7 +16,16 @@ from ml.spectrum.emitters import MOST_EMITTERS
 from ml.spectrum.levels import find_bands, runs
 from ml.spectrum.overview import COLUMNS
 from ml.spectrum.waveforms import Waveform
-from ml.survey.site import Floats, Site, Spectrum, Trace, filled, find_spurs, signals_of, surroundings
+from ml.survey.site import (
+    Floats,
+    Site,
+    Spectrum,
+    Trace,
+    filled,
+    find_spurs,
+    signals_of,
+    surroundings,
+)
 
 _FALSE_ALARMS = 0.003  # in a whole file of noise
 _LEAST_RATIO = 2.0  # a receiver's ripple reaches nearly this
@@ -29,8 +38,13 @@ _PICTURE_BINS = 1024
 def measure(sweeps: Sweeps, low_hz: float = 0.0, high_hz: float = np.inf) -> Site:
     """Of the part of the sweeps between two frequencies."""
     bin_hz, count = sweeps.bin_hz, len(sweeps.power)
-    edges = np.clip((np.array([low_hz, high_hz]) - sweeps.low_hz) / bin_hz, 0, sweeps.power.shape[1])
-    power, low_hz = sweeps.power[:, int(edges[0]) : int(edges[1])], sweeps.low_hz + int(edges[0]) * bin_hz
+    edges = np.clip(
+        (np.array([low_hz, high_hz]) - sweeps.low_hz) / bin_hz, 0, sweeps.power.shape[1]
+    )
+    power, low_hz = (
+        sweeps.power[:, int(edges[0]) : int(edges[1])],
+        sweeps.low_hz + int(edges[0]) * bin_hz,
+    )
     seen = np.isfinite(power).sum(0)
     if not seen.any():
         raise InputError(
@@ -50,10 +64,14 @@ def measure(sweeps: Sweeps, low_hz: float = 0.0, high_hz: float = np.inf) -> Sit
         band_hz = low_hz + low * bin_hz, low_hz + high * bin_hz
         bursts = np.array([(a, b, *band_hz, levels[a:b].mean()) for a, b in runs(is_on)], BURST)
         if levels[is_on].sum() > 0:
-            emitters.append(Emitter(Waveform("unknown"), bursts, (sum(band_hz) / 2,), (high - low) * bin_hz))
+            emitters.append(
+                Emitter(Waveform("unknown"), bursts, (sum(band_hz) / 2,), (high - low) * bin_hz)
+            )
 
     share = 0.5 if count < 20 else 0.25
-    ranked = np.take_along_axis(np.sort(power, 0), (share * np.maximum(seen - 1, 0)).round().astype(int)[None], 0)
+    ranked = np.take_along_axis(
+        np.sort(power, 0), (share * np.maximum(seen - 1, 0)).round().astype(int)[None], 0
+    )
     steady = Spectrum(low_hz, bin_hz, ranked[0] / _quantile(degrees, share))
     floor = steady._replace(power=np.where(seen > 0, surroundings(steady), np.nan))
     spurs = find_spurs(steady, _threshold(degrees * max(count / 4, 1), power.shape[1]) * 1.2)

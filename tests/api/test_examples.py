@@ -6,6 +6,7 @@ from tests.support.stock import body_example, operations, validate
 UPLOADS = {
     "assess_link": "capture.sigmf",
     "store_capture": "capture.sigmf",
+    "start_survey": "capture.sigmf",
     "post_link_capture": "capture.sigmf",
     "post_link_block": "capture.cf32",
     "assess_batch": "link.zip",

@@ -31,6 +31,11 @@ list captures
 list scans {CAPTURE_ID}
 show capture {CAPTURE_ID} --out as-sent.sigmf
 show capture {CAPTURE_ID} --out pair.sigmf-meta
+show capture {CAPTURE_ID} --out bare.png
+survey {files}/capture.sigmf --channel-width-hz 2e6 --reference-id {SURVEY_ID} --out survey
+list plans
+list surveys
+show survey {SURVEY_ID}
 picture {PREDICTION_ID} --out new/folder/spectrogram.png
 flight {files}/flight.tlog --out f.png --out f.geojson --out f.csv --out new/f.json
 list flights
@@ -84,6 +89,7 @@ import-model starter bench.zip !
 report dataset {lidar} --out dataset.html
 report model unit-a --out model.html
 report flight {FLIGHT_ID} --out flight.html
+report survey {SURVEY_ID} --out survey.html
 list predictions
 list predictions --out predictions.csv
 show prediction {batch} --out batch
@@ -100,6 +106,7 @@ delete key {KEY_ID}
 delete link tour
 delete radio ours
 delete flight {FLIGHT_ID}
+delete survey {SURVEY_ID}
 delete job {JOB_ID}
 delete prediction {PREDICTION_ID}
 delete capture {CAPTURE_ID}

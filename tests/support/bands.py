@@ -69,5 +69,7 @@ def sweep_csv(power, low_hz, bin_hz, row_bins=5, tool="hackrf_sweep"):
             row += row[-1:] * (tool == "rtl_power")
             low, high = low_hz + bin_hz * np.array([first, first + row_bins])
             time = f"10:{second // 60:02}:{second % 60:02}"
-            lines.append(f"2024-05-01, {time}, {low:.0f}, {high:.0f}, {bin_hz:.2f}, 20, {', '.join(row)}\n")
+            lines.append(
+                f"2024-05-01, {time}, {low:.0f}, {high:.0f}, {bin_hz:.2f}, 20, {', '.join(row)}\n"
+            )
     return "".join(lines).encode()

@@ -39,6 +39,7 @@ class Stock:
             "JOB_ID": client.captures.scan(capture.id).job_id,
             "KEY_ID": client.keys.create("spare", ["read"]).id,
             "PREDICTION_ID": client.link.assess(capture_id=capture.id).id,
+            "SURVEY_ID": client.surveys.create(capture_id=capture.id).id,
         }
 
     def _write_files(self):
