@@ -74,9 +74,7 @@ def emitters(rng: np.random.Generator, bands: int) -> None:
 def noise_alone(rng: np.random.Generator, bands: int) -> None:
     sites = [surveyed(draw_band(rng, 1 << rng.integers(14, 20), 0)[0]) for _ in range(bands)]
     floors_db = [10 * np.log10(site.noise_density * RATE_HZ) for site in sites]
-    print(
-        f"Nothing in {np.mean([not site.emitters for site in sites]):.1%} of {bands} noise-only bands"
-    )
+    print(f"Nothing in {np.mean([not s.emitters for s in sites]):.1%} of {bands} noise-only bands")
     print(f"  the floor is off by {np.abs(floors_db).max():.2f} dB at most")
 
 

@@ -18,10 +18,11 @@ from app.core.http.routing import (
     needs,
     new_router,
 )
-from app.core.http.uploads import Uploaded
+from app.core.http.uploads import MaybeUploaded, Uploaded
 from emigauge.schemas.captures import Capture, Scan, ScanQuery, SpectrogramQuery
 from emigauge.schemas.common import CaptureQuery, Page, Paging
 from emigauge.schemas.jobs import JobSummary
+from ml.errors import InputError
 from ml.readers.iq.export import sigmf_dataset, sigmf_metadata
 
 router = new_router("/v1/captures", "Captures")
@@ -126,12 +127,16 @@ def delete_capture(ctx: Ctx, capture_id: str) -> None:
 @router.post(
     "/{capture_id}/scans", status_code=202, responses=job_of(Scan), openapi_extra=needs("predict")
 )
-def scan_capture(ctx: Ctx, capture_id: str, query: Annotated[ScanQuery, Query()]) -> Response:
+def scan_capture(
+    ctx: Ctx, capture_id: str, query: Annotated[ScanQuery, Query()], body: MaybeUploaded
+) -> Response:
     """Scan a recording of any length for interference.
 
     The job's result holds `events`, each with its start, end, type, band, power and worst margin.
     Its files are `events.csv`, `events.sigmf-meta` and `overview.png`.
     """
+    if body and body.source not in (b"{}", b"null"):
+        raise InputError("A scan takes no body. Put its options in the query, as in `?model=NAME`.")
     return accepted(scans.start(ctx, capture_id, query))
 
 

@@ -31,13 +31,17 @@ def draw(ctx: Context, prediction_id: str, view: View, wanted: PictureQuery) -> 
     start = min(start, recording.sample_count - count)
     capture = Capture(recording.read(start, count), rate_hz)
 
-    # The interferer was measured in the leading window, and may be elsewhere at other times.
-    measured = answer.get("interferer") if 0 <= round(leading_s * rate_hz) - start < count else None
-    interferer = Interferer(**measured) if measured else None
+    # Interferers were measured in the leading window, and may be elsewhere at other times.
+    measured = [answer.get("interferer"), *answer.get("other_interferers", ())]
+    is_leading = 0 <= round(leading_s * rate_hz) - start < count
+    interferers = [Interferer(**found) for found in measured if found and is_leading]
+    channels_hz = [channel["offset_hz"] for channel in answer.get("channels", ())]
     match view:
         case "spectrogram":
-            return to_png(plots.spectrogram_figure(capture, start / rate_hz, interferer))
+            return to_png(
+                plots.spectrogram_figure(capture, start / rate_hz, interferers, channels_hz)
+            )
         case "spectrum":
-            return to_png(plots.spectrum_figure(capture, interferer))
+            return to_png(plots.spectrum_figure(capture, interferers))
         case "constellation":
             return to_png(plots.constellation_figure(capture))

@@ -1,5 +1,7 @@
 """Pictures of a capture for people: its spectrogram, spectrum and constellation."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,15 +13,25 @@ from ml.dsp.constellation import disc_density, point_counts
 from ml.dsp.spectrogram import spectrogram
 from ml.link.types import Interferer
 from ml.plots.style import COLOURS, Borders, add_colour_bar, frequency_unit, new_figure
+from ml.plots.waterfall import LINK_COLOUR, outline
+from ml.spectrum import Emitter, find_emitters
 
 _RANGE_DB = 60
 _PIXELS = 200  # a side of the constellation
 _PIXELS_WIDE = 560  # a longer spectrogram is smoothed, so that no frame is skipped
 _UNDER_IN = 0.8  # room for the legend
+_LINE_SHARE = 0.048  # of the figure's height
+_INTERFERER_COLOURS = (COLOURS[1], COLOURS[4], COLOURS[5], COLOURS[7])
 _LEVEL = "Level (dB from the strongest)"
 
 
-def spectrogram_figure(capture: Capture, start_s: float, interferer: Interferer | None) -> Figure:
+def spectrogram_figure(
+    capture: Capture,
+    start_s: float,
+    interferers: Sequence[Interferer],
+    channels_hz: Sequence[float] = (),
+) -> Figure:
+    """`channels_hz` are those of a packet link."""
     count, rate_hz = len(capture.samples), capture.sample_rate_hz
     bins = min(count, 128 if count < 2**15 else 256)
     level_db = _relative_db(spectrogram(_scaled(capture), bins, max(300, count // bins), bins))
@@ -40,16 +52,46 @@ def spectrogram_figure(capture: Capture, start_s: float, interferer: Interferer 
     axes.locator_params(nbins=5)
     axes.set(title="Spectrogram", xlabel="Time (ms)", ylabel=f"Offset from centre ({unit})")
     add_colour_bar(axes, image, _LEVEL)
-    if interferer:
+    if link := _link_bursts(capture, interferers, channels_hz):
+        boxes = [
+            (1e3 * (start_s + a), 1e3 * (start_s + b), low / hz, high / hz)
+            for a, b, low, high, _ in link
+        ]
+        outline(axes, boxes, LINK_COLOUR)
+        axes.plot([], [], color=LINK_COLOUR, lw=1, label="Your link")
+    for interferer, colour in zip(interferers, _INTERFERER_COLOURS, strict=False):
         low, high = _band(interferer, rate_hz, hz)
         label = _describe(interferer, hz, unit)
-        outline = [withStroke(linewidth=3.5, foreground="white")]
-        axes.hlines([low, high], *times_ms, COLOURS[1], "dashed", label=label, path_effects=outline)
-        _legend(axes)
+        rim = [withStroke(linewidth=3.5, foreground="white")]
+        axes.hlines([low, high], *times_ms, colour, "dashed", label=label, path_effects=rim)
+    _legend(axes)
     return figure
 
 
-def spectrum_figure(capture: Capture, interferer: Interferer | None) -> Figure:
+def _link_bursts(
+    capture: Capture, interferers: Sequence[Interferer], channels_hz: Sequence[float]
+) -> list[tuple[float, ...]]:
+    """Those on a packet link's channels, or else those of the strongest signal at the centre."""
+    if any(found.jsr_db is None for found in interferers):
+        return []  # the model saw no link
+
+    def is_link(emitter: Emitter) -> bool:
+        reach_hz = emitter.bandwidth_hz / 4
+        if any(
+            abs(found.offset_hz - emitter.centre_hz) < reach_hz
+            and found.bandwidth_hz > emitter.bandwidth_hz / 2
+            and (found.jsr_db or 0) > 0
+            for found in interferers
+        ):
+            return False
+        apart_hz = np.abs(np.subtract.outer(emitter.channels_hz, channels_hz or [0.0]))
+        return emitter.kind != "cw" and bool(apart_hz.min() < reach_hz)
+
+    emitters = [emitter for emitter in find_emitters(capture) if is_link(emitter)]
+    return [burst for e in emitters[: None if channels_hz else 1] for burst in e.bursts.tolist()]
+
+
+def spectrum_figure(capture: Capture, interferers: Sequence[Interferer]) -> Figure:
     count, rate_hz = len(capture.samples), capture.sample_rate_hz
     bins = min(count, 256 if count < 2**15 else 1024)
     power = spectrogram(_scaled(capture), bins, 2 * count // bins, bins).mean(1)
@@ -58,10 +100,10 @@ def spectrum_figure(capture: Capture, interferer: Interferer | None) -> Figure:
     axes.plot(((np.arange(bins) + 0.5) / bins - 0.5) * rate_hz / hz, _relative_db(power), lw=1)
     axes.set(title="Spectrum", xlabel=f"Offset from centre ({unit})", ylabel=_LEVEL)
     axes.set_xlim(-rate_hz / 2 / hz, rate_hz / 2 / hz)
-    if interferer:
+    for interferer, colour in zip(interferers, _INTERFERER_COLOURS, strict=False):
         label = _describe(interferer, hz, unit)
-        axes.axvspan(*_band(interferer, rate_hz, hz), color=COLOURS[1], alpha=0.2, label=label)
-        _legend(axes)
+        axes.axvspan(*_band(interferer, rate_hz, hz), color=colour, alpha=0.2, label=label)
+    _legend(axes)
     return figure
 
 
@@ -101,11 +143,15 @@ def _describe(interferer: Interferer, hz: float, unit: str) -> str:
     width_hz = interferer.bandwidth_hz
     width = f"{width_hz / 1e6:.2f} MHz" if width_hz >= 1e6 else f"{width_hz / 1e3:.3g} kHz"
     text = (
-        f"Interferer: {interferer.offset_hz / hz:+.2f} {unit}, "
+        f"{interferer.kind or 'Interferer'}: {interferer.offset_hz / hz:+.2f} {unit}, "
         f"{width} wide, on {interferer.duty_cycle:.0%}"
     )
     return text if interferer.jsr_db is None else f"{text}, JSR {interferer.jsr_db:+.1f} dB"
 
 
 def _legend(axes: Axes) -> None:
-    axes.figure.legend(loc="lower center", borderaxespad=0, frameon=False, fontsize=9)
+    """Each further line takes its room from the axes."""
+    if count := len(axes.get_legend_handles_labels()[0]):
+        figure = axes.figure
+        figure.legend(loc="lower center", borderaxespad=0, frameon=False, fontsize=9)
+        figure.subplots_adjust(bottom=figure.subplotpars.bottom + _LINE_SHARE * (count - 1))

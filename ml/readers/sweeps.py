@@ -81,9 +81,7 @@ def read_sweeps(span: Span) -> Sweeps:
         )
     notes = []
     if skipped:
-        notes.append(
-            f"{len(skipped):,} rows are cut short or damaged, from line {skipped[0]} on, and were left out."
-        )
+        notes.append(f"{len(skipped):,} damaged rows, from line {skipped[0]} on, were left out.")
     rows = {hz: np.reshape(kept, (-1, widths[hz])) for hz, kept in tunings.items()}
     power, count = _on_one_grid(rows, bin_hz), max(counts.values())
     if len(power) < count:

@@ -85,10 +85,10 @@ def _detect(
     least = max(levels.quantisation_noise(samples) / BINS, _DYNAMIC_RANGE * steady.max(), _SILENCE)
     floor = levels.noise_floor(steady)
     is_mostly_floor = floor * BINS > 0.2 * power[:: 1 + len(power) // 64].sum(1).mean()
-    if is_mostly_floor and 4 * steady.min() < floor > steady.max() / 30:
-        # Either noise under the receiver's filter, or a signal that leaves no room for the floor.
-        if classify([_plateau(samples, power, floor)], rate_hz, 1.0, 1.0).kind != "wgn":
-            floor = float(np.sort(steady)[BINS // 50])
+    # Either noise under the receiver's filter, or a signal that leaves no room for the floor.
+    is_plateau = is_mostly_floor and 4 * steady.min() < floor > steady.max() / 30
+    if is_plateau and classify([_plateau(samples, power, floor)], rate_hz, 1.0, 1.0).kind != "wgn":
+        floor = float(np.sort(steady)[BINS // 50])
     floor = max(min(floor, most), least)
 
     scatter = 8 / np.sqrt(len(power))  # of a level in `quiet`, in the worst of all the bins
@@ -172,7 +172,8 @@ def _are_fragments(boxes: Boxes, rise: Reals, band: levels.Band) -> NDArray[np.b
     shared = np.minimum(boxes[:, HIGH], band.high) - np.maximum(boxes[:, LOW], band.low)
     within = shared / (boxes[:, HIGH] - boxes[:, LOW])
     needed = np.where(stop - start <= FRAGMENT_FRAMES, 0.7, 0.3 * within) * energy
-    return (shared > 0) & (total[stop] - total[start] < needed)
+    is_alike = (within > 0.2) & (boxes[:, POWER] < 6 * band.power)
+    return is_alike & (total[stop] - total[start] < needed)
 
 
 def join_bursts(bursts: Bursts, gap_s: float) -> Bursts:

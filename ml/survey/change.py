@@ -129,13 +129,15 @@ def _new_spurs(now: Trace, then: Trace, gain: float) -> Floats:
 
 
 def spacing(centres_hz: Floats, bin_hz: float) -> float | None:
-    """The widest step of a grid on which most of these rising frequencies lie."""
+    """The step of the grid that holds most of these rising frequencies, with the fewest gaps."""
+    best, best_score = None, 0.0
     gaps_hz = np.unique((np.diff(centres_hz) / np.array([[1], [2], [3]])).ravel())[::-1]
     for gap_hz in gaps_hz[gaps_hz > 3 * bin_hz].tolist():
         for anchor in range(min(len(centres_hz), 4)):
             steps = (centres_hz - centres_hz[anchor]) / gap_hz
             error_hz = np.minimum(bin_hz * (1 + np.abs(steps)) / 2, gap_hz / 8)
             on = np.abs(steps - steps.round()) * gap_hz <= error_hz
-            if on.sum() >= max(_ON_THE_GRID * len(on), 2) and np.ptp(steps[on]) < 3 * on.sum():
-                return float(np.polyfit(steps[on].round(), centres_hz[on] - centres_hz[0], 1)[0])
-    return None
+            score = on.sum() - (round(np.ptp(steps[on])) + 1 - on.sum()) / 2
+            if on.sum() >= max(_ON_THE_GRID * len(on), 2) and score > best_score:
+                best, best_score = (steps[on].round(), centres_hz[on] - centres_hz[0]), score
+    return None if best is None else float(np.polyfit(*best, 1)[0])

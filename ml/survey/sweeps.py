@@ -63,7 +63,8 @@ def measure(sweeps: Sweeps, low_hz: float = 0.0, high_hz: float = np.inf) -> Sit
         is_on = occupied[:, low:high].mean(1) >= occupied[:, low:high].mean(1).max() / 3
         band_hz = low_hz + low * bin_hz, low_hz + high * bin_hz
         bursts = np.array([(a, b, *band_hz, levels[a:b].mean()) for a, b in runs(is_on)], BURST)
-        if levels[is_on].sum() > 0:
+        least = _threshold(degrees * (high - low) * is_on.sum(), ratios.size) - 1
+        if levels[is_on].mean() > least * noise[low:high].sum():
             emitters.append(
                 Emitter(Waveform("unknown"), bursts, (sum(band_hz) / 2,), (high - low) * bin_hz)
             )
@@ -136,7 +137,9 @@ def _occupied(ratios: Reals, degrees: float) -> NDArray[np.bool_]:
         # Neighbouring bins share their noise. A strong one must not lend its power to them.
         threshold = _threshold(degrees * width / 1.5, ratios.size)
         means = ndimage.uniform_filter1d(np.minimum(ratios, np.float32(1.8 * threshold)), width)
-        occupied |= means > threshold
+        # Only the cells whose whole neighbourhood stands out, or the band would spread.
+        near = ndimage.minimum_filter1d(means > threshold, width // 2 + 1)
+        occupied |= near
     return occupied
 
 

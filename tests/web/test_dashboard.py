@@ -207,14 +207,21 @@ def test_a_flight_s_timeline_zooms_by_keyboard_and_mouse(page, flight_log):
 def test_a_recording_is_scanned(page):
     samples = clean_samples(200_000)
     samples[80_000:120_000] += interferer_samples("cw", 40_000, 3.0, offset_hz=1e6)
-    visit(page, "Recordings")
+    visit(page, "Survey")
     recording = as_file("web.cf32", samples.astype(np.complex64).tobytes())
     page.get_by_label("Choose a recording").set_input_files(recording)
     page.get_by_label("Sample rate").fill("20")
     press(page, "Store and scan")
     expect(page.get_by_role("row", name="CW tone")).to_have_count(1)
-    expect(page.get_by_role("img", name="The band of each").locator(".box")).to_have_count(1)
-    expect_pictures(page, 1)
+    expect(page.get_by_role("img", name="The spectrogram").locator(".box")).to_have_count(1)
+
+    page.get_by_label("Centre (MHz)").fill("868")
+    press(page, "Survey")
+    spectrogram = page.get_by_role("img", name="The spectrogram")
+    expect(spectrogram.locator(".outline")).to_have_count(2)
+    expect(page.get_by_role("row", name="Usable").first).to_contain_text("MHz")
+    page.get_by_role("button", name="Zoom in").first.click()
+    expect(spectrogram.locator("image")).to_have_count(2)
 
 
 def test_a_lidar_model_is_mapped_and_asked(page, service, tmp_path):
@@ -304,7 +311,7 @@ def test_the_printed_link_signs_in_once_beside_another_service(page, browser, tm
         tab.set_viewport_size({"width": 768, "height": 1024})
         tab.goto(link)
         expect(tab.get_by_role("heading", level=1)).to_have_text("Assess")
-        for name in ("Live", "Flights", "Recordings", "Datasets", "Models", "LiDAR", "History"):
+        for name in ("Live", "Flights", "Survey", "Datasets", "Models", "LiDAR", "History"):
             visit(tab, name)
             expect(tab.locator(".empty")).to_contain_text("yet")
             assert tab.evaluate("() => document.documentElement.scrollWidth") == 768

@@ -94,6 +94,16 @@ function marks(toX, toY, range, width, height) {
     span: (x0, x1, tone) => rectangle("span", x0, x1, height, 0, tone, 1.5),
     box: (x0, x1, y0, y1, tone, kind = "box") =>
       rectangle(kind, x0, x1, toY(y0), toY(y1), tone, kind === "cell" ? 0 : 3),
+    /** A picture whose edges lie at these values. */
+    image: (href, x0, x1, y0, y1) =>
+      svg("image", {
+        href,
+        preserveAspectRatio: "none",
+        x: toX(x0),
+        y: toY(y1),
+        width: toX(x1) - toX(x0),
+        height: toY(y0) - toY(y1),
+      }),
     level: (y, tone) => svg("line.level", { x2: width, y1: toY(y), y2: toY(y), "data-tone": tone }),
     /** Left out where it is wider than `room`, in the units of the x axis. */
     text: (x, y, text, room = Infinity) =>

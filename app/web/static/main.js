@@ -11,7 +11,7 @@ import { historyPage, predictionPage } from "./pages/history.js";
 import { lidarPage } from "./pages/lidar.js";
 import { linkPage, livePage } from "./pages/live.js";
 import { modelPage, modelsPage } from "./pages/models.js";
-import { recordingPage, recordingsPage } from "./pages/recordings.js";
+import { recordingPage, surveyPage, surveysPage } from "./pages/survey.js";
 import { trainingPage } from "./pages/training.js";
 import { versionPage } from "./pages/version.js";
 import { watchSpace } from "./views/space.js";
@@ -23,7 +23,8 @@ const PAGES = new Map([
   ["assess", [assessPage]],
   ["live", [livePage, linkPage]],
   ["flights", [flightsPage, flightPage]],
-  ["recordings", [recordingsPage, recordingPage]],
+  ["surveys", [surveysPage, surveyPage]],
+  ["recordings", [surveysPage, recordingPage]],
   ["datasets", [datasetsPage, datasetPage]],
   ["models", [modelsPage, modelPage, versionPage]],
   ["training", [modelsPage, trainingPage]],
@@ -46,7 +47,7 @@ async function show(event) {
   const { signal } = (visit = new AbortController());
   const [route, search] = location.hash.slice(2).split("?");
   const [name = "assess", ...parts] = route.split("/").filter(Boolean);
-  const section = name === "training" ? "models" : name;
+  const section = { training: "models", recordings: "surveys" }[name] ?? name;
   for (const tab of document.querySelectorAll("nav a")) {
     tab.ariaCurrent = tab.hash === `#/${section}` ? "page" : null;
   }

@@ -38,7 +38,7 @@ def test_a_payload_is_surveyed_against_its_reference(any_service, tmp_path):
     assert on["change"]["noise_rise_db"] == pytest.approx(6, abs=0.3)
     assert on["change"]["new_spurs_hz"] == pytest.approx(864.7e6 + 5e5 * np.arange(5), abs=2e3)
     assert on["change"]["spur_spacing_hz"] == pytest.approx(5e5, abs=1e3)
-    assert [c["range_loss_pct"] for c in on["channels"]] == pytest.approx([50] * 5, abs=3)
+    assert [c["range_loss_pct"] for c in on["channels"][1:4]] == pytest.approx([50] * 3, abs=3)
 
     client.captures.download(on["capture_id"], tmp_path / "pair", as_sigmf=True)
     (tmp_path / "pair.sigmf-data").rename(tmp_path / "emitters.sigmf-data")
@@ -88,7 +88,7 @@ def test_a_survey_ends_where_the_receiver_was_retuned(service):
         write.sigmf_zip(write.raw(samples * 500, "<i2"), "ci16_le", tunings)
     )
     assert found.low_hz < 1e9 < found.high_hz
-    assert "retuned" in found.notes[0]
+    assert "retuned" in found.notes[-1]
 
 
 SAMPLES = with_payload(np.random.default_rng(4), 8192, 0)

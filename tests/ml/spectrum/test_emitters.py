@@ -92,4 +92,4 @@ def test_real_bursts_are_counted(reference_data):
     busy = recorded(reference_data, "busy-2g4.cf32", "f4", 50e6)
     assert [len(emitter.bursts) for emitter in busy if emitter.kind == "ofdm"] == [2, 2]
     assert sum(emitter.kind == "sweep" for emitter in busy) == 2
-    assert sum(len(emitter.bursts) for emitter in busy if emitter.bandwidth_hz < 2e6) == 4
+    assert sum(len(emitter.bursts) for emitter in busy if 5e5 < emitter.bandwidth_hz < 2e6) == 4

@@ -38,7 +38,7 @@ export async function assessPage({ query }) {
       "pictures of the signal. Telemetry alone works too.",
     [
       "For a long file, scan it under ",
-      link("#/recordings", "Recordings"),
+      link("#/surveys", "Survey"),
       ". Earlier answers are in ",
       link("#/history", "History"),
       ".",

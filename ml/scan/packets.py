@@ -1,0 +1,70 @@
+"""The events on a packet link, whose model judges a few packets at once and lists the rest."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from ml.capture import Capture, Recording
+from ml.family import Progress
+from ml.link.assess import assess
+from ml.link.types import CLEAN, Assessment, LinkModel, Telemetry
+from ml.scan.events import Event, new_event
+from ml.spectrum import Bursts, join_bursts
+from ml.spectrum.overview import Overview
+
+
+def find_events(
+    model: LinkModel,
+    recording: Recording,
+    telemetry: Telemetry,
+    seen: Overview,
+    gap_s: float,
+    progress: Progress,
+) -> tuple[list[Event], Bursts]:
+    """The events, and the link's bursts. The finder times what the model finds in each window."""
+    count, rate_hz = recording.sample_count, recording.sample_rate_hz
+    span = model.window_samples * rate_hz / (model.sample_rate_hz or rate_hz)
+    edges = np.linspace(0, count, max(int(count / span), 1) + 1).astype(int).tolist()
+    windows = []
+    for start, end in pairwise(edges):
+        progress(start / count, "judging")
+        capture = Capture(recording.read(start, end - start), rate_hz)
+        windows.append((start, end, assess(model, capture, telemetry)))
+    is_link = _on_channels(seen, [answer for *_, answer in windows])
+    link, others = seen.bursts[is_link], seen.bursts[~is_link]
+    link_power = float(np.median(link["power"]) if len(link) else seen.mean.sum())
+
+    events = []
+    for start, end, answer in windows:
+        if answer.interference == CLEAN or not answer.interferer:
+            continue
+        during = others[(others["start_s"] * rate_hz < end) & (others["stop_s"] * rate_hz > start)]
+        for found in (answer.interferer, *answer.other_interferers):
+            half_hz = max(found.bandwidth_hz, seen.bin_hz) / 2
+            band_hz = found.offset_hz - half_hz, found.offset_hz + half_hz
+            shared_hz = during["high_hz"].clip(*band_hz) - during["low_hz"].clip(*band_hz)
+            widths_hz = np.maximum(
+                during["high_hz"] - during["low_hz"] - 3 * seen.bin_hz, 2 * half_hz
+            )
+            trains = join_bursts(during[shared_hz > widths_hz / 2], gap_s).tolist()
+            # Under the link's own packets, it may have made no burst.
+            whole = 0, np.inf, *band_hz, link_power * 10 ** ((found.jsr_db or 0) / 10)
+            kind = None if found is answer.interferer else found.kind
+            for start_s, stop_s, _, _, power in trains or [whole]:
+                samples = round(max(start_s * rate_hz, start)), round(min(stop_s * rate_hz, end))
+                events.append(new_event(samples, band_hz, power, [answer], kind))
+    return events, link
+
+
+def _on_channels(seen: Overview, answers: list[Assessment]) -> np.ndarray:
+    """Which bursts are centred on a channel of the link, and about as wide as most such are."""
+    bursts = seen.bursts
+    channels_hz = np.unique([c.offset_hz for answer in answers[:100] for c in answer.channels])
+    widths_hz = bursts["high_hz"] - bursts["low_hz"] + seen.bin_hz
+    centres_hz = (bursts["high_hz"] + bursts["low_hz"]) / 2
+    is_link = np.zeros(len(bursts), bool)
+    for hz in channels_hz:
+        is_link |= np.abs(centres_hz - hz) < widths_hz / 4
+    if is_link.any():
+        is_link &= np.abs(np.log2(widths_hz / np.median(widths_hz[is_link]))) < 0.7
+    return is_link

@@ -1,0 +1,142 @@
+"""Surveys of simulated bands and sweeps, and of real ones."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ml.capture import Capture
+from ml.errors import InputError, RefusalError
+from ml.family import no_progress
+from ml.readers.span import in_memory, on_disk
+from ml.readers.sweeps import holds_sweeps, read_sweeps
+from ml.spectrum import as_recording
+from ml.survey import plans, recordings, sweeps
+from ml.survey.change import compare, spacing
+from ml.survey.channels import rank_channels
+from tests.support.bands import draw_band, sweep_csv, with_payload
+
+COUNT, RATE_HZ = 1 << 17, 10e6
+BEACONS = [(0.2, 20), (-0.1, 5)]
+WIFI = plans.named("wifi-2.4")
+
+
+def surveyed(samples, centre_hz=868e6, rate_hz=RATE_HZ):
+    return recordings.measure(as_recording(Capture(samples, rate_hz)), centre_hz, True, no_progress)
+
+
+def swept(power, tool="hackrf_sweep"):
+    return sweeps.measure(read_sweeps(in_memory(sweep_csv(power, 2390e6, 1e6, tool=tool))))
+
+
+def change(on, off, gain_db=None):
+    return compare(on.trace, off.trace, np.array([866e6, 870e6]), 2e6, gain_db)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_with_a_dc_spike_and_roll_off_is_free_everywhere(seed):
+    site = surveyed(draw_band(np.random.default_rng(seed), COUNT, 0)[0])
+    assert site.emitters == []
+    assert site.noise_density * RATE_HZ == pytest.approx(1, rel=0.07)
+    assert all(c.is_usable for c in rank_channels(site, plans.tiling(863e6, 873e6, 1e6)))
+
+
+def test_a_change_of_gain_is_told_from_a_rise_of_the_floor():
+    rng = np.random.default_rng(0)
+    off = surveyed(with_payload(rng, COUNT, 0, (), BEACONS))
+    on = surveyed(2 * with_payload(rng, COUNT, 3, (), BEACONS))
+    found = change(on, off)
+    assert (found.gain_db, found.noise_rise_db) == pytest.approx((6, 3), abs=0.4)
+    assert "gain" in found.notes[0] and not len(found.new_spurs)
+    assert change(on, off, gain_db=0).noise_rise_db == pytest.approx(9, abs=0.4)
+
+
+def test_surveys_at_different_tunings_are_compared_where_they_meet():
+    rng = np.random.default_rng(1)
+    off = surveyed(with_payload(rng, COUNT, 0, [(0.31, 0.1)]))
+    on = surveyed(with_payload(rng, COUNT, 4, [(0.11, 0.1), (-0.13, 0.1)]), 870e6)
+    found = change(on, off)
+    assert found.noise_rise_db == pytest.approx(4, abs=0.4)
+    assert found.new_spurs[:, 0] == pytest.approx([868.7e6], abs=2e3)
+    assert "tuning" in found.notes[0]
+    with pytest.raises(InputError, match="share no band"):
+        change(surveyed(with_payload(rng, COUNT, 0), 915e6), off)
+
+
+@pytest.mark.parametrize(
+    ("spurs_khz", "step_khz"),
+    [([100, 600, 1100, 2100], 500), ([10, 100, 400, 700, 1000], 300), ([100], None)],
+)
+def test_the_spacing_of_spurs_survives_a_gap_and_a_stranger(spurs_khz, step_khz):
+    found = spacing(1e3 * np.array(spurs_khz, float), 1e3)
+    assert found == (step_khz and pytest.approx(1e3 * step_khz))
+
+
+@pytest.mark.parametrize(("tool", "degrees"), [("hackrf_sweep", 1), ("rtl_power", 200)])
+def test_sweeps_give_busy_shares_and_a_rise_of_the_floor(tool, degrees):
+    rng = np.random.default_rng(2)
+
+    def noise(level):
+        return rng.gamma(degrees, level / degrees, (100, 100))
+
+    levels = np.full((100, 100), 1e-7)
+    quiet = swept(noise(levels), tool)
+    assert quiet.emitters == []
+    assert change_of(swept(noise(4 * levels), tool), quiet) == pytest.approx(6, abs=0.5)
+    levels[:30, 13:31] *= 100
+    levels[:, 63:81] *= 30
+    site = swept(noise(levels), tool)
+    busy = {channel.number: channel.busy_share for channel in rank_channels(site, WIFI)}
+    assert [busy[1], busy[6], busy[11]] == pytest.approx([0.3, 0, 1], abs=0.05)
+    powers_db = sorted(10 * np.log10(emitter.power) for emitter in site.emitters)
+    assert powers_db == pytest.approx(10 * np.log10([18 * 29e-7, 18 * 99e-7]), abs=1)
+
+
+def change_of(on, off):
+    return compare(on.trace, off.trace, np.array(WIFI.centres_hz), 20e6, None).noise_rise_db
+
+
+LEVELS = np.random.default_rng(3).uniform(1e-8, 1e-6, (3, 20))
+TEXT = sweep_csv(LEVELS, 100e6, 1e6).decode()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        TEXT.encode("utf-8-sig"),
+        TEXT.encode("utf-16"),
+        TEXT.replace("\n", "\r\n").rstrip().encode(),
+        TEXT.replace(",", ";").replace(".", ",").encode(),
+        f"date, time, hz_low, hz_high\n\n{TEXT}".encode(),
+        (TEXT + TEXT[:70]).encode(),
+    ],
+    ids=["mark", "utf-16", "windows", "semicolons", "heading", "cut"],
+)
+def test_sweeps_are_read_as_people_save_them(data):
+    assert holds_sweeps(in_memory(data))
+    read = read_sweeps(in_memory(data))
+    np.testing.assert_allclose(read.power, LEVELS, rtol=2e-3)
+    assert (read.low_hz, read.bin_hz, read.duration_s) == (100e6, 1e6, 2)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.integers(0, len(TEXT)), st.sampled_from(["", "nan", "inf", "-1.#J", "0", ",", "\n", "e9"])
+)
+def test_a_damaged_sweep_file_is_surveyed_or_refused(at, text):
+    try:
+        site = sweeps.measure(read_sweeps(in_memory((TEXT[:at] + text + TEXT[at + 3 :]).encode())))
+    except RefusalError:
+        return
+    assert site.noise_density > 0
+
+
+def test_real_files(reference_data):
+    read = read_sweeps(on_disk(reference_data / "formats" / "hackrf_sweep.csv"))
+    assert read.power.shape == (1, 6000)
+    assert sorted(c.rank for c in rank_channels(sweeps.measure(read), WIFI)) == list(range(1, 14))
+
+    busy = surveyed(np.fromfile(reference_data / "iq" / "busy-2g4.cf32", "c8"), 0, 50e6).emitters
+    assert sum(len(e.bursts) for e in busy if e.kind == "ofdm") == 4
+    assert sum(e.kind == "sweep" for e in busy) == 2
+    assert sum(len(e.bursts) for e in busy if 5e5 < e.bandwidth_hz < 2e6) == 4
