@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sigmf
 
-from ml.capture import CaptureOptions, Recording
+from ml.capture import Capture, CaptureOptions, Recording
 from ml.errors import InputError
 from ml.family import family, files_in
 from ml.link import STARTER_FOLDER
@@ -19,7 +19,9 @@ from ml.readers.iq.export import sigmf_dataset, sigmf_metadata
 from ml.scan import continuous, scan
 from ml.scan.export import annotation, describe
 from ml.simulate.link import clean_samples, interferer_samples
+from ml.spectrum import as_recording
 from tests.ml.readers import writers as write
+from tests.support.packets import packet_campaign, packet_dataset, trained
 
 RATE_HZ = 20e6
 LINK = clean_samples(2**21)
@@ -306,3 +308,20 @@ def test_the_overview_of_a_short_recording_keeps_its_time_axis():
     samples = with_bursts(("cw", 9216, 1024, 0), base=np.zeros(10_240, np.complex64))
     overview = scan(recorded(samples), SideBandModel(), Telemetry()).overview
     assert (overview.sum(axis=1) > 0.5).tolist() == [False] * 36 + [True] * 4
+
+
+def test_a_packet_link_is_told_from_what_interferes_with_it(tmp_path):
+    _, model = trained(packet_dataset(tmp_path / "quiet", "sik"), tmp_path / "model")
+    campaign = packet_campaign(tmp_path / "test", "sik", runs=1, seed=1)
+    quiet = [
+        campaign.capture(row) for row in np.flatnonzero(campaign.labels.interference == "none")
+    ]
+    rate_hz, samples = quiet[0].sample_rate_hz, np.concatenate([c.samples for c in quiet[:3]])
+    timeline = scan(as_recording(Capture(samples, rate_hz)), model, Telemetry())
+    assert timeline.events == [] and len(timeline.link) > 10
+
+    power = np.median(timeline.link["power"])
+    samples[100_000:250_000] += np.sqrt(power) * np.exp(0.7j * np.arange(150_000))
+    (tone,) = scan(as_recording(Capture(samples, rate_hz)), model, Telemetry()).events
+    assert (tone.interference, spans([tone])) == ("cw", near((100_000, 250_000), samples=15_000))
+    assert tone.power_db == pytest.approx(10 * np.log10(power), abs=1)
