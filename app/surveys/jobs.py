@@ -63,7 +63,7 @@ def survey_band(work: Work, query: SurveyQuery) -> Finish:
             site, recording, row = _of_samples(work, query, opened)
         new_capture = captures.prepare(ctx, query, upload, opened, "upload")
         new_capture = replace(new_capture, details=measuring.result())
-        name, notes = query.filename or new_capture.id, new_capture.details["notes"]
+        name, notes = query.filename or "samples", new_capture.details["notes"]
     work.progress(0.9, "ranking channels")
     details = _conclude(work, query, site, recording, row, earlier)
     details["notes"] = [*notes, *details["notes"]]

@@ -9,8 +9,12 @@ from ml.family import Progress
 from ml.link.assess import assess
 from ml.link.types import CLEAN, Assessment, LinkModel, Telemetry
 from ml.scan.events import Event, new_event
-from ml.spectrum import Bursts, join_bursts
+from ml.spectrum import Bursts, by_band, identify, join_bursts
+from ml.spectrum.bursts import BINS
 from ml.spectrum.overview import Overview
+
+_NOTABLE = 0.1  # of the link's power
+_LEAST_SAMPLES = 8 * BINS
 
 
 def find_events(
@@ -53,7 +57,26 @@ def find_events(
             for start_s, stop_s, _, _, power in trains or [whole]:
                 samples = round(max(start_s * rate_hz, start)), round(min(stop_s * rate_hz, end))
                 events.append(new_event(samples, band_hz, power, [answer], kind))
-    return events, link
+    strong = others[others["power"] > _NOTABLE * link_power]
+    return events + _unjudged(recording, strong, events, gap_s), link
+
+
+def _unjudged(
+    recording: Recording, bursts: Bursts, events: list[Event], gap_s: float
+) -> list[Event]:
+    """Other signals that the model passed over, as it may where one is on for part of a window."""
+    rate_hz, found = recording.sample_rate_hz, []
+    judged = [(e.start_sample, e.end_sample, e.low_offset_hz, e.high_offset_hz) for e in events]
+    starts, ends, lows_hz, highs_hz = np.reshape(judged, (-1, 4)).T
+    for group in by_band(bursts, rate_hz / BINS):
+        kind = identify(recording, join_bursts(group, 0)).kind
+        for start_s, stop_s, low_hz, high_hz, power in join_bursts(group, gap_s).tolist():
+            start, end = round(start_s * rate_hz), round(stop_s * rate_hz)
+            is_known = (starts < end) & (ends > start) & (lows_hz < high_hz) & (highs_hz > low_hz)
+            if end - start >= _LEAST_SAMPLES and not is_known.any():
+                answers = [Assessment(kind, {}, "unknown")]
+                found.append(new_event((start, end), (low_hz, high_hz), power, answers))
+    return found
 
 
 def _on_channels(seen: Overview, answers: list[Assessment]) -> np.ndarray:

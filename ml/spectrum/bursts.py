@@ -120,14 +120,17 @@ def _detect(
 
 
 def _plateau(samples: Samples, power: Reals, floor: float) -> Samples:
-    """The first samples, without the bins in which something stands over the floor."""
+    """The first samples, with noise in place of the bands and lines that stand over the floor.
+
+    Zeros would not do: a comb of notches repeats at a lag, as a cyclic prefix does.
+    """
     part = samples[:_STRUCTURE_SAMPLES]
-    stands_out = power[: len(part) // BINS].mean(0) > 2.5 * floor
-    spectrum = fft.fft(part - part.mean())
-    spectrum[
-        np.roll(stands_out.repeat(len(part) // BINS), -len(part) // 2 - len(part) // BINS // 2)
-    ] = 0
-    return fft.ifft(spectrum)
+    frames, scale = len(part) // BINS, np.float32(np.sqrt(BINS * floor))
+    spectrum = fft.fft(part - part.mean(), norm="ortho") / scale
+    in_bands = (power[:frames].mean(0) > 2.5 * floor).repeat(frames)
+    stands_out = np.roll(in_bands, -(len(part) + frames) // 2) | (np.abs(spectrum) > 3)
+    spectrum[stands_out] = np.exp(2j * np.pi * np.random.default_rng(0).random(stands_out.sum()))
+    return fft.ifft(spectrum, norm="ortho")
 
 
 def _spans(own: Reals, band: levels.Band, boxes: Boxes) -> Boxes:

@@ -52,7 +52,7 @@ def rank_channels(site: Site, plan: Plan) -> list[ChannelUse]:
     apart = (centres_hz[:, None] - centres_hz).astype(np.float32) / plan.width_hz
     nearby = (1 / (1 + apart**2)) @ (excess * (steps > 0) + busy)
     order = np.lexsort(
-        (powers, nearby, floors < _ROLLED_OFF * noise, steps, usable & (busy > 0), ~usable)
+        (powers, nearby, steps, floors < _ROLLED_OFF * noise, usable & (busy > 0), ~usable)
     )
     columns = centres_hz, powers, floors, busy, usable, np.argsort(order) + 1
     rows = zip(kept, *(column.tolist() for column in columns), strict=True)

@@ -312,7 +312,7 @@ def test_the_overview_of_a_short_recording_keeps_its_time_axis():
 
 def test_a_packet_link_is_told_from_what_interferes_with_it(tmp_path):
     _, model = trained(packet_dataset(tmp_path / "quiet", "sik"), tmp_path / "model")
-    campaign = packet_campaign(tmp_path / "test", "sik", runs=1, seed=1)
+    campaign = packet_campaign(tmp_path / "test", "sik", seed=1)
     quiet = [
         campaign.capture(row) for row in np.flatnonzero(campaign.labels.interference == "none")
     ]
@@ -322,6 +322,7 @@ def test_a_packet_link_is_told_from_what_interferes_with_it(tmp_path):
 
     power = np.median(timeline.link["power"])
     samples[100_000:250_000] += np.sqrt(power) * np.exp(0.7j * np.arange(150_000))
-    (tone,) = scan(as_recording(Capture(samples, rate_hz)), model, Telemetry()).events
+    found = scan(as_recording(Capture(samples, rate_hz)), model, Telemetry()).events
+    tone = max(found, key=lambda event: event.power_db)
     assert (tone.interference, spans([tone])) == ("cw", near((100_000, 250_000), samples=15_000))
     assert tone.power_db == pytest.approx(10 * np.log10(power), abs=1)

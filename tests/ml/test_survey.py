@@ -51,6 +51,16 @@ def test_a_change_of_gain_is_told_from_a_rise_of_the_floor():
     assert change(on, off, gain_db=0).noise_rise_db == pytest.approx(9, abs=0.4)
 
 
+def test_a_comb_of_spurs_is_no_signal_that_fills_the_band():
+    spurs = [(-0.33 + 0.05 * n, 0.2) for n in range(9)]
+    for seed in range(4):
+        site = surveyed(with_payload(np.random.default_rng(seed), COUNT, 6, spurs, BEACONS[:1]))
+        assert (len(site.trace.spurs), site.noise_density * RATE_HZ) == (
+            9,
+            pytest.approx(4, rel=0.1),
+        )
+
+
 def test_surveys_at_different_tunings_are_compared_where_they_meet():
     rng = np.random.default_rng(1)
     off = surveyed(with_payload(rng, COUNT, 0, [(0.31, 0.1)]))
