@@ -13,7 +13,7 @@ from ml.spectrum import Bursts, by_band, identify, join_bursts
 from ml.spectrum.bursts import BINS
 from ml.spectrum.overview import Overview
 
-_NOTABLE = 0.1  # of the link's power
+_NOTABLE = 0.1  # of the power of the link, or of another signal
 _LEAST_SAMPLES = 8 * BINS
 
 
@@ -66,13 +66,17 @@ def _unjudged(
 ) -> list[Event]:
     """Other signals that the model passed over, as it may where one is on for part of a window."""
     rate_hz, found = recording.sample_rate_hz, []
-    judged = [(e.start_sample, e.end_sample, e.low_offset_hz, e.high_offset_hz) for e in events]
-    starts, ends, lows_hz, highs_hz = np.reshape(judged, (-1, 4)).T
+    judged = [
+        (e.start_sample, e.end_sample, e.low_offset_hz, e.high_offset_hz, e.power_db)
+        for e in events
+    ]
+    starts, ends, lows_hz, highs_hz, powers_db = np.reshape(judged, (-1, 5)).T
     for group in by_band(bursts, rate_hz / BINS):
         kind = identify(recording, join_bursts(group, 0)).kind
         for start_s, stop_s, low_hz, high_hz, power in join_bursts(group, gap_s).tolist():
             start, end = round(start_s * rate_hz), round(stop_s * rate_hz)
             is_known = (starts < end) & (ends > start) & (lows_hz < high_hz) & (highs_hz > low_hz)
+            is_known &= 10 ** (powers_db / 10) > _NOTABLE * power
             if end - start >= _LEAST_SAMPLES and not is_known.any():
                 answers = [Assessment(kind, {}, "unknown")]
                 found.append(new_event((start, end), (low_hz, high_hz), power, answers))

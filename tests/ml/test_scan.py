@@ -321,7 +321,7 @@ def test_a_packet_link_is_told_from_what_interferes_with_it(tmp_path):
     assert timeline.events == [] and len(timeline.link) > 10
 
     power = np.median(timeline.link["power"])
-    samples[100_000:250_000] += np.sqrt(power) * np.exp(0.7j * np.arange(150_000))
+    samples[100_000:250_000] += np.sqrt(power) * np.exp(2.8j * np.arange(150_000))
     found = scan(as_recording(Capture(samples, rate_hz)), model, Telemetry()).events
     tone = max(found, key=lambda event: event.power_db)
     assert (tone.interference, spans([tone])) == ("cw", near((100_000, 250_000), samples=15_000))
