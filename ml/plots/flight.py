@@ -57,7 +57,10 @@ def flight_figure(diagnosis: Diagnosis, title: str) -> Figure:
     all_axes[0].set_title(title, loc="left")
     all_axes[0].set_xlim(0, review.end_s or 1)
     _label_times(all_axes[-1], diagnosis.log.started_at)
-    keys = [Patch(color=colour, alpha=0.4, label=name) for name, colour in _EVENT_COLOURS.items()]
+    keys = [
+        Patch(color=colour, alpha=0.4, label=name.replace("_", " "))
+        for name, colour in _EVENT_COLOURS.items()
+    ]
     figure.legend(handles=keys, loc="lower center", ncols=5, frameon=False, fontsize=8)
     return figure
 
