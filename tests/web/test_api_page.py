@@ -45,11 +45,12 @@ def test_uploads_and_examples_can_be_tried(visitor, service, campaign_zip, tmp_p
         answer = executed(visitor, assess)
         assert (answer["sample_rate_hz"], answer["sample_rate_source"]) == (8e6, "file")
         assert answer["interference"] == "cw"
+
     recording.tofile(tmp_path / "pair")
-    assess.get_by_label("Request content type").select_option("multipart/form-data")
+    store = opened(visitor, "store_capture")
     for place, part in enumerate(("pair.sigmf-data", "pair.sigmf-meta")):
-        assess.locator("input[type=file]").nth(place).set_input_files(tmp_path / part)
-    assert executed(visitor, assess)["sample_rate_source"] == "file"
+        store.locator("input[type=file]").nth(place).set_input_files(tmp_path / part)
+    assert executed(visitor, store)["sample_rate_hz"] == 8e6
 
     scans = opened(visitor, "derive_scan_records")
     for field, distance_m in enumerate((10, 10.5)):
