@@ -31,7 +31,7 @@ _TYPICAL_LOCK_LOSS_DB = {"fsk": 8.0, "chirp": -8.0, "ofdm": 5.0}
 _ROW_ERROR_DB = 1.4  # as if independent, though the rows of a run err together
 _OUTLIER_DB = 5.0
 _PRIOR_RUNS = 0.5  # what the untaught doubt counts for
-_OPTIMISM = 1.15  # the receiver was fitted to the runs that are left out
+_OPTIMISM = 1.45  # the receiver saw the runs left out, and a few dozen runs miss the worst cases
 
 
 class _Row(NamedTuple):

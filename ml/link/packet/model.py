@@ -94,8 +94,7 @@ class PacketModel:
                 "there is no margin. Record with more bits."
             )
         evidence = self._with_losses(evidence, seen, response, alone.db)
-        if not _as_margin(alone):
-            evidence = evidence._replace(may_break_link=alone.db < _Z_90 * alone.sigma_db)
+        evidence = evidence._replace(may_break_link=alone.db < _Z_90 * alone.sigma_db)
         if whole is None:
             return evidence.noted(
                 "This interferer breaks the link only by leaking into other channels, which "
