@@ -58,9 +58,10 @@ def review_flight(
     outs: Outs = None,
     only_id: options.OnlyId = False,
 ) -> None:
-    """Review a flight log, or a folder or zip of them: what hurt the link, and what to fix.
+    """Review a flight log: what hurt the link, and what to fix.
 
-    It takes a tlog, a ULog, a DataFlash log, a handset's CSV or a table of telemetry.
+    It takes a tlog, a ULog, a DataFlash log, a handset's CSV or a table of telemetry, or a folder
+    or zip of them.
     """
     require_apart(outs, log)
     if outs and log.is_dir():
@@ -95,7 +96,7 @@ def tag_flight(session: Session, flight_id: str, tags: FlightTags) -> None:
 
 
 def compare_flights(session: Session, tags: FlightTags) -> None:
-    """Show which airframe or site is noisier, and the places that recur."""
+    """Compare airframes and sites, and show places that recur."""
     comparison = session.client.flights.compare(**tags)
     session.show(comparison, _describe_comparison(comparison))
 
@@ -104,7 +105,7 @@ def show_flight(
     session: Session,
     flight_id: str,
     outs: Outs = None,
-    track: Annotated[Path | None, typer.Option(help="Save the map of the track, as PNG.")] = None,
+    track: Annotated[Path | None, typer.Option(help="Save the track, as PNG or JSON.")] = None,
     log: Annotated[Path | None, typer.Option(help="Save the log as it was uploaded.")] = None,
 ) -> None:
     """Show a flight's findings, events and losses."""
@@ -112,7 +113,9 @@ def show_flight(
     flight = flights.get(flight_id)
     session.show(flight, _describe(flight))
     _save(session, flight_id, outs or [])
-    if track:
+    if track and track.suffix.lower() == ".json":
+        save(track, flights.track(flight_id).model_dump_json().encode())
+    elif track:
         flights.download(flight_id, "track.png", track)
     if log:
         flights.download(flight_id, "log", log)

@@ -2,23 +2,25 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.filesize import decimal
 
 from emigauge.cli import options
 from emigauge.cli.session import Session
-from emigauge.client import ApiError
 from emigauge.options import JobFilters
-from emigauge.schemas.health import Storage
+
+if TYPE_CHECKING:
+    from emigauge.schemas.health import Storage
 
 
 def status(
     session: Session,
     metrics: Annotated[bool, typer.Option("--metrics", help="Print its metrics instead.")] = False,
 ) -> None:
-    """Tell whether the service and each of its parts is up, and how much space is left."""
+    """Tell whether the service is up, and how much space is left."""
+    from emigauge.client import ApiError
+
     service = session.client.service
     if metrics:
         text = service.metrics()
@@ -37,7 +39,9 @@ def status(
         raise typer.Exit(3)
 
 
-def _space_left(storage: Storage) -> str:
+def _space_left(storage: "Storage") -> str:
+    from rich.filesize import decimal
+
     if not storage.left_bytes:
         return f"The disk is full. Live links have the last {decimal(storage.free_bytes)}."
     left = f"{decimal(storage.left_bytes)} of space is left"

@@ -31,7 +31,7 @@ class AssessmentQuery(CaptureQuery):
     noise_dbm: float | None = Field(None, ge=-300, le=300)
     """The noise that the radio hears between packets, in dBm."""
     baseline_quality_pct: float | None = Field(None, ge=0, le=100)
-    """`quality_pct` when the link was last quiet."""
+    """`quality_pct` when the link was last quiet, in percent."""
     baseline_rssi_dbm: float | None = Field(None, ge=-300, le=300)
     """`rssi_dbm` when the link was last quiet, in dBm."""
     baseline_noise_dbm: float | None = Field(None, ge=-300, le=300)

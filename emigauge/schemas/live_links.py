@@ -40,7 +40,7 @@ class LinkSettings(Input):
     baseline_ber: _Ber | None = None
     """For the model: `ber` when the link is quiet."""
     baseline_quality_pct: _Percent | None = None
-    """For the model: `quality_pct` when the link is quiet."""
+    """For the model: `quality_pct` when the link is quiet, in percent."""
     baseline_rssi_dbm: _Dbm | None = None
     """For the model: `rssi_dbm` when the link is quiet, in dBm."""
     baseline_noise_dbm: _Dbm | None = None

@@ -40,6 +40,7 @@ picture {PREDICTION_ID} --out new/folder/spectrogram.png
 flight {files}/flight.tlog --out f.png --out f.geojson --out f.csv --out new/f.json
 list flights
 show flight {FLIGHT_ID} --track track.png --log kept.tlog
+show flight {FLIGHT_ID} --track track.json
 review {FLIGHT_ID} --tx-power-dbm 27
 tag {FLIGHT_ID} --site field
 show fleet
@@ -246,7 +247,9 @@ def test_commands_look_alike():
             if option.param_type_name != "option" or option.hidden:
                 continue
             is_path = "Path" in str(option.type_descriptor.annotation)
-            if not option.help or (is_path and option.opts[0] not in ("--out", "--data-dir")):
+            if not option.help or (
+                is_path and option.opts[0] not in ("--out", "--data-dir", "--track", "--log")
+            ):
                 faults.append((names, option.opts))
     assert faults == []
 

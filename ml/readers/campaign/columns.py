@@ -198,7 +198,8 @@ def telemetry_of(records: Records) -> NDArray[np.float64]:
 
 def has_readings(telemetry: NDArray[np.float64]) -> NDArray[np.bool_]:
     """For each row of `telemetry_of`."""
-    return ~np.isnan(telemetry[:, [Telemetry._fields.index(name) for name in _READINGS]]).all(1)
+    readings = telemetry[:, [Telemetry._fields.index(name) for name in _READINGS]]
+    return np.asarray(~np.isnan(readings).all(1))
 
 
 def in_dbm(records: Records, meaning: str) -> bool:
