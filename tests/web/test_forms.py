@@ -12,6 +12,9 @@ from tests.support.link import jammed
 from tests.support.processes import KEY
 from tests.web.test_dashboard import as_file, click_link, expect_pictures, press, readout, visit
 
+TELEMETRY_ALONE = "run,type,margin,snr\n{}".format(
+    "".join(f"{run},cw,{db},{db + 4 + run / 100}\n" for run in range(15) for db in (0, 1, 3, 6))
+).encode()
 PHONE = {"width": 375, "height": 700}
 
 
@@ -159,3 +162,28 @@ def test_a_problem_names_its_field(service):
     assert field("/v1/link/assessments?ber=7") == "ber"
     assert field("/v1/link/assessments?filename=a.cf32", content=bytes(800)) == "sample_rate_hz"
     assert field("/v1/lidar/predictions?model=x", json={"records": [{}]}).startswith("records.0.")
+
+
+def test_a_refused_or_failed_scan_loses_nothing(page, service, faults):
+    dataset_id = service.client.datasets.create(TELEMETRY_ALONE).dataset_id
+    service.client.models.train("web-deaf", dataset_id)
+    visit(page, "Survey")
+    page.get_by_label("Choose a recording").set_input_files(
+        as_file("once.cf32", jammed().tobytes())
+    )
+    page.get_by_label("Sample rate").fill("20")
+    page.get_by_text("Your link, for a scan").click()
+    page.get_by_label("Lock-loss SNR").fill("999")
+    press(page, "Store and scan")
+    expect(page.get_by_role("alert")).to_contain_text("Lock-loss SNR (dB): ")
+    assert "422" in faults.pop()
+    page.keyboard.press("Control+A")
+    page.keyboard.type("3")
+    press(page, "Store and scan")
+    expect(page.get_by_text("Scanned by starter")).to_be_visible()
+    assert [one.filename for one in service.client.captures.list()].count("once.cf32") == 1
+
+    page.get_by_label("Model").select_option("web-deaf")
+    press(page, "Scan again")
+    expect(page.get_by_role("alert")).to_contain_text("The latest scan failed")
+    expect(page.get_by_text("Scanned by starter")).to_be_visible()

@@ -82,8 +82,6 @@ export function sampleFields() {
   );
 }
 
-export const sampleQuery = (values) => values;
-
 export const trustDatatype = () =>
   ofFile(tick("Trust the datatype, even if the samples look like another", "trust_datatype"));
 

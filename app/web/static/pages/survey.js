@@ -1,6 +1,6 @@
 // Surveys and recordings. One page shows a recording with its latest survey and scan.
 
-import { get, isOpen, path, send, withQuery } from "../api.js";
+import { ApiError, get, isOpen, path, send, withQuery } from "../api.js";
 import { fill, h } from "../dom.js";
 import {
   captureOptions,
@@ -10,8 +10,8 @@ import {
   folded,
   modelChoices,
   numberField,
+  ofFile,
   sampleFields,
-  sampleQuery,
 } from "../fields.js";
 import { decibels, duration, moment, number, si } from "../format.js";
 import { deleteButton, form, watch } from "../forms.js";
@@ -60,13 +60,13 @@ const scanFields = (models, { model = "starter", lock_loss_snr_db: value } = {})
 
 const startScan = (id, query) => send("POST", withQuery(path`/v1/captures/${id}/scans`, query));
 
-async function surveyFields(centreMhz) {
+async function surveyFields(centreHz) {
   const [plans, earlier] = await Promise.all([get("/v1/channel-plans"), get("/v1/surveys")]);
   const references = earlier.items.map((s) => [s.id, `${s.name}, ${moment(s.created_at)}`]);
   return [
     fieldRow(
-      numberField("Centre (MHz)", "centre", { min: 0, value: centreMhz, placeholder: "From the file" }),
-      numberField("Channel width (MHz)", "width", { min: 0, placeholder: "Or a plan" }),
+      ofFile(numberField("Centre (MHz)", "centre_frequency_hz", { min: 0, value: centreHz, placeholder: "From the file" })),
+      numberField("Channel width (MHz)", "channel_width_hz", { min: 0, placeholder: "Or a plan" }),
     ),
     choice("Channel plan", "plan", [["", "None"], ...plans.items.map((p) => [p.name, p.title])]),
     choice("Compare with", "reference_id", [["", "Nothing"], ...references], {
@@ -82,18 +82,18 @@ async function surveyFields(centreMhz) {
   ];
 }
 
-const hertz = (mhz) => mhz && Number((mhz * 1e6).toPrecision(12));
-
-const surveyQuery = ({ centre, width, ...others }) => ({
-  ...others,
-  centre_frequency_hz: hertz(centre),
-  channel_width_hz: hertz(width),
-});
-
 const showSurvey = async (task, job) =>
   task.go(path`#/surveys/${(await task.finish(job)).survey_id}`);
 
 export async function surveysPage() {
+  let stored; // so that trying again after a refused scan uploads no second copy
+
+  async function store(reading, files, task) {
+    const key = JSON.stringify([reading, files.map((f) => [f.name, f.size, f.lastModified])]);
+    if (stored?.key !== key) stored = { key, ...(await task.upload("/v1/captures", reading, files)) };
+    return stored.id;
+  }
+
   const controls = form(
     [
       dropZone("a recording", "I/Q of any length and format, or a hackrf_sweep or rtl_power CSV", {
@@ -107,13 +107,14 @@ export async function surveysPage() {
     ],
     {
       async Survey({ files, model, lock_loss_snr_db, ...values }, task) {
-        const query = surveyQuery(sampleQuery(values));
-        await showSurvey(task, await task.upload("/v1/surveys", query, files));
+        await showSurvey(task, await task.upload("/v1/surveys", values, files));
       },
       async "Store and scan"({ files, model, lock_loss_snr_db, ...values }, task) {
-        const { centre, width, plan, reference_id, dbm_offset_db, gain_db, ...reading } = values;
-        const { id } = await task.upload("/v1/captures", sampleQuery(reading), files);
-        await startScan(id, { model, lock_loss_snr_db });
+        const { centre_frequency_hz, channel_width_hz, plan, reference_id, dbm_offset_db, gain_db, ...reading } = values;
+        const id = await store(reading, files, task);
+        await startScan(id, { model, lock_loss_snr_db }).catch((error) => {
+          throw new ApiError(`${error.message} The recording is stored, and a retry will use it.`, error);
+        });
         task.go(path`#/recordings/${id}`);
       },
     },
@@ -132,8 +133,6 @@ export async function surveysPage() {
 }
 
 function scanCard(capture, job) {
-  if (job.state !== "succeeded")
-    return problem({ message: job.error ?? "The scan was cancelled." });
   const { events, model, version } = job.result;
   const file = (name) => path`/v1/jobs/${job.id}/files/${name}`;
   const exports = h(
@@ -163,10 +162,10 @@ function results(capture, survey, spectrum, job) {
 }
 
 async function recordingCards(capture, survey, job) {
-  const middleMhz = survey?.is_tuned ? (survey.high_hz - capture.sample_rate_hz / 2) / 1e6 : null;
-  const surveying = form(await surveyFields(middleMhz), {
+  const middleHz = survey?.is_tuned ? survey.high_hz - capture.sample_rate_hz / 2 : null;
+  const surveying = form(await surveyFields(middleHz), {
     async [survey ? "Survey again" : "Survey"](values, task) {
-      const query = { ...surveyQuery(values), capture_id: capture.id };
+      const query = { ...values, capture_id: capture.id };
       await showSurvey(task, await send("POST", withQuery("/v1/surveys", query)));
     },
   });
@@ -200,16 +199,22 @@ async function detail(signal, captureId, survey, actions) {
   const capture = route && (await get(route));
   const spectrum = survey && (await get(path`/v1/surveys/${survey.id}/spectrum`));
   const scans = route ? (await get(`${route}/scans`)).items : [];
-  const latest = scans.find((scan) => scan.state !== "cancelled");
-  const job = latest && (await get(path`/v1/jobs/${latest.id}`));
-  const isRunning = job && isOpen(job);
-  const result = stack(results(capture, survey, spectrum, isRunning ? null : job));
-  if (isRunning) {
+  const read = (scan) => scan && get(path`/v1/jobs/${scan.id}`);
+  // A scan that fails must not hide the last good one.
+  const good = await read(scans.find((scan) => scan.state === "succeeded"));
+  const job = scans[0]?.id === good?.id ? good : await read(scans[0]);
+  const result = stack();
+  function show(scan) {
+    const failure = scan?.error && problem({ message: `The latest scan failed. ${scan.error}` });
+    fill(result, failure, results(capture, survey, spectrum, scan?.result ? scan : good));
+  }
+  show(job);
+  if (job && isOpen(job)) {
     const progress = stack();
     result.prepend(card("Scanning", progress));
     watch(job, progress, () => !signal.aborted)
-      .then((ended) => fill(result, results(capture, survey, spectrum, ended)))
-      .catch((error) => fill(result, problem(error)));
+      .then(show)
+      .catch((error) => fill(progress, problem(error)));
   }
   return [
     heading(survey?.name ?? nameOf(capture), {

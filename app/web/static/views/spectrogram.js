@@ -4,11 +4,14 @@ import { path, withQuery } from "../api.js";
 import { chart, extent } from "../chart.js";
 import { h } from "../dom.js";
 import { figures, margin, number, prefixFor, si, word } from "../format.js";
-import { card, legend, table, threatBadge, threatLegend } from "../widgets.js";
+import { card, legend, notes, table, threatBadge, threatLegend } from "../widgets.js";
 import { Zoom } from "../zoom.js";
 
 const SETTLE_MS = 150;
 const MOST_DETAIL_SAMPLES = 8e6; // the service draws a longer stretch from a part of its samples
+const WHY_UNKNOWN =
+  "A threat is unknown where the model has no margin to judge by: it lacks your link's lock-loss " +
+  "SNR, has not learned that kind of interferer, or cannot see your link beside it.";
 
 export const kindOf = (name) => word("interference", name);
 
@@ -143,6 +146,7 @@ export function spectrogramCard(capture, survey, events = []) {
     ["Worst margin", worst, "figure"],
     ["", zoomTo, "figure"],
   ];
+  const why = events.some((event) => event.threat === "unknown") && notes([WHY_UNKNOWN]);
   const title = `Interference on your link (${number(events.length)})`;
-  return { element, zoomTo, eventsCard: events.length > 0 && card(title, table(columns, events)) };
+  return { element, zoomTo, eventsCard: events.length > 0 && card(title, table(columns, events), why) };
 }
