@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.long_recording import RATE_HZ, write_recording
 from benchmarks.usage import watched
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.family import no_progress
 from ml.spectrum import as_recording
 from ml.survey import plans, recordings
@@ -29,7 +29,7 @@ PLAN = plans.tiling(-0.4 * RATE_HZ, 0.4 * RATE_HZ, 0.8 * RATE_HZ / 6)
 
 
 def surveyed(samples: np.ndarray) -> Site:
-    return recordings.measure(as_recording(Capture(samples, RATE_HZ)), 0, False, no_progress)
+    return recordings.measure(as_recording(IqCapture(samples, RATE_HZ)), 0, False, no_progress)
 
 
 def emitters(rng: np.random.Generator, bands: int) -> None:

@@ -90,18 +90,18 @@ class RadioOptions(TypedDict, total=False):
     stale_after_s: Annotated[float, "The longest normal gap between samples. 5 by default."]
 
 
-class ReviewOptions(RadioOptions, total=False):
+class ReviewAgainOptions(RadioOptions, total=False):
     tx_power_dbm: Annotated[float | None, "For the free-space line, if not the radio's usual."]
     frequency_hz: Annotated[float | None, "For the free-space line, if not the radio's usual."]
     local_end: Annotated[Literal["aircraft", "ground"] | None, "The end that wrote the log."]
 
 
-class FlightTags(TypedDict, total=False):
+class TagOptions(TypedDict, total=False):
     site: Annotated[str | None, "Where it was flown, in your own words."]
     airframe: Annotated[str | None, "Which aircraft flew, in your own words."]
 
 
-class FlightOptions(ReviewOptions, FlightTags, FileOptions):
+class FlightOptions(ReviewAgainOptions, TagOptions, FileOptions):
     pass
 
 
@@ -175,7 +175,7 @@ class Period(Listing, total=False):
     until: Annotated[str | datetime | None, "Before this date or time."]
 
 
-class FlightFilters(FlightTags, Period):
+class FlightFilters(TagOptions, Period):
     pass
 
 

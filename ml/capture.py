@@ -11,7 +11,7 @@ Reals = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Capture:
+class IqCapture:
     samples: Samples
     sample_rate_hz: float
 
@@ -40,5 +40,5 @@ class Recording:
     centre_frequency_hz: float | None = None
     notes: tuple[str, ...] = ()
 
-    def whole(self) -> Capture:
-        return Capture(self.read(0, self.sample_count), self.sample_rate_hz)
+    def whole(self) -> IqCapture:
+        return IqCapture(self.read(0, self.sample_count), self.sample_rate_hz)

@@ -26,7 +26,7 @@ from app.registry import serving
 from app.registry.serving import Served
 from emigauge.schemas.assessments import Assessment, AssessmentQuery, Channel, Interferer
 from emigauge.schemas.jobs import Job
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError, LimitError
 from ml.link import types as link
 from ml.link.assess import assess_each
@@ -48,7 +48,7 @@ class ModelInput:
 
     served: Served[LinkModel]
     telemetry: Telemetry
-    capture: Capture | None = None
+    capture: IqCapture | None = None
     capture_id: str | None = None
     new_capture: NewCapture | None = None  # unless that capture is stored already
     provenance: Json = field(default_factory=dict)  # where the capture came from, and its rate
@@ -163,7 +163,7 @@ def predict(inputs: Sequence[ModelInput]) -> list[Draft[Assessment] | InputError
 
 
 def _draft(
-    given: ModelInput, found: link.Assessment | InputError
+    given: ModelInput, found: link.LinkAssessment | InputError
 ) -> Draft[Assessment] | InputError:
     if isinstance(found, InputError):
         return found

@@ -130,7 +130,7 @@ def _review_archive(work: Work, wanted: FlightUpload, skipped: list[Json]) -> li
 def _review(work: Work, path: Path, name: str | None, wanted: ReviewOptions) -> _Reviewed:
     from ml.flight.diagnosis import diagnose
     from ml.flight.findings import gnss_summary
-    from ml.flight.fleet import Overview
+    from ml.flight.fleet import FlightOverview
     from ml.flight.review import seconds_by_threat
     from ml.readers.flights import read_flight
 
@@ -152,7 +152,7 @@ def _review(work: Work, path: Path, name: str | None, wanted: ReviewOptions) -> 
         "duration_s": round(review.end_s, 3),
         "loss_count": len(review.losses),
         "worst_threat": min(seconds, key=_WORST_FIRST.index),
-        "overview": asdict(Overview.of(diagnosis)),
+        "overview": asdict(FlightOverview.of(diagnosis)),
         "details": {
             "started_at": log.started_at and log.started_at.isoformat(timespec="milliseconds"),
             "findings": list(map(asdict, diagnosis.findings)),

@@ -5,9 +5,9 @@ from app.core.context import Context
 from app.core.errors import NotFoundError
 from app.history import predictions
 from emigauge.schemas.pictures import PictureQuery, View
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError
-from ml.link.types import Interferer
+from ml.link.types import InterfererEstimate
 
 
 def draw(ctx: Context, prediction_id: str, view: View, wanted: PictureQuery) -> bytes:
@@ -29,12 +29,12 @@ def draw(ctx: Context, prediction_id: str, view: View, wanted: PictureQuery) -> 
         )
     count = min(wanted.sample_count, recording.sample_count)
     start = min(start, recording.sample_count - count)
-    capture = Capture(recording.read(start, count), rate_hz)
+    capture = IqCapture(recording.read(start, count), rate_hz)
 
     # Interferers were measured in the leading window, and may be elsewhere at other times.
     measured = [answer.get("interferer"), *answer.get("other_interferers", ())]
     is_leading = 0 <= round(leading_s * rate_hz) - start < count
-    interferers = [Interferer(**found) for found in measured if found and is_leading]
+    interferers = [InterfererEstimate(**found) for found in measured if found and is_leading]
     channels_hz = [channel["offset_hz"] for channel in answer.get("channels", ())]
     match view:
         case "spectrogram":

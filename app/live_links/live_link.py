@@ -22,7 +22,7 @@ from ml.errors import InputError
 from ml.flight.listener import Heard
 from ml.flight.monitor import Memory, Monitor
 from ml.flight.radios import Radio, built_in_radios, identify_radio
-from ml.flight.types import Finding, RadioStatus, Sample, Verdict
+from ml.flight.types import Finding, RawStatus, Sample, Verdict
 from ml.link.policy import WARNINGS
 
 _NUDGE_S = 1e-6
@@ -44,7 +44,7 @@ _BETWEEN = select(link_samples).where(
     _OWN, link_samples.c.time_s.between(bindparam("from_s"), bindparam("to_s"))
 )
 _readings = attrgetter(*Sample._fields[1:])
-_status_fields = attrgetter(*RadioStatus._fields)
+_status_fields = attrgetter(*RawStatus._fields)
 
 
 @cache
@@ -65,8 +65,8 @@ def _in_physical_units(
     ]
 
 
-def _status(posted: PostedStatus) -> RadioStatus:
-    return RadioStatus._make(_status_fields(posted))
+def _status(posted: PostedStatus) -> RawStatus:
+    return RawStatus._make(_status_fields(posted))
 
 
 def _rounded(value: Any) -> Any:

@@ -10,7 +10,7 @@ from emigauge.cli.arguments import pairs, require_apart
 from emigauge.cli.output import tabulate
 from emigauge.cli.session import Session
 from emigauge.files import save
-from emigauge.options import FlightOptions, FlightTags, ReviewOptions
+from emigauge.options import FlightOptions, ReviewAgainOptions, TagOptions
 
 if TYPE_CHECKING:
     from emigauge.schemas.flights import Flight, FlightComparison, FlightEvent, Reviewed
@@ -79,14 +79,14 @@ def review_flight(
 
 
 def review_again(
-    session: Session, flight_id: str, settings: ReviewOptions, columns: options.Columns = None
+    session: Session, flight_id: str, settings: ReviewAgainOptions, columns: options.Columns = None
 ) -> None:
     """Review a flight's kept log again, with other options."""
     flight = session.client.flights.review_again(flight_id, columns=pairs(columns), **settings)
     session.show(flight, _describe(flight))
 
 
-def tag_flight(session: Session, flight_id: str, tags: FlightTags) -> None:
+def tag_flight(session: Session, flight_id: str, tags: TagOptions) -> None:
     """Change a flight's site or airframe. An empty one clears it."""
     flights = session.client.flights
     flight = flights.get(flight_id)
@@ -95,7 +95,7 @@ def tag_flight(session: Session, flight_id: str, tags: FlightTags) -> None:
     session.show(flight, tabulate([flight], ("id", "site", "airframe")))
 
 
-def compare_flights(session: Session, tags: FlightTags) -> None:
+def compare_flights(session: Session, tags: TagOptions) -> None:
     """Compare airframes and sites, and show places that recur."""
     comparison = session.client.flights.compare(**tags)
     session.show(comparison, _describe_comparison(comparison))
@@ -206,7 +206,7 @@ def _describe_comparison(comparison: "FlightComparison") -> str:
     return "\n".join(lines)
 
 
-def list_flights(session: Session, tags: FlightTags, limit: options.Limit = 50) -> None:
+def list_flights(session: Session, tags: TagOptions, limit: options.Limit = 50) -> None:
     """List reviewed flights."""
     columns = ("id", "created_at", *_SUMMARY, "name")
     session.table(session.client.flights.list(**tags), columns, limit)

@@ -5,7 +5,7 @@ from typing import Literal, Unpack
 from emigauge.client.http import Calls, column_pairs, path
 from emigauge.client.sources import Source
 from emigauge.files import Target
-from emigauge.options import FlightFilters, FlightOptions, FlightTags, ReviewOptions
+from emigauge.options import FlightFilters, FlightOptions, ReviewAgainOptions, TagOptions
 from emigauge.schemas.flights import (
     Flight,
     FlightComparison,
@@ -45,18 +45,18 @@ class FlightCalls(Calls):
         flight_id: str,
         *,
         columns: Mapping[str, str] | None = None,
-        **options: Unpack[ReviewOptions],
+        **options: Unpack[ReviewAgainOptions],
     ) -> Flight:
         """Replace a flight's review with one of its kept log, by these options alone."""
         params = {**column_pairs(columns), **options}
         self._http.call(Reviewed, "POST", path("flights", flight_id, "reviews"), params=params)
         return self.get(flight_id)
 
-    def tag(self, flight_id: str, **tags: Unpack[FlightTags]) -> Flight:
+    def tag(self, flight_id: str, **tags: Unpack[TagOptions]) -> Flight:
         """Set the site and the airframe. One that is left out is cleared."""
         return self._http.call(Flight, "PUT", path("flights", flight_id, "tags"), json=tags)
 
-    def compare(self, **tags: Unpack[FlightTags]) -> FlightComparison:
+    def compare(self, **tags: Unpack[TagOptions]) -> FlightComparison:
         """Compare the flights that have these tags, or all: by airframe, site and place."""
         return self._http.call(FlightComparison, "GET", path("flights", "comparison"), params=tags)
 

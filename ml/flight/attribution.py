@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.flight.regression import Effect, Patch, Regression, thinned
+from ml.flight.regression import Effect, NoiseRegression, Patch, thinned
 from ml.flight.track import Floats, Quantity, Track
 
 _LEAST_SAMPLES = 30
@@ -69,7 +69,7 @@ class Attribution:
 
 
 def attribute(track: Track, values: Floats, least: float, drift: float) -> Attribution:
-    """Effects of at least `least` that chance cannot explain. See `Regression` for `drift`."""
+    """Effects of at least `least` that chance cannot explain. See `NoiseRegression` for `drift`."""
     usable, drivers = np.isfinite(values), {}
     for name, sources in _DRIVERS.items():
         for quantity, least_span in sources.items():
@@ -80,7 +80,7 @@ def attribute(track: Track, values: Floats, least: float, drift: float) -> Attri
     index = thinned(track.times_s, usable)
     if len(index) < _LEAST_SAMPLES:
         return Attribution()
-    regression = Regression(track.times_s[index], values[index], drift)
+    regression = NoiseRegression(track.times_s[index], values[index], drift)
     shares = {
         name: ((track[quantity][index] - low) / (high - low)).clip(0, 1.5)
         for name, (quantity, low, high) in drivers.items()
@@ -129,7 +129,7 @@ def _span(values: Floats, least_span: float) -> tuple[float, float] | None:
 
 
 def _curved(
-    regression: Regression, shares: dict[str, Floats], others: dict[str, Floats]
+    regression: NoiseRegression, shares: dict[str, Floats], others: dict[str, Floats]
 ) -> dict[str, Floats]:
     def terms(curves: tuple[int, ...]) -> dict[str, Floats]:
         return {name: _CURVES[n](shares[name]) for name, n in zip(shares, curves, strict=True)}
@@ -142,7 +142,9 @@ def _curved(
     return terms(min(product(range(len(_CURVES)), repeat=len(shares)), key=cost))
 
 
-def _best_place(regression: Regression, terms: dict[str, Floats], where: _Points) -> Patch | None:
+def _best_place(
+    regression: NoiseRegression, terms: dict[str, Floats], where: _Points
+) -> Patch | None:
     """A coarse search along the whole track, and a fine one round what that finds."""
     fixed = np.flatnonzero(np.isfinite(where))
     patch = regression.best_patch(terms, _discs(where, _spread(where, fixed, 200), _RADII_M))

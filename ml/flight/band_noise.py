@@ -4,7 +4,7 @@ from math import log10
 
 import numpy as np
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.link.types import CLEAN
 from ml.spectrum import find_emitters, levels
 from ml.spectrum.bursts import BINS
@@ -14,7 +14,7 @@ _WIDE = 0.55  # of the sample rate. A receiver's filter leaves more of its noise
 _STEADY = 0.9  # of the time
 
 
-def band_level_db(capture: Capture) -> float | None:
+def band_level_db(capture: IqCapture) -> float | None:
     frames = capture.samples[: min(len(capture.samples) // BINS, _LEVEL_FRAMES) * BINS]
     if not len(frames) or (frames == frames[0]).all():
         return None
@@ -22,7 +22,7 @@ def band_level_db(capture: Capture) -> float | None:
     return 10 * log10(level) if level > 0 else None
 
 
-def beside_own_noise(capture: Capture, noise_hz: float) -> str:
+def beside_own_noise(capture: IqCapture, noise_hz: float) -> str:
     """Names the interferer where a model saw noise of this bandwidth, and no link.
 
     An idle receiver's noise looks like that behind its filter, and would outvote any burst.

@@ -8,7 +8,7 @@ import numpy as np
 from ml.errors import InputError
 from ml.flight.attribution import Place
 from ml.flight.explain import ExplainedEvent, explain
-from ml.flight.findings import FlightFinding, gnss_findings, noise_findings
+from ml.flight.findings import Conclusion, gnss_findings, noise_findings
 from ml.flight.history import History, least
 from ml.flight.link_budget import LinkBudget
 from ml.flight.log import FlightLog
@@ -31,7 +31,7 @@ class Diagnosis:
     history: History
     budget: LinkBudget
     events: list[ExplainedEvent]
-    findings: list[FlightFinding]
+    findings: list[Conclusion]
     noisy_places: list[Place]
 
     def timeline(self) -> dict[str, Sequence[object]]:
@@ -93,11 +93,11 @@ def diagnose(log: FlightLog, radio: Radio, stale_after_s: float = STALE_AFTER_S)
     return Diagnosis(log, radio, result, history, budget, events, findings, places)
 
 
-def _of_the_link(history: History, events: list[ExplainedEvent]) -> list[FlightFinding]:
+def _of_the_link(history: History, events: list[ExplainedEvent]) -> list[Conclusion]:
     if history.lost.all():
         detail = "The far end never answered: each report in the log shows no link."
         advice = "Check that the other radio has power, and the same ID, air rate and channels."
-        return [FlightFinding("never_linked", None, detail, advice)]
+        return [Conclusion("never_linked", None, detail, advice)]
     uplink_pct, downlink_pct = (least(end.quality_pct) for end in history.ends.values())
     ends = {event.end for event in events if event.threat in (*WARNINGS, "lost")}
     if ends == {"ground"} and uplink_pct >= _FULL_QUALITY_PCT > downlink_pct:
@@ -110,5 +110,5 @@ def _of_the_link(history: History, events: list[ExplainedEvent]) -> list[FlightF
             "Control was not at risk. Raise the receiver's telemetry power, or move the handset "
             "away from other transmitters, such as Wi-Fi and goggles."
         )
-        return [FlightFinding("downlink_only", None, detail, advice, "ground")]
+        return [Conclusion("downlink_only", None, detail, advice, "ground")]
     return []

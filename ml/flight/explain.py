@@ -8,7 +8,7 @@ import numpy as np
 from ml.flight.history import EndHistory, History, least, median, most, rounded
 from ml.flight.log import LinkEnd
 from ml.flight.radios import Radio
-from ml.flight.review import FlightEvent
+from ml.flight.review import ThreatSpan
 from ml.flight.types import Cause, LinkThreat
 from ml.link.policy import SEVERITY, WARNINGS, radio_threat
 
@@ -42,7 +42,7 @@ class ExplainedEvent:
     failsafe: bool | None
 
 
-def explain(events: list[FlightEvent], history: History, radio: Radio) -> list[ExplainedEvent]:
+def explain(events: list[ThreatSpan], history: History, radio: Radio) -> list[ExplainedEvent]:
     usual_dbm = {}
     for name, end in history.ends.items():
         signal_dbm = end.full_power_signal_dbm
@@ -51,7 +51,7 @@ def explain(events: list[FlightEvent], history: History, radio: Radio) -> list[E
 
 
 def _explain(
-    event: FlightEvent, history: History, radio: Radio, usual_dbm: dict[LinkEnd, float]
+    event: ThreatSpan, history: History, radio: Radio, usual_dbm: dict[LinkEnd, float]
 ) -> ExplainedEvent:
     times_s, track, is_warning = history.times_s, history.track, event.threat in WARNINGS
     first, stop = np.searchsorted(times_s, (event.start_s, event.end_s)).tolist()

@@ -43,7 +43,7 @@ _ADVICE = {
 
 
 @dataclass(frozen=True)
-class FlightFinding:
+class Conclusion:
     kind: str
     size_db: float | None
     detail: str
@@ -54,7 +54,7 @@ class FlightFinding:
     radius_m: float | None = None
 
 
-def noise_findings(history: History) -> tuple[list[FlightFinding], list[Place]]:
+def noise_findings(history: History) -> tuple[list[Conclusion], list[Place]]:
     """The findings, and each place where the noise rose, even if it was passed only once."""
     heard = {
         name: end
@@ -68,7 +68,7 @@ def noise_findings(history: History) -> tuple[list[FlightFinding], list[Place]]:
     found = attribute(history.track, noise_dbm, _LEAST_RISE_DB, _NOISE_DRIFT_DB)
     subject = f"The {name}'s noise" if len(heard) > 1 else "The noise"
     findings = [
-        FlightFinding(kind, rounded(size), detail, _ADVICE[source], name, *where)
+        Conclusion(kind, rounded(size), detail, _ADVICE[source], name, *where)
         for source, size, detail, where in _in_words(found, subject, " dB")
         for kind in [_KINDS[source]]
     ]
@@ -85,7 +85,7 @@ _KINDS = {
 }
 
 
-def _noisy_end(floors_dbm: dict[LinkEnd, float]) -> list[FlightFinding]:
+def _noisy_end(floors_dbm: dict[LinkEnd, float]) -> list[Conclusion]:
     quiet, noisy = sorted(floors_dbm, key=floors_dbm.__getitem__)
     excess_db = floors_dbm[noisy] - floors_dbm[quiet]
     if excess_db < (_NOISY_EXCESS_DB if floors_dbm[noisy] > _NOISY_DBM else _QUIET_EXCESS_DB):
@@ -95,7 +95,7 @@ def _noisy_end(floors_dbm: dict[LinkEnd, float]) -> list[FlightFinding]:
         f"quietest: {floors_dbm[noisy]:.0f} dBm against {floors_dbm[quiet]:.0f} dBm. In free "
         f"space that divides the range by {10 ** (min(excess_db, 100) / 20):.0f}."
     )
-    return [FlightFinding(f"noisy_{noisy}", rounded(excess_db), detail, _ADVICE[noisy], noisy)]
+    return [Conclusion(f"noisy_{noisy}", rounded(excess_db), detail, _ADVICE[noisy], noisy)]
 
 
 def size_in_words(effect: Effect, unit: str) -> str:
@@ -144,7 +144,7 @@ def _rise_in_words(name: str, rise: Rise, found: Attribution, unit: str) -> str:
     )
 
 
-def gnss_findings(aircraft: Aircraft) -> list[FlightFinding]:
+def gnss_findings(aircraft: Aircraft) -> list[Conclusion]:
     """The indicator shows narrow interferers, and `noise_per_ms` wide ones. Neither is in dB."""
     signs, raised = [], None
     state, noise, jamming = (aircraft.get(name, Series.of([], [])) for name in _GNSS_READINGS)
@@ -174,7 +174,7 @@ def gnss_findings(aircraft: Aircraft) -> list[FlightFinding]:
             signs.append(detail)
             where = place or where
             advice = _ADVICE[source] if source in ("throttle", "in_flight") else advice
-    return [FlightFinding("gnss_interference", None, " ".join(signs), advice, "aircraft", *where)]
+    return [Conclusion("gnss_interference", None, " ".join(signs), advice, "aircraft", *where)]
 
 
 def _sustained_s(series: Series, is_raised: NDArray[np.bool_]) -> float:

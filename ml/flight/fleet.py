@@ -33,7 +33,7 @@ class Spot:
 
 
 @dataclass(frozen=True)
-class Overview:
+class FlightOverview:
     """What is kept of each flight for comparing it with others."""
 
     aircraft_floor_dbm: float | None = None
@@ -78,7 +78,7 @@ class Flown:
     site: str | None
     airframe: str | None
     loss_count: int
-    overview: Overview
+    overview: FlightOverview
 
 
 def compare(flights: Sequence[Flown]) -> dict[str, object]:

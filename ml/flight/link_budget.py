@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.flight.findings import FlightFinding, size_in_words
+from ml.flight.findings import Conclusion, size_in_words
 from ml.flight.history import History, median, most, rounded
 from ml.flight.log import LinkEnd
 from ml.flight.radios import Radio
-from ml.flight.regression import Regression, thinned
+from ml.flight.regression import NoiseRegression, thinned
 from ml.flight.track import AIRBORNE_M, Floats
 
 _LIGHT_M_PER_S = 299_792_458
@@ -80,15 +80,15 @@ class LinkBudget:
         known_m = reach_m[np.isfinite(reach_m)]
         return float(f"{np.percentile(known_m, 25):.2g}") if len(known_m) else None
 
-    def findings(self, radio: Radio) -> list[FlightFinding]:
+    def findings(self, radio: Radio) -> list[Conclusion]:
         return [*self._weak_signal(), *self._nulls(), *self._short_range(radio)]
 
-    def _weak_signal(self) -> Iterator[FlightFinding]:
+    def _weak_signal(self) -> Iterator[Conclusion]:
         distance_m = self.history.track.slant_range_m[self._far]
         signal_dbm = self.signal_dbm[self._far]
         deficit_db = median(self.free_space_dbm(distance_m) - signal_dbm)
         if deficit_db >= _WEAK_DB:
-            yield FlightFinding(
+            yield Conclusion(
                 "weak_signal",
                 rounded(deficit_db),
                 f"The signal is {deficit_db:.0f} dB under free space: about "
@@ -100,11 +100,11 @@ class LinkBudget:
                 "review again with `tx_power_dbm` and `frequency_hz`.",
             )
 
-    def _short_range(self, radio: Radio) -> Iterator[FlightFinding]:
+    def _short_range(self, radio: Radio) -> Iterator[Conclusion]:
         range_m = self.range_m(radio)
         flown_m = most(self.history.track.slant_range_m[self.aloft])
         if range_m is not None and range_m < _SHORT_RANGE * flown_m:
-            yield FlightFinding(
+            yield Conclusion(
                 "short_range",
                 None,
                 f"The margin would run out at about {range_m:,.0f} m, and dips come sooner. "
@@ -113,20 +113,22 @@ class LinkBudget:
                 "6 dB from antennas, power, a slower air rate or less noise doubles the range.",
             )
 
-    def _nulls(self) -> Iterator[FlightFinding]:
+    def _nulls(self) -> Iterator[Conclusion]:
         """The path loss is fitted on the distance, the bank and the two bearings together."""
         track = self.history.track
         index = thinned(track.times_s, self.aloft & np.isfinite(self.signal_dbm))
         if len(index) < _LEAST_NULL_SAMPLES:
             return
-        regression = Regression(track.times_s[index], -self.signal_dbm[index], _SIGNAL_DRIFT_DB)
+        regression = NoiseRegression(
+            track.times_s[index], -self.signal_dbm[index], _SIGNAL_DRIFT_DB
+        )
         terms = {"distance": np.log10(track.slant_range_m[index])}
         bank_deg = np.nan_to_num(np.abs((track["roll_deg"][index] + 180) % 360 - 180))
         if (steep_deg := np.percentile(bank_deg, 95)) >= _LEAST_BANK_DEG:
             terms["bank"] = (bank_deg / steep_deg).clip(max=1.5) ** 2
             effect = regression.effects(terms)["bank"]
             if effect.size >= _LEAST_NULL_DB and effect.sigmas >= _NULL_SIGMAS:
-                yield FlightFinding(
+                yield Conclusion(
                     "null_with_bank",
                     rounded(effect.size),
                     f"The signal falls by {size_in_words(effect, ' dB')} in a bank of "
@@ -163,7 +165,7 @@ class LinkBudget:
                     f"{words.format(patch.label[0])}. It did so {len(patch.raised)} times of "
                     f"{len(patch.passes)}."
                 )
-                yield FlightFinding(kind, rounded(patch.effect.size), detail, advice)
+                yield Conclusion(kind, rounded(patch.effect.size), detail, advice)
 
 
 def _sectors(angles_deg: Floats) -> Iterator[tuple[Floats, NDArray[np.float32]]]:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ml.errors import InputError
-from ml.flight.types import RadioStatus, Sample
+from ml.flight.types import RawStatus, Sample
 
 _StatusField = Literal["rssi", "remrssi", "noise", "remnoise"]
 _Reading = Literal[
@@ -117,10 +117,10 @@ class Radio(BaseModel):
             raise ValueError("each entry of lost_when needs a field")
         return self
 
-    def sample(self, time_s: float, status: RadioStatus) -> Sample:
+    def sample(self, time_s: float, status: RawStatus) -> Sample:
         return self.samples([time_s], [status])[0]
 
-    def samples(self, times_s: Sequence[float], statuses: Sequence[RadioStatus]) -> list[Sample]:
+    def samples(self, times_s: Sequence[float], statuses: Sequence[RawStatus]) -> list[Sample]:
         """Column by column, which is twice as quick as sample by sample."""
         if not self.status:
             raise InputError(
@@ -146,7 +146,7 @@ def built_in_radios() -> Mapping[str, Radio]:
     return {name: Radio.model_validate(profile) for name, profile in profiles.items()}
 
 
-def identify_radio(statuses: Sequence[RadioStatus], system_id: int | None = None) -> str:
+def identify_radio(statuses: Sequence[RawStatus], system_id: int | None = None) -> str:
     """The radio that sent these, by what each puts in `remnoise` and by its default system id."""
     seen = Counter(statuses)
     votes = {name: sum(seen[s] for s in filter(sign, seen)) for name, sign in _SIGNS.items()}
@@ -169,7 +169,7 @@ def identify_radio(statuses: Sequence[RadioStatus], system_id: int | None = None
     )
 
 
-def _is_signed_dbm(status: RadioStatus) -> bool:
+def _is_signed_dbm(status: RawStatus) -> bool:
     """As SiK counts, these would be noise of over -60 dBm at both ends."""
     return 128 <= status.noise < 255 and 128 <= status.remnoise < 255
 
@@ -179,7 +179,7 @@ def _is_snr(byte: int) -> bool:
 
 
 _SIK_AND_MLRS_SYSTEM = 51
-_Sign = Callable[[RadioStatus], bool]
+_Sign = Callable[[RawStatus], bool]
 _SIGNS: dict[str, _Sign] = {
     "mlrs": lambda s: s.remnoise == 255 and not 127 < s.noise < 226 and s.noise != 255,
     "elrs": lambda s: s.remnoise == s.rxerrors == 0 and 0 < s.remrssi <= 130,

@@ -39,7 +39,7 @@ class Patch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Regression:
+class NoiseRegression:
     """Readings to be explained. `drift` is how far they wander over minutes with no cause.
 
     One flight cannot show that wander, since it takes off only once or twice. So it is added to the
@@ -71,7 +71,9 @@ class Regression:
             pairs = _autocorrelation(row) * np.where(lags_s > 0, 2, 1)
             variance = max(pairs @ (own * taper), pairs[0] * own[0]) + pairs @ drift
             others = [term for other, term in terms.items() if other != name]
-            if name in terms and Regression(self.times_s, terms[name], 0).is_spanned_by(others):
+            if name in terms and NoiseRegression(self.times_s, terms[name], 0).is_spanned_by(
+                others
+            ):
                 variance = np.inf
             effects[name] = Effect(float(row @ self.values), float(np.sqrt(variance)))
         return effects

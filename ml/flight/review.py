@@ -21,7 +21,7 @@ _DOWN = ("lost", "stale")
 
 
 @dataclass(frozen=True)
-class FlightEvent:
+class ThreatSpan:
     start_s: float
     end_s: float
     threat: LinkThreat
@@ -42,7 +42,7 @@ class Loss:
 @dataclass(frozen=True)
 class Review:
     timeline: list[Verdict]
-    events: list[FlightEvent]
+    events: list[ThreatSpan]
     losses: list[Loss]
     end_s: float
 
@@ -107,15 +107,15 @@ def _first_up(samples: Sequence[Sample]) -> int:
     return first
 
 
-def _events(timeline: Sequence[Verdict], end_s: float) -> list[FlightEvent]:
+def _events(timeline: Sequence[Verdict], end_s: float) -> list[ThreatSpan]:
     spans = [list(span) for _, span in groupby(timeline, key=lambda v: (v.threat, v.cause))]
-    events: list[FlightEvent] = []
+    events: list[ThreatSpan] = []
     for span, stop_s in zip(spans, [*(s[0].time_s for s in spans[1:]), end_s], strict=False):
         if span[0].cause is not None:
             margins = [v.fade_margin_db for v in span if v.fade_margin_db is not None]
             least_db = min(margins, default=None)
             events.append(
-                FlightEvent(span[0].time_s, stop_s, span[0].threat, span[0].cause, least_db)
+                ThreatSpan(span[0].time_s, stop_s, span[0].threat, span[0].cause, least_db)
             )
 
     # In hindsight, the first moments of trouble share the cause that then showed itself.
@@ -127,7 +127,7 @@ def _events(timeline: Sequence[Verdict], end_s: float) -> list[FlightEvent]:
     return _join(events)
 
 
-def _join(events: Sequence[FlightEvent]) -> list[FlightEvent]:
+def _join(events: Sequence[ThreatSpan]) -> list[ThreatSpan]:
     joined = list(events[:1])
     for event in events[1:]:
         last = joined[-1]
@@ -142,7 +142,7 @@ def _join(events: Sequence[FlightEvent]) -> list[FlightEvent]:
     return joined
 
 
-def _losses(events: Sequence[FlightEvent], timeline: Sequence[Verdict]) -> list[Loss]:
+def _losses(events: Sequence[ThreatSpan], timeline: Sequence[Verdict]) -> list[Loss]:
     last_up = next((v for v in reversed(timeline) if v.threat not in _DOWN), None)
     return [
         Loss(
@@ -158,7 +158,7 @@ def _losses(events: Sequence[FlightEvent], timeline: Sequence[Verdict]) -> list[
     ]
 
 
-def _warning_s(events: Sequence[FlightEvent], loss: int, threats: Sequence[str]) -> float:
+def _warning_s(events: Sequence[ThreatSpan], loss: int, threats: Sequence[str]) -> float:
     first = loss
     while (
         first

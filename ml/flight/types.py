@@ -16,7 +16,7 @@ Trend = Literal["falling", "steady", "rising"]
 STALE_AFTER_S = 5.0
 
 
-class RadioStatus(NamedTuple):
+class RawStatus(NamedTuple):
     """MAVLink's message as it was sent, in units that depend on the radio."""
 
     rssi: int

@@ -9,11 +9,11 @@ from math import ceil, inf
 
 import numpy as np
 
-from ml.capture import Capture, Samples
+from ml.capture import IqCapture, Samples
 from ml.errors import InputError
 from ml.link.levels import Window, against_the_link, measure_windows
 from ml.link.policy import SEVERITY, WARNINGS, decide, in_doubt
-from ml.link.types import CLEAN, UNKNOWN, Assessment, Evidence, LinkModel, Telemetry
+from ml.link.types import CLEAN, UNKNOWN, Evidence, LinkAssessment, LinkModel, Telemetry
 from ml.link.windows import cut_windows, same_rate
 
 _RAIL_LEVEL = 0.5  # of full scale
@@ -22,40 +22,40 @@ _SURVEYED_SAMPLES = 16_384  # a shorter capture holds too few packets to tell
 _SURE_DOUBT = 0.002  # a finding less likely than this to be clean stands, in however few windows
 
 
-def assess(model: LinkModel, capture: Capture | None, telemetry: Telemetry) -> Assessment:
+def assess(model: LinkModel, capture: IqCapture | None, telemetry: Telemetry) -> LinkAssessment:
     """The answer for the capture's worst window. Raises `InputError` for what cannot be judged."""
     return _assess_together(model, [(capture, telemetry)])[0]
 
 
 def assess_windows(
     model: LinkModel, windows: Samples, sample_rate_hz: float, telemetry: Telemetry
-) -> list[Assessment]:
+) -> list[LinkAssessment]:
     """An answer for each window by itself. `windows` is (rows, `model.window_samples`)."""
     found = model.examine(windows, sample_rate_hz, [telemetry] * len(windows))
     return [decide(evidence, telemetry, model.calibration) for evidence in found]
 
 
 def assess_each(
-    model: LinkModel, captures: Iterable[Capture | None], telemetry: Iterable[Telemetry]
-) -> list[Assessment | InputError]:
+    model: LinkModel, captures: Iterable[IqCapture | None], telemetry: Iterable[Telemetry]
+) -> list[LinkAssessment | InputError]:
     """What `assess` returns or raises for each row. Short captures share calls of the model."""
     rows = zip(captures, telemetry, strict=True)
     return [answer for batch in _batches(model, rows) for answer in _assess_batch(model, batch)]
 
 
 def assess_many(
-    model: LinkModel, captures: Iterable[Capture | None], telemetry: Iterable[Telemetry]
-) -> list[Assessment]:
+    model: LinkModel, captures: Iterable[IqCapture | None], telemetry: Iterable[Telemetry]
+) -> list[LinkAssessment]:
     """As `assess_each`, but a refused row is answered `unknown`, with the cause in its notes."""
     return [
-        Assessment(UNKNOWN, {}, "unknown", notes=(answer.detail,))
+        LinkAssessment(UNKNOWN, {}, "unknown", notes=(answer.detail,))
         if isinstance(answer, InputError)
         else answer
         for answer in assess_each(model, captures, telemetry)
     ]
 
 
-Row = tuple[Capture | None, Telemetry]
+Row = tuple[IqCapture | None, Telemetry]
 
 
 def _batches(model: LinkModel, rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -77,7 +77,7 @@ def _batches(model: LinkModel, rows: Iterable[Row]) -> Iterator[list[Row]]:
         yield batch
 
 
-def _assess_batch(model: LinkModel, rows: list[Row]) -> Sequence[Assessment | InputError]:
+def _assess_batch(model: LinkModel, rows: list[Row]) -> Sequence[LinkAssessment | InputError]:
     try:
         return _assess_together(model, rows)
     except InputError as error:
@@ -86,14 +86,14 @@ def _assess_batch(model: LinkModel, rows: list[Row]) -> Sequence[Assessment | In
     return [answer for row in rows for answer in _assess_batch(model, [row])]
 
 
-def _assess_together(model: LinkModel, rows: list[Row]) -> list[Assessment]:
-    results: dict[int, Assessment] = {}
+def _assess_together(model: LinkModel, rows: list[Row]) -> list[LinkAssessment]:
+    results: dict[int, LinkAssessment] = {}
     if bare := [i for i, (capture, _) in enumerate(rows) if capture is None]:
         found = model.examine(None, None, [rows[i][1] for i in bare])
         for i, evidence in zip(bare, found, strict=True):
             results[i] = decide(evidence, rows[i][1], model.calibration)
 
-    alike: dict[tuple[float, int], dict[int, Capture]] = defaultdict(dict)
+    alike: dict[tuple[float, int], dict[int, IqCapture]] = defaultdict(dict)
     videos: set[int] = set()
     for i, (capture, telemetry) in enumerate(rows):
         if capture is None:
@@ -128,7 +128,7 @@ def _assess_together(model: LinkModel, rows: list[Row]) -> list[Assessment]:
     return [_as_video(results[i]) if i in videos else results[i] for i in range(len(rows))]
 
 
-def _window_samples(model: LinkModel, capture: Capture, rate_hz: float) -> int:
+def _window_samples(model: LinkModel, capture: IqCapture, rate_hz: float) -> int:
     """A packet link is judged on the whole capture, or on equal parts of a long one."""
     if model.calibration.link != "packets":
         return model.window_samples
@@ -138,7 +138,7 @@ def _window_samples(model: LinkModel, capture: Capture, rate_hz: float) -> int:
     return max(ceil(count / max(count // model.window_samples, 1)), 1)
 
 
-def _as_video(answer: Assessment) -> Assessment:
+def _as_video(answer: LinkAssessment) -> LinkAssessment:
     """One window holds too few lines of analogue video to tell it from a sweep."""
     if answer.interference == CLEAN:
         return answer
@@ -146,8 +146,8 @@ def _as_video(answer: Assessment) -> Assessment:
 
 
 def _conclude(
-    model: LinkModel, windows: Sequence[Window], capture: Capture, telemetry: Telemetry
-) -> Assessment:
+    model: LinkModel, windows: Sequence[Window], capture: IqCapture, telemetry: Telemetry
+) -> LinkAssessment:
     if not windows:
         return _of_silence(model, capture, telemetry)
     answers = [
@@ -163,18 +163,20 @@ def _conclude(
     return replace(worst, notes=notes, window_count=len(answers), window_start_s=start_s)
 
 
-def _of_silence(model: LinkModel, capture: Capture, telemetry: Telemetry) -> Assessment:
+def _of_silence(model: LinkModel, capture: IqCapture, telemetry: Telemetry) -> LinkAssessment:
     note = "The capture is silent, so only the telemetry speaks of the threat."
     threat = decide(Evidence(CLEAN, {}), telemetry, model.calibration).threat
     with suppress(InputError):  # not every model can do without a capture
         threat = assess(model, None, telemetry).threat
     if abs(capture.samples[0]) > _RAIL_LEVEL:
         note = "The capture stands at one high level, as if the recorder were overloaded."
-        return Assessment(UNKNOWN, {}, in_doubt(threat), notes=(note,), may_break_link=True)
-    return Assessment(UNKNOWN if threat in WARNINGS else CLEAN, {}, threat, notes=(note,))
+        return LinkAssessment(UNKNOWN, {}, in_doubt(threat), notes=(note,), may_break_link=True)
+    return LinkAssessment(UNKNOWN if threat in WARNINGS else CLEAN, {}, threat, notes=(note,))
 
 
-def _credible(answers: Sequence[tuple[float, Assessment]]) -> Sequence[tuple[float, Assessment]]:
+def _credible(
+    answers: Sequence[tuple[float, LinkAssessment]],
+) -> Sequence[tuple[float, LinkAssessment]]:
     """The windows that may lead: those that show an interferer, if any does convincingly.
 
     The others can only guess at the cause of poor telemetry. And among hundreds of clean windows
@@ -187,11 +189,11 @@ def _credible(answers: Sequence[tuple[float, Assessment]]) -> Sequence[tuple[flo
     return sure or rest or shown
 
 
-def _worst(answers: Sequence[tuple[float, Assessment]]) -> tuple[float, Assessment]:
+def _worst(answers: Sequence[tuple[float, LinkAssessment]]) -> tuple[float, LinkAssessment]:
     """By threat, then by margin. Where those tie, the commonest and surest finding leads."""
     votes = Counter(answer.interference for _, answer in answers)
 
-    def gravity(window: tuple[float, Assessment]) -> tuple[float, ...]:
+    def gravity(window: tuple[float, LinkAssessment]) -> tuple[float, ...]:
         answer = window[1]
         return (
             SEVERITY[answer.threat],

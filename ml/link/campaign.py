@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.capture import Capture, Samples
+from ml.capture import IqCapture, Samples
 from ml.errors import InputError
 from ml.family import Files
 from ml.link.types import Telemetry
@@ -57,9 +57,9 @@ class Campaign:
         stated_db = self.labels.telemetry[:, Telemetry._fields.index("lock_loss_snr_db")]
         return None if np.isnan(stated_db).all() else float(np.nanmedian(stated_db))
 
-    def capture(self, row: int) -> Capture | None:
+    def capture(self, row: int) -> IqCapture | None:
         samples = self.samples[self.starts[row] : self.starts[row + 1]]
-        return Capture(samples, float(self.sample_rates_hz[row])) if len(samples) else None
+        return IqCapture(samples, float(self.sample_rates_hz[row])) if len(samples) else None
 
     def windows(self, row: int, length: int, rate_hz: float, most: int) -> list[Samples]:
         """The first windows of a row. It has none where a served model would refuse its capture."""
@@ -74,7 +74,9 @@ class Campaign:
         return Telemetry(*(None if np.isnan(v) else float(v) for v in self.labels.telemetry[row]))
 
 
-def write_samples(captures: Iterable[Capture | None], into: Path) -> tuple[list[int], list[float]]:
+def write_samples(
+    captures: Iterable[IqCapture | None], into: Path
+) -> tuple[list[int], list[float]]:
     """Stream captures to disk, one at a time. Returns what `write_labels` needs to find them."""
     starts, rates_hz = [0], []
     with (into / SAMPLES_FILE).open("wb") as file:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.family import Json, Progress, no_progress
 from ml.link.assess import assess_many
 from ml.link.campaign import Campaign, Labels
 from ml.link.policy import threat_at
 from ml.link.split import Rows
-from ml.link.types import CLEAN, THREAT_CUTS_DB, UNKNOWN, Assessment, LinkModel
+from ml.link.types import CLEAN, THREAT_CUTS_DB, UNKNOWN, LinkAssessment, LinkModel
 from ml.metrics import classification_report, margin_shortfall, margins_beat_constant, share
 
 Floats = NDArray[np.float64]
@@ -25,7 +25,7 @@ def evaluate(
     """The report of `model` on `rows`, or on the whole campaign."""
     chosen = np.arange(len(campaign)) if rows is None else rows
 
-    def captures() -> Iterator[Capture | None]:
+    def captures() -> Iterator[IqCapture | None]:
         for done, row in enumerate(chosen):
             if done % 256 == 0:
                 progress(done / len(chosen), "scoring")
@@ -36,7 +36,7 @@ def evaluate(
 
 
 def score(
-    answers: Sequence[Assessment],
+    answers: Sequence[LinkAssessment],
     labels: Labels,
     rows: Rows,
     cuts_db: Sequence[float] = THREAT_CUTS_DB,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ml.capture import Samples
-from ml.link.types import UNKNOWN, Evidence, Interferer, Margin
+from ml.link.types import UNKNOWN, Evidence, InterfererEstimate, Margin
 
 _MOST_DC_RATIO = 10.0  # of the rest
 # Of the link's own power:
@@ -92,7 +92,7 @@ def _renamed(evidence: Evidence, kind: str, jsr_db: float, sample_rate_hz: float
     return evidence._replace(
         interference=kind,
         probabilities=dict.fromkeys(evidence.probabilities, 0.0) | {kind: 1.0},
-        interferer=Interferer(0.0, sample_rate_hz, round(jsr_db, 1), 1.0),
+        interferer=InterfererEstimate(0.0, sample_rate_hz, round(jsr_db, 1), 1.0),
         margin=None,
         partial_margins=[*evidence.partial_margins, *filter(None, [evidence.margin])],
         may_break_link=True,

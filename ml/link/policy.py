@@ -16,9 +16,9 @@ from typing import Protocol
 from ml.link.types import (
     CLEAN,
     THREAT_CUTS_DB,
-    Assessment,
     Calibration,
     Evidence,
+    LinkAssessment,
     Margin,
     MarginBasis,
     Telemetry,
@@ -70,7 +70,7 @@ def in_doubt(threat: Threat) -> Threat:
     return "unknown" if threat == "stable" else "risky" if threat == "minor" else threat
 
 
-def decide(evidence: Evidence, telemetry: Telemetry, calibration: Calibration) -> Assessment:
+def decide(evidence: Evidence, telemetry: Telemetry, calibration: Calibration) -> LinkAssessment:
     """The answer to one assessment."""
     cuts_db, margin, notes = calibration.cuts_db, evidence.margin, evidence.notes
     signs = {
@@ -120,7 +120,7 @@ def decide(evidence: Evidence, telemetry: Telemetry, calibration: Calibration) -
             )
         else:
             notes += (f"The threat is worse than the margin, since {source} alone shows that.",)
-    return Assessment(
+    return LinkAssessment(
         evidence.interference,
         evidence.probabilities,
         threat,

@@ -43,7 +43,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Susceptibility:
+class SusceptibilityCurves:
     quantity: Quantity  # what every level is
     sweeps: list[Sweep]
     against_offset: list[Curve]
@@ -51,7 +51,7 @@ class Susceptibility:
     notes: list[str]
 
 
-def susceptibility(dataset: Files) -> Susceptibility:
+def susceptibility(dataset: Files) -> SusceptibilityCurves:
     """A sweep's lock-loss level is the level of any of its rows plus that row's margin."""
     labels = load_campaign(dataset).labels
     jammed = labels.interference != CLEAN
@@ -71,7 +71,7 @@ def susceptibility(dataset: Files) -> Susceptibility:
             "or bandwidth. Import the campaign again with the columns jsr_db (or power_dbm), "
             "offset_hz and bandwidth_hz."
         )
-        return Susceptibility(quantity, [], [], [], [why])
+        return SusceptibilityCurves(quantity, [], [], [], [why])
     if left_out := int((jammed & ~usable).sum()):
         notes.append(f"Rows left out for lack of a margin, level or setting: {left_out:,}.")
 
@@ -92,7 +92,7 @@ def susceptibility(dataset: Files) -> Susceptibility:
     ]
     if bounds := sum(sweep.is_lower_bound for sweep in sweeps):
         notes.append(f"Sweeps that never lost lock are lower bounds, and in no curve: {bounds:,}.")
-    return Susceptibility(quantity, sweeps, *_curves(sweeps), notes)
+    return SusceptibilityCurves(quantity, sweeps, *_curves(sweeps), notes)
 
 
 def _curves(sweeps: list[Sweep]) -> tuple[list[Curve], list[Curve]]:

@@ -56,7 +56,7 @@ class Telemetry(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Interferer:
+class InterfererEstimate:
     """Measured from the samples."""
 
     offset_hz: float
@@ -66,7 +66,7 @@ class Interferer:
     kind: str | None = None  # its waveform, whatever a campaign calls it
 
 
-class Channel(NamedTuple):
+class ChannelLoss(NamedTuple):
     offset_hz: float
     packet_loss_pct: float  # expected
 
@@ -106,17 +106,17 @@ class Evidence(NamedTuple):
     interference: str
     probabilities: dict[str, float]
     margin: Margin | None = None
-    interferer: Interferer | None = None
+    interferer: InterfererEstimate | None = None
     notes: tuple[str, ...] = ()  # why something is unknown, or what was assumed
     partial_margins: Sequence[Margin] = ()
     may_break_link: bool = False  # the model cannot rule that out, whatever the margin
     out_of_range: bool = False  # a reading lies far outside the model's campaign
     shows_link: bool = True  # false for a window in which the wanted signal cannot be seen
-    other_interferers: tuple[Interferer, ...] = ()  # weaker than `interferer`
+    other_interferers: tuple[InterfererEstimate, ...] = ()  # weaker than `interferer`
     packet_loss_pct: float | None = None  # expected from the capture alone
-    channels: tuple[Channel, ...] = ()
+    channels: tuple[ChannelLoss, ...] = ()
 
-    def with_interferers(self, found: Sequence[Interferer]) -> "Evidence":
+    def with_interferers(self, found: Sequence[InterfererEstimate]) -> "Evidence":
         return self._replace(interferer=next(iter(found), None), other_interferers=(*found[1:],))
 
     def noted(self, note: str) -> "Evidence":
@@ -124,7 +124,7 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Assessment:
+class LinkAssessment:
     """Holds plain Python numbers only, and no NaN."""
 
     interference: str
@@ -133,14 +133,14 @@ class Assessment:
     margin_db: float | None = None
     margin_interval_db: tuple[float, float] | None = None
     margin_is_lower_bound: bool = False
-    interferer: Interferer | None = None
+    interferer: InterfererEstimate | None = None
     notes: tuple[str, ...] = ()
     window_count: int = 0
     window_start_s: float | None = None  # of the worst window, which leads the answer
     may_break_link: bool = False
-    other_interferers: tuple[Interferer, ...] = ()
+    other_interferers: tuple[InterfererEstimate, ...] = ()
     packet_loss_pct: float | None = None
-    channels: tuple[Channel, ...] = ()
+    channels: tuple[ChannelLoss, ...] = ()
 
 
 class LinkModel(Protocol):

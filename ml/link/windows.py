@@ -5,7 +5,7 @@ from math import ceil, isclose, log10
 
 import numpy as np
 
-from ml.capture import Capture, Samples
+from ml.capture import IqCapture, Samples
 from ml.dsp.resample import resample
 from ml.errors import InputError
 
@@ -29,7 +29,7 @@ def _is_silent(window: Samples) -> bool:
 
 
 def cut_windows(
-    capture: Capture, window_samples: int, sample_rate_hz: float | None
+    capture: IqCapture, window_samples: int, sample_rate_hz: float | None
 ) -> Iterator[tuple[float, Samples]]:
     """Yield the start in seconds and the samples of each window that is not silent.
 

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 
-from ml.capture import Capture, Samples
+from ml.capture import IqCapture, Samples
 from ml.dsp.constellation import disc_density, point_counts
 from ml.dsp.spectrogram import spectrogram
-from ml.link.types import Interferer
+from ml.link.types import InterfererEstimate
 from ml.plots.style import COLOURS, Borders, add_colour_bar, frequency_unit, new_figure
 from ml.plots.waterfall import LINK_COLOUR, outline
 from ml.spectrum import Emitter, find_emitters
@@ -26,9 +26,9 @@ _LEVEL = "Level (dB from the strongest)"
 
 
 def spectrogram_figure(
-    capture: Capture,
+    capture: IqCapture,
     start_s: float,
-    interferers: Sequence[Interferer],
+    interferers: Sequence[InterfererEstimate],
     channels_hz: Sequence[float] = (),
 ) -> Figure:
     """`channels_hz` are those of a packet link."""
@@ -69,7 +69,7 @@ def spectrogram_figure(
 
 
 def _link_bursts(
-    capture: Capture, interferers: Sequence[Interferer], channels_hz: Sequence[float]
+    capture: IqCapture, interferers: Sequence[InterfererEstimate], channels_hz: Sequence[float]
 ) -> list[tuple[float, ...]]:
     """Those on a packet link's channels, or else those of the strongest signal at the centre."""
     if any(found.jsr_db is None for found in interferers):
@@ -91,7 +91,7 @@ def _link_bursts(
     return [burst for e in emitters[: None if channels_hz else 1] for burst in e.bursts.tolist()]
 
 
-def spectrum_figure(capture: Capture, interferers: Sequence[Interferer]) -> Figure:
+def spectrum_figure(capture: IqCapture, interferers: Sequence[InterfererEstimate]) -> Figure:
     count, rate_hz = len(capture.samples), capture.sample_rate_hz
     bins = min(count, 256 if count < 2**15 else 1024)
     power = spectrogram(_scaled(capture), bins, 2 * count // bins, bins).mean(1)
@@ -107,7 +107,7 @@ def spectrum_figure(capture: Capture, interferers: Sequence[Interferer]) -> Figu
     return figure
 
 
-def constellation_figure(capture: Capture) -> Figure:
+def constellation_figure(capture: IqCapture) -> Figure:
     density = disc_density(point_counts(_scaled(capture)[None], _PIXELS), radius=4)[0]
     figure, (axes,) = new_figure(size_in=(5.0, 4.0), borders=Borders(right=0.9))
     image = axes.imshow(
@@ -120,7 +120,7 @@ def constellation_figure(capture: Capture) -> Figure:
     return figure
 
 
-def _scaled(capture: Capture) -> Samples:
+def _scaled(capture: IqCapture) -> Samples:
     """Within [-1, 1]. A DC offset stays, since people should see what was recorded."""
     parts = np.ascontiguousarray(capture.samples).view(np.float32)
     return (parts / (np.abs(parts).max() or 1)).view(np.complex64)
@@ -130,7 +130,7 @@ def _relative_db(power: NDArray[np.float32]) -> NDArray[np.float32]:
     return 10 * np.log10(np.maximum(power / (power.max() or 1), 1e-12))
 
 
-def _band(interferer: Interferer, rate_hz: float, hz: float) -> tuple[float, float]:
+def _band(interferer: InterfererEstimate, rate_hz: float, hz: float) -> tuple[float, float]:
     """Wide enough that the marks lie beside a tone and not on it."""
     half_hz = max(interferer.bandwidth_hz / 2, rate_hz / 80)
     low, high = np.clip(
@@ -139,7 +139,7 @@ def _band(interferer: Interferer, rate_hz: float, hz: float) -> tuple[float, flo
     return low / hz, high / hz
 
 
-def _describe(interferer: Interferer, hz: float, unit: str) -> str:
+def _describe(interferer: InterfererEstimate, hz: float, unit: str) -> str:
     width_hz = interferer.bandwidth_hz
     width = f"{width_hz / 1e6:.2f} MHz" if width_hz >= 1e6 else f"{width_hz / 1e3:.3g} kHz"
     text = (

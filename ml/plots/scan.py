@@ -9,14 +9,14 @@ from matplotlib.ticker import EngFormatter
 from ml.capture import Recording
 from ml.plots.style import THREAT_COLOURS, Borders, new_figure
 from ml.plots.waterfall import LINK_COLOUR, draw_waterfall, label_boxes, outline
-from ml.scan import Timeline
+from ml.scan import ScanTimeline
 from ml.spectrum import by_band, join_bursts
 from ml.spectrum.bursts import BINS
 
 _BORDERS = Borders(left=1.3, right=1.05, top=0.5)
 
 
-def overview_figure(timeline: Timeline, recording: Recording) -> Figure:
+def overview_figure(timeline: ScanTimeline, recording: Recording) -> Figure:
     rate_hz = recording.sample_rate_hz
     duration_s = recording.sample_count / rate_hz
     figure, (above, below) = new_figure(
@@ -34,7 +34,7 @@ def overview_figure(timeline: Timeline, recording: Recording) -> Figure:
     return figure
 
 
-def _draw_boxes(axes: Axes, timeline: Timeline, rate_hz: float, duration_s: float) -> None:
+def _draw_boxes(axes: Axes, timeline: ScanTimeline, rate_hz: float, duration_s: float) -> None:
     for group in by_band(timeline.link, rate_hz / BINS):
         outline(axes, join_bursts(group, duration_s / 250).tolist(), LINK_COLOUR, "dashed")
     if len(timeline.link):
@@ -48,7 +48,7 @@ def _draw_boxes(axes: Axes, timeline: Timeline, rate_hz: float, duration_s: floa
     label_boxes(axes, boxes, [event.interference for event in timeline.events])
 
 
-def _draw_margins(axes: Axes, timeline: Timeline, rate_hz: float) -> None:
+def _draw_margins(axes: Axes, timeline: ScanTimeline, rate_hz: float) -> None:
     for threat, colour in THREAT_COLOURS.items():
         events = [event for event in timeline.events if event.threat == threat]
         if not events:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ml.errors import InputError
-from ml.link.susceptibility import Curve, Susceptibility
+from ml.link.susceptibility import Curve, SusceptibilityCurves
 from ml.plots.style import COLOURS, MUTED, frequency_unit, new_figure
 
 _LEVELS = {"jsr_db": "JSR at lock loss (dB)", "power_dbm": "Injected power at lock loss (dBm)"}
@@ -17,7 +17,7 @@ _LINES = ("-", "--", ":", "-.")
 _MAX_LEGEND_ENTRIES = 12
 
 
-def susceptibility_figure(found: Susceptibility) -> Figure:
+def susceptibility_figure(found: SusceptibilityCurves) -> Figure:
     """Dots are sweeps, lines their medians, and triangles the sweeps that never lost lock."""
     if not found.sweeps:
         raise InputError(" ".join(found.notes), code="no_generator_settings")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError, LimitError
 from ml.family import Progress, ReadOptions, no_progress
 from ml.link.types import Telemetry
@@ -27,7 +27,7 @@ _COLUMNS = CAPTURES + TELEMETRY
 @dataclass(frozen=True)
 class BatchItem:
     name: str  # the capture's path in the upload, or `row N`
-    capture: Capture | None
+    capture: IqCapture | None
     telemetry: Telemetry
     error: str | None = None  # why this one item cannot be assessed
 

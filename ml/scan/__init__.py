@@ -20,7 +20,7 @@ MERGE_GAP_S = 1e-3
 
 
 @dataclass(frozen=True)
-class Timeline:
+class ScanTimeline:
     events: list[Event]
     link: Bursts
     overview: Reals  # (columns, bins), from the lowest frequency up
@@ -33,7 +33,7 @@ def scan(
     link: Telemetry,
     merge_gap_s: float = MERGE_GAP_S,
     progress: Progress = no_progress,
-) -> Timeline:
+) -> ScanTimeline:
     """Interference that pauses for no longer than `merge_gap_s` is one event.
 
     `link` holds what is true of the link throughout, such as the SNR at which it loses lock.
@@ -53,4 +53,4 @@ def scan(
             f"There are so many bursts that those less than {gap_s:.3g} s apart were joined."
         )
     events = merged(events, gap_s * recording.sample_rate_hz)
-    return Timeline(events, link_bursts, seen.waterfall, tuple(notes))
+    return ScanTimeline(events, link_bursts, seen.waterfall, tuple(notes))

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from ml.family import Progress
 from ml.link.levels import link_power
-from ml.link.types import CLEAN, UNKNOWN, Assessment
+from ml.link.types import CLEAN, UNKNOWN, LinkAssessment
 from ml.scan.events import Event, commonest_kind, is_interfered, joined, new_event
 from ml.scan.judge import Judge
 from ml.spectrum import BURST, Bursts, by_band, identify, join_bursts
@@ -201,7 +201,7 @@ def _bursts_of(train: np.void, seen: Overview) -> Bursts:
 
 
 def _split_by_kind(
-    seen: Overview, slots: Slots, centres: list[int], answers: list[Assessment]
+    seen: Overview, slots: Slots, centres: list[int], answers: list[LinkAssessment]
 ) -> list[Slots]:
     """Cut where one lasting kind gives way to another, and the spectrum changes too."""
     votes = zip(centres, answers, strict=True)

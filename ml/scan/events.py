@@ -8,7 +8,7 @@ from math import inf, log10
 import numpy as np
 
 from ml.link.policy import SEVERITY
-from ml.link.types import CLEAN, Assessment, Threat
+from ml.link.types import CLEAN, LinkAssessment, Threat
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def new_event(
     span: tuple[int, int],
     band_hz: tuple[float, float],
     power: float,
-    answers: Sequence[Assessment],
+    answers: Sequence[LinkAssessment],
     kind: str | None = None,
 ) -> Event:
     """`kind` is the name of an interferer other than the one that the answers speak of."""
@@ -49,11 +49,11 @@ def new_event(
     )
 
 
-def is_interfered(answers: Sequence[Assessment]) -> bool:
+def is_interfered(answers: Sequence[LinkAssessment]) -> bool:
     return 2 * sum(answer.interference != CLEAN for answer in answers) >= len(answers)
 
 
-def commonest_kind(answers: Sequence[Assessment]) -> str:
+def commonest_kind(answers: Sequence[LinkAssessment]) -> str:
     """Of the answers that found interference. The surer ones settle a tie."""
     votes: Counter[str] = Counter()
     for answer in answers:
@@ -66,10 +66,10 @@ def _gravity(threat: Threat, margin_db: float | None) -> tuple[int, float]:
     return SEVERITY[threat], -inf if margin_db is None else -margin_db
 
 
-def _worst(answers: Sequence[Assessment]) -> Assessment:
+def _worst(answers: Sequence[LinkAssessment]) -> LinkAssessment:
     """Of the medians of three in a row: the lowest of many single answers is mostly noise."""
 
-    def gravity(answer: Assessment) -> tuple[int, float]:
+    def gravity(answer: LinkAssessment) -> tuple[int, float]:
         return _gravity(answer.threat, answer.margin_db)
 
     if len(answers) < 3:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.capture import Capture, Reals, Recording
+from ml.capture import IqCapture, Reals, Recording
 from ml.link.levels import Window, against_the_link, measure_windows
 from ml.link.policy import decide
-from ml.link.types import CLEAN, Assessment, Evidence, LinkModel, Telemetry
+from ml.link.types import CLEAN, Evidence, LinkAssessment, LinkModel, Telemetry
 from ml.link.windows import cut_windows, same_rate
 from ml.spectrum.overview import SLOT_SAMPLES, Overview
 
@@ -47,7 +47,7 @@ class Judge:
             cut = {}
             for centre in new[first : first + _BATCH]:
                 start = max(min(centre - span // 2, recording.sample_count - span), 0)
-                capture = Capture(recording.read(start, span), recording.sample_rate_hz)
+                capture = IqCapture(recording.read(start, span), recording.sample_rate_hz)
                 for _, samples in cut_windows(capture, model.window_samples, rate_hz):
                     cut[centre] = samples
             if cut:
@@ -57,7 +57,7 @@ class Judge:
                 self._windows.update(zip(cut, measure_windows(starts_s, rows, found), strict=True))
         return [self._windows.get(centre, _SILENT) for centre in centres]
 
-    def ask(self, centres: Sequence[int]) -> list[Assessment]:
+    def ask(self, centres: Sequence[int]) -> list[LinkAssessment]:
         return [
             decide(self._in_context(window, centre), self.telemetry, self.model.calibration)
             for centre, window in zip(centres, self.examine(centres), strict=True)

@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ml.capture import Capture, Recording
+from ml.capture import IqCapture, Recording
 from ml.family import Progress
 from ml.link.assess import assess
-from ml.link.types import CLEAN, Assessment, LinkModel, Telemetry
+from ml.link.types import CLEAN, LinkAssessment, LinkModel, Telemetry
 from ml.scan.events import Event, new_event
 from ml.spectrum import Bursts, by_band, identify, join_bursts
 from ml.spectrum.bursts import BINS
@@ -32,7 +32,7 @@ def find_events(
     windows = []
     for start, end in pairwise(edges):
         progress(start / count, "judging")
-        capture = Capture(recording.read(start, end - start), rate_hz)
+        capture = IqCapture(recording.read(start, end - start), rate_hz)
         windows.append((start, end, assess(model, capture, telemetry)))
     is_link = _on_channels(seen, [answer for *_, answer in windows])
     link, others = seen.bursts[is_link], seen.bursts[~is_link]
@@ -78,12 +78,12 @@ def _unjudged(
             is_known = (starts < end) & (ends > start) & (lows_hz < high_hz) & (highs_hz > low_hz)
             is_known &= 10 ** (powers_db / 10) > _NOTABLE * power
             if end - start >= _LEAST_SAMPLES and not is_known.any():
-                answers = [Assessment(kind, {}, "unknown")]
+                answers = [LinkAssessment(kind, {}, "unknown")]
                 found.append(new_event((start, end), (low_hz, high_hz), power, answers))
     return found
 
 
-def _on_channels(seen: Overview, answers: list[Assessment]) -> np.ndarray:
+def _on_channels(seen: Overview, answers: list[LinkAssessment]) -> np.ndarray:
     """Which bursts are centred on a channel of the link, and about as wide as most such are."""
     bursts = seen.bursts
     channels_hz = np.unique([c.offset_hz for answer in answers[:100] for c in answer.channels])

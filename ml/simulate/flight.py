@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from ml.flight.link_budget import free_space_loss_db
 from ml.flight.radios import built_in_radios
 from ml.flight.track import Aircraft, Quantity, Series, Track
-from ml.flight.types import Cause, RadioStatus, Sample
+from ml.flight.types import Cause, RawStatus, Sample
 
 Scenario = Literal["quiet", "fade", "ramp", "sudden"]
 Disturbance = Literal["throttle", "height", "place"]
@@ -45,7 +45,7 @@ _Series = NDArray[np.float64]
 @dataclass(frozen=True)
 class SimulatedFlight:
     samples: list[Sample]
-    statuses: list[RadioStatus]  # the same samples as SiK sends them; empty for other radios
+    statuses: list[RawStatus]  # the same samples as SiK sends them; empty for other radios
     loss_s: float | None
     cause: Cause | None
     aircraft: Aircraft
@@ -229,7 +229,7 @@ def _rssi_dbm(rng: np.random.Generator, truth: _Truth) -> _Series:
     return power + rng.normal(0, 1.2, power.shape)
 
 
-def _sik(rng: np.random.Generator, truth: _Truth) -> list[RadioStatus]:
+def _sik(rng: np.random.Generator, truth: _Truth) -> list[RawStatus]:
     shape = truth.noise_dbm.shape
     noise = truth.noise_dbm + rng.normal(0, rng.uniform(1.5, 3.5), shape)
     noise += (rng.random(shape) < 0.03) * rng.uniform(4, 15, shape)
@@ -238,7 +238,7 @@ def _sik(rng: np.random.Generator, truth: _Truth) -> list[RadioStatus]:
     counts = (1.9 * (levels + 127)).round().clip(1, 254).astype(int)
     counts[1::2, truth.lost] = 0
     errors = np.cumsum(rng.poisson(20 * truth.quality[0] * (1 - truth.quality[0]).clip(0) + 0.02))
-    return [RadioStatus(*row) for row in np.c_[counts.T, errors.clip(max=65535)].tolist()]
+    return [RawStatus(*row) for row in np.c_[counts.T, errors.clip(max=65535)].tolist()]
 
 
 def _elrs(rng: np.random.Generator, truth: _Truth) -> list[Sample]:

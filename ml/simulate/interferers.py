@@ -16,7 +16,7 @@ OTHER_KINDS = ("comb", "hop", "am", "fm", "qam")
 
 
 @dataclass(frozen=True)
-class Emitter:
+class SimulatedEmitter:
     """One interferer. `style` seeds the finer points of its kind, such as a sweep's shape."""
 
     kind: str
@@ -32,7 +32,7 @@ class Emitter:
         return wave.unit_power(baseband * wave.tone(count, self.offset, rng))
 
 
-def draw_emitter(kind: str, offset: float, bandwidth: float, rng: Generator) -> Emitter:
+def draw_emitter(kind: str, offset: float, bandwidth: float, rng: Generator) -> SimulatedEmitter:
     """An emitter of that kind, with the rest left to chance. A tone ignores `bandwidth`."""
     period, duty_cycle = wave.log_uniform(40, 3000, rng), 1.0
     if kind == "cw":
@@ -46,24 +46,24 @@ def draw_emitter(kind: str, offset: float, bandwidth: float, rng: Generator) -> 
         duty_cycle = max(duty_cycle, 4 / period)
         # Most carry a plain tone, and are only as wide as their edges make them.
         bandwidth = bandwidth if rng.random() < 0.3 else 0.0
-    return Emitter(kind, offset, bandwidth, period, duty_cycle, int(rng.integers(2**31)))
+    return SimulatedEmitter(kind, offset, bandwidth, period, duty_cycle, int(rng.integers(2**31)))
 
 
-def _cw(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _cw(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     wander = wave.log_uniform(1e-4, 0.03, style)
     return wave.phasor(
         wander * wave.slow_noise(count, wave.log_uniform(2e-4, 5e-3, style), rng).real
     )
 
 
-def _wgn(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _wgn(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     order = wave.log_uniform(3, 300, style)
     response = wave.butterworth(wave.frequencies(count), emitter.bandwidth, order)
     return wave.interpolate(wave.noise(count, rng), response)
 
 
 def _keyed(
-    points: Samples, emitter: Emitter, count: int, style: Generator, rng: Generator
+    points: Samples, emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator
 ) -> Samples:
     rolloff, rectangular = style.uniform(0.15, 0.6), style.random() < 0.25
     rate = emitter.bandwidth / (2 if rectangular else 1 + rolloff)
@@ -80,16 +80,16 @@ def _keyed(
     return wave.interpolate(symbols, pulse * wave.phasor(frequency * (rng.random() / rate)))
 
 
-def _bpsk(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _bpsk(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     return _keyed(CONSTELLATIONS["bpsk"], emitter, count, style, rng)
 
 
-def _qam(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _qam(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     points = CONSTELLATIONS[style.choice(["qpsk", "qpsk", "8psk", "16qam"])]
     return _keyed(points, emitter, count, style, rng)
 
 
-def _sweep(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _sweep(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     phase = (np.arange(count) / emitter.period + rng.random()) % 1
     shape = style.choice(["saw", "triangle", "sine", "flyback"], p=[0.45, 0.2, 0.1, 0.25])
     if shape == "sine":
@@ -110,7 +110,7 @@ def _sweep(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Sa
     return heard * wave.phasor(np.cumsum(frequency) + jitter.real)
 
 
-def _pulse(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _pulse(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     since = (np.arange(count) + rng.random() * emitter.period) % emitter.period
     width = emitter.duty_cycle * emitter.period
     rise = max(width * wave.log_uniform(1e-3, 0.3, style), 1e-3)
@@ -119,7 +119,7 @@ def _pulse(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Sa
     return gate * carrier(emitter, count, style, rng)
 
 
-def _fsk(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _fsk(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     tones = style.choice([2, 4], p=[0.8, 0.2])
     index = style.choice([0.5, 1.0, style.uniform(0.3, 2), wave.log_uniform(1, 20, style)])
     rate = max(emitter.bandwidth / (index * (tones - 1) + 1), 1 / 600)
@@ -129,7 +129,7 @@ def _fsk(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samp
     return wave.frequency_keyed(levels, count, index, gaussian_bt)
 
 
-def _ofdm(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _ofdm(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     filled = style.uniform(0.55, 0.95)
     rate = min(emitter.bandwidth / filled, 1.0)
     size = int(style.choice([32, 64, 128, 256, 512, 1024], p=[0.08, 0.5, 0.2, 0.12, 0.05, 0.05]))
@@ -159,30 +159,30 @@ def _ofdm(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Sam
     return wave.interpolate(stream, band.astype(np.float32))
 
 
-def _comb(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _comb(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     places = np.linspace(-0.5, 0.5, style.integers(3, 10))
     places += style.choice([0, 0.1]) * style.standard_normal(len(places))
     return np.sum([wave.tone(count, p * emitter.bandwidth, rng) for p in places], axis=0)
 
 
-def _hop(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _hop(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     hop = (np.arange(count) / np.clip(emitter.period, 100, 800) + rng.random()).astype(int)
     return wave.phasor(np.cumsum(rng.uniform(-0.5, 0.5, hop[-1] + 1)[hop] * emitter.bandwidth))
 
 
-def _am(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _am(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     message = wave.slow_noise(count, emitter.bandwidth / 2, rng)
     if style.random() < 0.5:
         message = wave.tone(count, emitter.bandwidth / 2, rng)
     return (1 + style.uniform(0.6, 1.0) * message.real).astype(np.complex64)
 
 
-def _fm(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _fm(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     message = wave.slow_noise(count, emitter.bandwidth * style.uniform(0.03, 0.3), rng).real
     return wave.phasor(np.cumsum(message * emitter.bandwidth / 3, dtype=np.float64))
 
 
-def _video(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Samples:
+def _video(emitter: SimulatedEmitter, count: int, style: Generator, rng: Generator) -> Samples:
     """Analogue FM video. Each line is a sync pulse, blanking, and a row of a changing picture."""
     line, across = np.divmod(np.arange(count) / emitter.period + rng.random(), 1)
     detail = 10 * wave.log_uniform(0.3, 3, style)
@@ -194,7 +194,7 @@ def _video(emitter: Emitter, count: int, style: Generator, rng: Generator) -> Sa
     return wave.phasor(np.cumsum((volts - 0.5 + sound) * (0.8 * emitter.bandwidth)))
 
 
-_MAKERS: dict[str, Callable[[Emitter, int, Generator, Generator], Samples]] = {
+_MAKERS: dict[str, Callable[[SimulatedEmitter, int, Generator, Generator], Samples]] = {
     "cw": _cw,
     "wgn": _wgn,
     "bpsk": _bpsk,

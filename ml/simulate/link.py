@@ -18,7 +18,7 @@ from ml.errors import InputError
 from ml.family import Progress, no_progress
 from ml.link.types import CLEAN, Telemetry
 from ml.simulate import waveforms as wave
-from ml.simulate.interferers import KINDS, OTHER_KINDS, Emitter, draw_emitter
+from ml.simulate.interferers import KINDS, OTHER_KINDS, SimulatedEmitter, draw_emitter
 from ml.simulate.packet_radios import PacketRadio
 from ml.simulate.receiver import Link, Readings, Reception
 from ml.simulate.recorder import Recorder, flawed_recorder
@@ -178,8 +178,8 @@ def _run(plan: Plan, run: int, kind: str, rng: Generator) -> Iterator[Row]:
 
 @dataclass(frozen=True)
 class _Threat:
-    main: Emitter
-    second: Emitter | None
+    main: SimulatedEmitter
+    second: SimulatedEmitter | None
     second_db: float
     on_fraction: float
 

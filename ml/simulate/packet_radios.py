@@ -13,7 +13,7 @@ from ml.capture import Samples
 from ml.errors import InputError
 from ml.simulate import waveforms as wave
 from ml.simulate.coding import CODES, crc_passes, random_frames
-from ml.simulate.interferers import Emitter, draw_emitter
+from ml.simulate.interferers import SimulatedEmitter, draw_emitter
 from ml.simulate.packet_modems import Chirp, Gfsk, Ofdm
 from ml.simulate.receiver import Observer, Readings, bisect_jsr_db
 
@@ -130,7 +130,7 @@ class PacketRadio:
         hiss = wave.amplitude(-self.snr_db) * (self.sample_rate_hz / self.modem.bandwidth_hz) ** 0.5
         return fft.ifft(spectrum, norm="forward") + hiss * wave.noise(count, rng)
 
-    def draw_interferer(self, kind: str, rng: Generator) -> Emitter:
+    def draw_interferer(self, kind: str, rng: Generator) -> SimulatedEmitter:
         """Anywhere in the link's band, from a fifth of a channel wide to the whole capture."""
         offset_hz = self.carrier_offset_hz + rng.uniform(-0.45, 0.45) * self.span_hz
         offset = offset_hz / self.sample_rate_hz
@@ -139,7 +139,7 @@ class PacketRadio:
         if kind == "fm":
             line = self.sample_rate_hz / VIDEO_LINE_HZ
             width = rng.uniform(0.4, 1) * widest
-            return Emitter("video", offset, width, line, style=int(rng.integers(2**31)))
+            return SimulatedEmitter("video", offset, width, line, style=int(rng.integers(2**31)))
         return draw_emitter(kind, offset, wave.log_uniform(narrowest, widest, rng), rng)
 
     def lock_loss_jsr_db(self, jammer: Samples, rng: Generator) -> float | None:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from ml.capture import Samples
 from ml.errors import InputError
 from ml.simulate import waveforms as wave
-from ml.simulate.interferers import Emitter, draw_emitter
+from ml.simulate.interferers import SimulatedEmitter, draw_emitter
 from ml.simulate.modems import MODULATIONS, LinkQuality, transmit
 
 Readings = dict[str, float | None]  # by their names in a campaign's table
@@ -65,7 +65,7 @@ class Link:
     def record_samples(self, capture_samples: int) -> int:
         return max(capture_samples, 2 ** round(np.log2(min(TELEMETRY_SYMBOLS / self.rate, 2**16))))
 
-    def draw_interferer(self, kind: str, rng: Generator) -> Emitter:
+    def draw_interferer(self, kind: str, rng: Generator) -> SimulatedEmitter:
         offset = rng.uniform(-1, 1) * min(self.rate, 0.3)
         bandwidth = min(rng.uniform(0.2, 2) * self.rate, 0.95 - 2 * abs(offset))
         return draw_emitter(kind, offset, bandwidth, rng)

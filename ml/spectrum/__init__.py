@@ -6,7 +6,7 @@ by one block and the list of bursts. Frequencies are offsets from the centre of 
 powers are on the scale of its samples.
 """
 
-from ml.capture import Capture, Recording
+from ml.capture import IqCapture, Recording
 from ml.spectrum.bursts import BURST, Block, Bursts, detect_blocks, join_bursts
 from ml.spectrum.emitters import Emitter, by_band, group_emitters, identify
 
@@ -25,13 +25,13 @@ __all__ = [
 ]
 
 
-def find_emitters(source: Recording | Capture) -> list[Emitter]:
+def find_emitters(source: Recording | IqCapture) -> list[Emitter]:
     """The emitters of a whole recording, from the one with the most energy down."""
     recording = source if isinstance(source, Recording) else as_recording(source)
     return group_emitters(recording, [block.bursts for block in detect_blocks(recording)])
 
 
-def as_recording(capture: Capture) -> Recording:
+def as_recording(capture: IqCapture) -> Recording:
     samples = capture.samples
     return Recording(
         len(samples), capture.sample_rate_hz, lambda at, count: samples[at : at + count], "memory"

@@ -6,7 +6,7 @@ import numpy as np
 
 from ml.errors import InputError
 from ml.spectrum import Bursts
-from ml.survey.plans import Plan
+from ml.survey.plans import ChannelGrid
 from ml.survey.site import Floats, Site
 
 USABLE_BUSY_SHARE, USABLE_FLOOR_RATIO = 0.1, 4.0
@@ -28,7 +28,7 @@ class ChannelUse:
     rank: int  # 1 is the best
 
 
-def rank_channels(site: Site, plan: Plan) -> list[ChannelUse]:
+def rank_channels(site: Site, plan: ChannelGrid) -> list[ChannelUse]:
     """The channels of a plan that the site's band covers, by rising frequency."""
     centres_hz, half_hz = np.array(plan.centres_hz), plan.width_hz / 2
     covered = site.mean.between(centres_hz - half_hz, centres_hz + half_hz)[1]

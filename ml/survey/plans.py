@@ -17,7 +17,7 @@ _USUAL_CHANNELS = 10  # at least
 
 
 @dataclass(frozen=True)
-class Plan:
+class ChannelGrid:
     name: str | None
     title: str
     centres_hz: list[float]
@@ -27,7 +27,7 @@ class Plan:
 
 
 @cache
-def plans() -> dict[str, Plan]:
+def plans() -> dict[str, ChannelGrid]:
     known = {}
     for name, plan in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items():
         centres_mhz, numbers = [], []
@@ -36,11 +36,13 @@ def plans() -> dict[str, Plan]:
             numbers += [first + n * plan.get("numbers_apart", 1) for n in range(count)]
         width_hz = round(1e6 * plan.get("width_mhz", centres_mhz[1] - centres_mhz[0]))
         centres_hz = [float(round(1e6 * mhz)) for mhz in centres_mhz]
-        known[name] = Plan(name, plan["title"], centres_hz, numbers, width_hz, "hops" in plan)
+        known[name] = ChannelGrid(
+            name, plan["title"], centres_hz, numbers, width_hz, "hops" in plan
+        )
     return known
 
 
-def named(name: str) -> Plan:
+def named(name: str) -> ChannelGrid:
     if name.lower() not in plans():
         raise InputError(
             f"There is no channel plan {name!r}. Give `channel_width_hz`, or one of these: "
@@ -49,7 +51,7 @@ def named(name: str) -> Plan:
     return plans()[name.lower()]
 
 
-def tiling(low_hz: float, high_hz: float, width_hz: float) -> Plan:
+def tiling(low_hz: float, high_hz: float, width_hz: float) -> ChannelGrid:
     count = floor((high_hz - low_hz) / width_hz + 1e-6)
     if count < 1:
         raise InputError(
@@ -62,10 +64,10 @@ def tiling(low_hz: float, high_hz: float, width_hz: float) -> Plan:
             f"{MOST_CHANNELS:,}. Give a larger `channel_width_hz`, in Hz."
         )
     centres_hz = [low_hz + (n + 0.5) * width_hz for n in range(count)]
-    return Plan(None, "Equal channels", centres_hz, list(range(1, count + 1)), width_hz)
+    return ChannelGrid(None, "Equal channels", centres_hz, list(range(1, count + 1)), width_hz)
 
 
-def usual(low_hz: float, high_hz: float) -> Plan:
+def usual(low_hz: float, high_hz: float) -> ChannelGrid:
     """Wi-Fi where the band holds all of its channels, and otherwise equal ones of a round width."""
     wifi = named(_USUAL_PLAN)
     if low_hz < wifi.centres_hz[0] and wifi.centres_hz[-1] < high_hz:

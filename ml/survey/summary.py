@@ -10,7 +10,7 @@ from ml.readers.iq.export import sigmf_annotation
 from ml.spectrum import Bursts, Emitter
 from ml.survey.change import Change, range_loss_pct
 from ml.survey.channels import ChannelUse
-from ml.survey.plans import Plan
+from ml.survey.plans import ChannelGrid
 from ml.survey.site import Floats, Site, Spectrum, Trace
 
 Json = dict[str, Any]
@@ -20,7 +20,11 @@ _SPECTRUM_POINTS = 2048
 
 
 def summarise(
-    site: Site, plan: Plan, channels: list[ChannelUse], change: Change | None, offset_db: float
+    site: Site,
+    plan: ChannelGrid,
+    channels: list[ChannelUse],
+    change: Change | None,
+    offset_db: float,
 ) -> Json:
     def level(power: float) -> float:
         return round(10 * log10(power) + offset_db, 2)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import sigmf
 
-from ml.capture import Capture, CaptureOptions, Recording
+from ml.capture import CaptureOptions, IqCapture, Recording
 from ml.errors import InputError
 from ml.family import family, files_in
 from ml.link import STARTER_FOLDER
-from ml.link.types import Calibration, Evidence, Interferer, Margin, Telemetry
+from ml.link.types import Calibration, Evidence, InterfererEstimate, Margin, Telemetry
 from ml.plots.scan import overview_figure
 from ml.plots.style import to_png
 from ml.readers.iq import open_recording
@@ -46,7 +46,7 @@ class SideBandModel:
         if (jsr_db > -12) == (self.rng.random() < self.slips):
             return Evidence("none", {"none": 1.0})
         kind = "cw" if side.max() > 0.1 * side.sum() else "wgn"
-        found = Interferer(OFFSET_HZ, 1e6, jsr_db, 1.0)
+        found = InterfererEstimate(OFFSET_HZ, 1e6, jsr_db, 1.0)
         return Evidence(kind, {kind: 1.0}, Margin(*[10 - jsr_db] * 3), found)
 
 
@@ -297,7 +297,7 @@ def test_receiver_noise_that_the_model_names_is_no_event():
     class SeesNoLink(SideBandModel):
         def assess(self, power):
             answer = super().assess(power)
-            return answer._replace(interferer=Interferer(OFFSET_HZ, 1e6, None, 1.0))
+            return answer._replace(interferer=InterfererEstimate(OFFSET_HZ, 1e6, None, 1.0))
 
     hiss = interferer_samples("wgn", 2**19, -40, offset_hz=0, bandwidth_hz=17e6)
     samples = with_bursts(("cw", 200_000, 20_000, 0), base=hiss)
@@ -317,12 +317,12 @@ def test_a_packet_link_is_told_from_what_interferes_with_it(tmp_path):
         campaign.capture(row) for row in np.flatnonzero(campaign.labels.interference == "none")
     ]
     rate_hz, samples = quiet[0].sample_rate_hz, np.concatenate([c.samples for c in quiet[:3]])
-    timeline = scan(as_recording(Capture(samples, rate_hz)), model, Telemetry())
+    timeline = scan(as_recording(IqCapture(samples, rate_hz)), model, Telemetry())
     assert timeline.events == [] and len(timeline.link) > 10
 
     power = np.median(timeline.link["power"])
     samples[100_000:250_000] += np.sqrt(power) * np.exp(2.8j * np.arange(150_000))
-    found = scan(as_recording(Capture(samples, rate_hz)), model, Telemetry()).events
+    found = scan(as_recording(IqCapture(samples, rate_hz)), model, Telemetry()).events
     tone = max(found, key=lambda event: event.power_db)
     assert (tone.interference, spans([tone])) == ("cw", near((100_000, 250_000), samples=15_000))
     assert tone.power_db == pytest.approx(10 * np.log10(power), abs=1)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError, RefusalError
 from ml.family import no_progress
 from ml.readers.span import in_memory, on_disk
@@ -22,7 +22,9 @@ WIFI = plans.named("wifi-2.4")
 
 
 def surveyed(samples, centre_hz=868e6, rate_hz=RATE_HZ):
-    return recordings.measure(as_recording(Capture(samples, rate_hz)), centre_hz, True, no_progress)
+    return recordings.measure(
+        as_recording(IqCapture(samples, rate_hz)), centre_hz, True, no_progress
+    )
 
 
 def swept(power, tool="hackrf_sweep"):

@@ -11,7 +11,7 @@ import numpy as np
 from ml.capture import Reals, Samples
 from ml.dsp.structure import SCALARS, WINDOW_SAMPLES, Structure, measure_structure
 from ml.link.fusion.layout import EDGE_BINS, KINDS, LINKS, encoder_inputs
-from ml.link.types import CLEAN, Interferer, Telemetry
+from ml.link.types import CLEAN, InterfererEstimate, Telemetry
 from ml.onnx import open_session
 
 _BETWEEN_EDGES = 0.9  # of the interferer's power
@@ -44,7 +44,7 @@ class Encoding(NamedTuple):
     def looks_clean(self, row: int) -> bool:
         return KINDS[self.kind_logits[row].argmax()] == CLEAN
 
-    def interferer(self, row: int, kind: str, sample_rate_hz: float) -> Interferer:
+    def interferer(self, row: int, kind: str, sample_rate_hz: float) -> InterfererEstimate:
         estimate = self.estimates[row]
         offset, bandwidth = estimate.offset, estimate.bandwidth
         if kind == "cw":
@@ -52,7 +52,7 @@ class Encoding(NamedTuple):
             near = np.arange(-reach, reach) + round(offset * WINDOW_SAMPLES)
             peak = near[np.abs(self.structure.spectrum[row].take(near, mode="wrap")).argmax()]
             offset, bandwidth = int(peak) / WINDOW_SAMPLES, 1 / WINDOW_SAMPLES
-        return Interferer(
+        return InterfererEstimate(
             offset_hz=float(round(offset * sample_rate_hz)),
             bandwidth_hz=float(round(bandwidth * sample_rate_hz)),
             jsr_db=None if estimate.link is None else round(estimate.jsr_db, 1),

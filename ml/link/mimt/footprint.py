@@ -26,7 +26,7 @@ def signature_of(window: Analysis) -> Reals:
     return 10 * np.log10(parts + 1e-12)
 
 
-class Band(BaseModel):
+class LinkBand(BaseModel):
     """A link that holds lock stands above its surroundings, on one side at least."""
 
     inside: list[int]
@@ -49,7 +49,9 @@ class Band(BaseModel):
 
 
 class Footprint(BaseModel):
-    band: Band | None  # None where none stands out, as with a link that hops or fills the capture
+    band: (
+        LinkBand | None
+    )  # None where none stands out, as with a link that hops or fills the capture
     clean_ceiling_db: list[float] | None  # of each part of a signature; None with no clean capture
 
     @classmethod
@@ -73,12 +75,12 @@ class Footprint(BaseModel):
         return self.clean_ceiling_db is None or bool((signature <= self.clean_ceiling_db).all())
 
 
-def _band(signatures: Reals, quiet: Reals) -> Band | None:
+def _band(signatures: Reals, quiet: Reals) -> LinkBand | None:
     usual_db = np.median(quiet[:, :-1], axis=0)
     inside = np.flatnonzero(usual_db > usual_db.max() - 3)
     width, size = int(np.ptp(inside)) + 1, len(usual_db)
     beside = np.arange(max(width // 4, 2)) + width // 5 + 1  # past the roll-off
-    band = Band(
+    band = LinkBand(
         inside=inside.tolist(),
         below=((inside[0] - beside) % size).tolist(),
         above=((inside[-1] + beside) % size).tolist(),

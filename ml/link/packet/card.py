@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 from ml.card import Card
 from ml.link.architecture import ThreatCuts
 from ml.link.packet.profile import LinkProfile
-from ml.link.packet.receiver import Receiver
+from ml.link.packet.receiver import ReceiverModel
 
 FEATURE_COUNT = 11
 MOST_WINDOW_SAMPLES = 1 << 21
@@ -54,7 +54,7 @@ class PacketCard(Card):
     link: LinkProfile
     lock_loss_snr_db: float = Field(ge=-300, le=300)
     is_lock_loss_stated: bool
-    receiver: Receiver
+    receiver: ReceiverModel
     # Untaught, the first is how far receivers differ in what they tolerate on their own channel.
     on_channel: Doubt = Doubt(sigma_db=1.4, snr_gain=0.3, sigma_with_snr_db=1.4)
     front_end: Doubt = Doubt(sigma_db=5.0, snr_gain=0.8, sigma_with_snr_db=1.8)

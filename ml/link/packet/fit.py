@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import least_squares, minimize
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError
 from ml.family import Json, Progress
 from ml.link.architecture import LinkTrainingSettings
@@ -16,10 +16,10 @@ from ml.link.campaign import NO_LIMIT, Campaign
 from ml.link.packet import margin
 from ml.link.packet.card import MOST_WINDOW_SAMPLES, Doubt, Example, Kernel, PacketCard
 from ml.link.packet.learn import learn_profile
-from ml.link.packet.measure import Measurement, Meter
+from ml.link.packet.measure import Measurement, PacketMeter
 from ml.link.packet.model import is_interfered
 from ml.link.packet.profile import Floats, LinkProfile
-from ml.link.packet.receiver import SPREAD, Receiver, Response, respond, typical
+from ml.link.packet.receiver import SPREAD, ReceiverModel, Response, respond, typical
 from ml.link.split import Rows
 from ml.link.types import CLEAN, Telemetry
 from ml.link.windows import same_rate
@@ -53,7 +53,7 @@ def find_link(campaign: Campaign, rows: Rows) -> LinkProfile | None:
     rate_hz = mode(campaign.sample_rates_hz[rows].tolist())
     rows = rows[campaign.sample_rates_hz[rows] == rate_hz]
     captures = filter(None, map(campaign.capture, rows[:: -(-len(rows) // _PROFILE_CAPTURES)]))
-    return learn_profile(Capture(c.samples[: 4 * MOST_WINDOW_SAMPLES], rate_hz) for c in captures)
+    return learn_profile(IqCapture(c.samples[: 4 * MOST_WINDOW_SAMPLES], rate_hz) for c in captures)
 
 
 def fit(
@@ -105,7 +105,7 @@ def _measure(
     campaign: Campaign, rows: Rows, card: PacketCard, seed: int, progress: Progress
 ) -> list[_Row]:
     """The rows that show both the link and an interferer."""
-    labels, meter, measured = campaign.labels, Meter(card.link), []
+    labels, meter, measured = campaign.labels, PacketMeter(card.link), []
     rows = np.random.default_rng(seed).permutation(rows[labels.interference[rows] != CLEAN])
     for done, row in enumerate(rows[:_MOST_ROWS].tolist()):
         progress(done / min(len(rows), _MOST_ROWS), "measuring captures")
@@ -130,13 +130,15 @@ def _with_receiver(card: PacketCard, rows: list[_Row]) -> PacketCard:
 
     def errors(steps: Floats) -> Floats:
         *receiver, lock_db = (centre + steps * spread).tolist()
-        found_db = [respond(Receiver(*receiver), row.seen, lock_db).margin_db for row in rows]
+        found_db = [respond(ReceiverModel(*receiver), row.seen, lock_db).margin_db for row in rows]
         return np.r_[(found_db - true_db) / _ROW_ERROR_DB, steps]
 
     steps = least_squares(errors, np.zeros(len(centre)), loss="soft_l1", f_scale=0.7, max_nfev=15).x
     *receiver, lock_db = (centre + steps * spread).tolist()
     lock_db = card.lock_loss_snr_db if card.is_lock_loss_stated else lock_db
-    return card.model_copy(update={"receiver": Receiver(*receiver), "lock_loss_snr_db": lock_db})
+    return card.model_copy(
+        update={"receiver": ReceiverModel(*receiver), "lock_loss_snr_db": lock_db}
+    )
 
 
 def _with_examples(card: PacketCard, rows: list[_Row]) -> PacketCard:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.link.packet import symbols
 from ml.link.packet.profile import PACKET_KINDS, Floats, LinkProfile
 from ml.spectrum import Emitter, as_recording, detect_blocks, group_emitters
@@ -23,13 +23,13 @@ _MOST_SNR_DB = 40.0  # gaps are never quieter than this, since the link's own ed
 
 
 class _Sighting(NamedTuple):
-    capture: Capture
+    capture: IqCapture
     emitters: list[Emitter]  # the link's likeliest first
     floor: float  # in one bin
     floor_shape: Floats
 
 
-def learn_profile(captures: Iterable[Capture]) -> LinkProfile | None:
+def learn_profile(captures: Iterable[IqCapture]) -> LinkProfile | None:
     """None unless most of the captures, which share one sample rate, show packets."""
     everything = [_sight(capture) for capture in captures]
     leading = [sighting.emitters[0] for sighting in everything if sighting.emitters]
@@ -85,8 +85,8 @@ def learn_profile(captures: Iterable[Capture]) -> LinkProfile | None:
     )
 
 
-def _sight(capture: Capture) -> _Sighting:
-    capture = Capture(normalised(capture.samples), capture.sample_rate_hz)
+def _sight(capture: IqCapture) -> _Sighting:
+    capture = IqCapture(normalised(capture.samples), capture.sample_rate_hz)
     recording = as_recording(capture)
     blocks = list(detect_blocks(recording))
     emitters = group_emitters(recording, [block.bursts for block in blocks])
@@ -112,7 +112,7 @@ def _of_width(sighting: _Sighting, width_hz: float) -> _Sighting:
     return sighting._replace(emitters=[e for e in own if e.power > own[0].power / 16])
 
 
-def find_packets(capture: Capture, emitters: list[Emitter]) -> NDArray[np.intp]:
+def find_packets(capture: IqCapture, emitters: list[Emitter]) -> NDArray[np.intp]:
     """(packets, 2): the first sample of each, and the one after its last."""
     bursts = np.sort(np.concatenate([emitter.bursts for emitter in emitters]), order="start_s")
     spans = np.column_stack([bursts["start_s"], bursts["stop_s"]]) * capture.sample_rate_hz

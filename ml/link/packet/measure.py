@@ -45,7 +45,7 @@ class Measurement(NamedTuple):
     regrowth: Floats  # (channels,): the share of a third-order product that falls in each
 
 
-class Meter:
+class PacketMeter:
     def __init__(self, profile: LinkProfile) -> None:
         self._profile, self.bank = profile, (bank := Channeliser(profile))
         rate_hz = profile.sample_rate_hz

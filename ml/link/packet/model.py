@@ -12,7 +12,7 @@ from ml.errors import InputError
 from ml.link.packet import margin
 from ml.link.packet.card import PacketCard
 from ml.link.packet.margin import Estimate
-from ml.link.packet.measure import Measurement, Meter
+from ml.link.packet.measure import Measurement, PacketMeter
 from ml.link.packet.receiver import Response, respond
 from ml.link.packet.signals import Signal
 from ml.link.policy import QUALITY_CUTS_PCT
@@ -20,9 +20,9 @@ from ml.link.types import (
     CLEAN,
     UNKNOWN,
     Calibration,
-    Channel,
+    ChannelLoss,
     Evidence,
-    Interferer,
+    InterfererEstimate,
     Margin,
     Telemetry,
 )
@@ -38,7 +38,7 @@ _OWN_NAME = 0.5  # the vote of a waveform's own name, beside those of the campai
 
 class PacketModel:
     def __init__(self, card: PacketCard) -> None:
-        self._card, self._meter = card, Meter(card.link)
+        self._card, self._meter = card, PacketMeter(card.link)
         self.window_samples = card.window_samples
         self.sample_rate_hz: float | None = card.link.sample_rate_hz
         lock_db = card.lock_loss_snr_db if card.is_lock_loss_stated else None
@@ -151,12 +151,12 @@ class PacketModel:
         channels = sorted(zip(centres_hz.round().tolist(), losses.round(1).tolist(), strict=True))
         return evidence._replace(
             packet_loss_pct=round(float(losses.mean()), 1),
-            channels=tuple(Channel(*channel) for channel in channels),
+            channels=tuple(ChannelLoss(*channel) for channel in channels),
         )
 
-    def _interferer(self, signal: Signal, jsr_db: float | None) -> Interferer:
+    def _interferer(self, signal: Signal, jsr_db: float | None) -> InterfererEstimate:
         rate_hz = self._card.link.sample_rate_hz
-        return Interferer(
+        return InterfererEstimate(
             round(signal.centre * rate_hz),
             round(signal.width * rate_hz),
             jsr_db and round(jsr_db, 1),

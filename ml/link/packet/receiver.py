@@ -20,7 +20,7 @@ _GROWTH = 10 ** (GROWTH_DB / 10)
 _ENVELOPE = {"cw": 0, "sweep": 0, "chirp": 0, "fsk": 0, "fm": 0, "bpsk": 0.2, "psk": 0.1}
 
 
-class Receiver(NamedTuple):
+class ReceiverModel(NamedTuple):
     peak_order: float  # log2 of the norm over the detector's cells that decides a packet
     tolerance_db: float = 0.0  # of interference, beyond what the SNR at lock loss implies
     leak_db: float = -35.0  # the share of all interference that reaches each channel
@@ -32,11 +32,11 @@ class Receiver(NamedTuple):
 
 # Without coding, one peak ends an FSK packet. Coding across subcarriers averages over many cells.
 _PEAK_ORDERS = {"fsk": 2.3, "chirp": 1.7, "ofdm": 1.0}
-SPREAD = Receiver(0.7, 1.5, 10.0, 8.0, 6.0, 8.0, 0.2)  # of real receivers around `typical`
+SPREAD = ReceiverModel(0.7, 1.5, 10.0, 8.0, 6.0, 8.0, 0.2)  # of real receivers around `typical`
 
 
-def typical(waveform: str) -> Receiver:
-    return Receiver(_PEAK_ORDERS.get(waveform, 2.0))
+def typical(waveform: str) -> ReceiverModel:
+    return ReceiverModel(_PEAK_ORDERS.get(waveform, 2.0))
 
 
 class Response(NamedTuple):
@@ -54,7 +54,7 @@ class Response(NamedTuple):
         return np.array([np.interp(growth_db, GROWTH_DB, losses) for losses in self.losses.T])
 
 
-def respond(receiver: Receiver, seen: Measurement, lock_loss_snr_db: float) -> Response:
+def respond(receiver: ReceiverModel, seen: Measurement, lock_loss_snr_db: float) -> Response:
     order = min(max(receiver.peak_order, 0.0), len(NORMS) - 1.001)
     below, above = seen.interference[int(order) : int(order) + 2]
     direct = np.maximum(below * (above / below) ** (order % 1) - seen.floor, 0)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from ml.capture import Capture, Samples
+from ml.capture import IqCapture, Samples
 from ml.spectrum import Emitter
 from ml.spectrum.levels import stft_power
 from ml.spectrum.waveforms import baseband
@@ -16,7 +16,7 @@ def dechirp(slope_hz_per_s: float, rate_hz: float, length: int) -> Samples:
     return np.exp(-1j * np.pi * slope_hz_per_s * time_s**2).astype(np.complex64)
 
 
-def chirp_slope(capture: Capture, link: Emitter, rough: float) -> float:
+def chirp_slope(capture: IqCapture, link: Emitter, rough: float) -> float:
     """The slope near `rough` that gathers the longest packet into the fewest bins."""
     rate_hz = capture.sample_rate_hz
     start_s, stop_s, low_hz, high_hz, _ = max(link.bursts.tolist(), key=lambda b: b[1] - b[0])
@@ -32,7 +32,7 @@ def chirp_slope(capture: Capture, link: Emitter, rough: float) -> float:
     return float(max(rough * np.geomspace(0.7, 1.4, 351), key=peak))
 
 
-def ofdm_timing(capture: Capture, rough_s: float) -> tuple[float, float]:
+def ofdm_timing(capture: IqCapture, rough_s: float) -> tuple[float, float]:
     """A symbol's length without its prefix, and the prefix as a share of that."""
     rough = round(rough_s * capture.sample_rate_hz)
     length = min(32 * rough, len(capture.samples) - 2 * rough) // 2 * 2
@@ -57,7 +57,7 @@ def ofdm_timing(capture: Capture, rough_s: float) -> tuple[float, float]:
 
 
 def null_subcarrier(
-    captures: list[Capture], near_hz: float, width_hz: float, symbol_s: float
+    captures: list[IqCapture], near_hz: float, width_hz: float, symbol_s: float
 ) -> float:
     """The centre of an OFDM channel: the notch in its spectrum, to a fraction of a subcarrier."""
     rate_hz = captures[0].sample_rate_hz

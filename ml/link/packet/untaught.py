@@ -4,10 +4,10 @@ from math import log10
 
 import numpy as np
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.link.packet.learn import LEAST_PACKETS, find_packets
 from ml.link.packet.profile import PACKET_KINDS
-from ml.link.types import CLEAN, Evidence, Interferer
+from ml.link.types import CLEAN, Evidence, InterfererEstimate
 from ml.spectrum import Emitter, find_emitters, join_bursts
 from ml.spectrum.levels import normalised
 
@@ -16,15 +16,15 @@ _STEADY_SHARE = 0.95
 _FAINT = 10**-2.5  # of the link's power
 
 
-def survey(capture: Capture) -> tuple[Evidence | None, bool]:
+def survey(capture: IqCapture) -> tuple[Evidence | None, bool]:
     """The evidence if the capture shows a packet link, and whether it shows analogue video."""
-    capture = Capture(normalised(capture.samples), capture.sample_rate_hz)
+    capture = IqCapture(normalised(capture.samples), capture.sample_rate_hz)
     emitters = find_emitters(capture)
     evidence = _of_packets(capture, emitters)
     return evidence, any(emitter.kind == "fm" for emitter in emitters[:2])
 
 
-def _of_packets(capture: Capture, emitters: list[Emitter]) -> Evidence | None:
+def _of_packets(capture: IqCapture, emitters: list[Emitter]) -> Evidence | None:
     """None unless the capture shows packets, and no continuous link at its centre."""
     duration_s, packets = len(capture.samples) / capture.sample_rate_hz, []
     for e in emitters:
@@ -38,7 +38,7 @@ def _of_packets(capture: Capture, emitters: list[Emitter]) -> Evidence | None:
         return None
     link = packets[0]
     others = [
-        Interferer(
+        InterfererEstimate(
             round(e.centre_hz),
             round(e.bandwidth_hz),
             round(10 * log10(e.power * e.on_s / duration_s / link.power), 1),

@@ -6,7 +6,7 @@ from math import isnan
 
 import numpy as np
 
-from ml.capture import Capture, CaptureOptions, Recording
+from ml.capture import CaptureOptions, IqCapture, Recording
 from ml.errors import InputError, LimitError, RefusalError
 from ml.family import ReadOptions
 from ml.readers.campaign.folder import Folder
@@ -43,7 +43,7 @@ class RowCaptures:
         """Captures of the upload that no row names."""
         return self._folder.captures(without=[source[0] for source in self.sources if source])
 
-    def __iter__(self) -> Iterator[Capture | None]:
+    def __iter__(self) -> Iterator[IqCapture | None]:
         starts = np.nan_to_num(self._records.numbers("sample_start")).tolist()
         counts = self._records.numbers("sample_count").tolist()
         rows_of: dict[Source | None, list[int]] = defaultdict(list)
@@ -104,7 +104,7 @@ def _size(recording: Recording, start: float, count: float) -> float:
     return size if 0 < size <= MAX_CAPTURE_SAMPLES else 0
 
 
-def _read_part(recording: Recording, start: float, count: float) -> Capture:
+def _read_part(recording: Recording, start: float, count: float) -> IqCapture:
     """From `start`, `count` samples or all the rest."""
     rest = recording.sample_count - start
     count = rest if isnan(count) else count
@@ -118,7 +118,7 @@ def _read_part(recording: Recording, start: float, count: float) -> Capture:
             f"It has {count:,.0f} samples, and the limit here is {MAX_CAPTURE_SAMPLES:,}. Name a "
             "part of it with sample_start and sample_count, or scan it as a long recording."
         )
-    return Capture(recording.read(int(start), int(count)), recording.sample_rate_hz)
+    return IqCapture(recording.read(int(start), int(count)), recording.sample_rate_hz)
 
 
 def _check_total(sample_count: float) -> None:

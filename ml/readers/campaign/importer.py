@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError, LimitError
 from ml.family import Progress, ReadOptions, ReadReport, no_progress
 from ml.link.campaign import Labels, write_labels, write_samples
@@ -157,7 +157,7 @@ def _store_captures(
     first_with: dict[bytes, int] = {}
     originals = np.arange(len(records))
 
-    def hashed() -> Iterator[Capture | None]:
+    def hashed() -> Iterator[IqCapture | None]:
         for index, capture in enumerate(captures):
             progress(index / len(records), "reading captures")
             if capture is not None:

@@ -16,7 +16,7 @@ from pymavlink.DFReader import FORMAT_TO_STRUCT
 
 from ml.errors import InputError
 from ml.flight.track import Floats
-from ml.flight.types import RadioStatus
+from ml.flight.types import RawStatus
 from ml.readers.flights.log import RawLog, check_count, lone_stamps, steady_clock
 
 _START = b"\xa3\x95"
@@ -102,7 +102,7 @@ def _add_statuses(log: RawLog, radio: _Message) -> None:
     times_s: list[float] = []
     statuses, twinned = log.statuses, False
     for time_s, row in zip(radio["time_s"][sound], rows[sound].astype(int).tolist(), strict=True):
-        status = RadioStatus(*row)
+        status = RawStatus(*row)
         # SiK sends each sample as two messages, and ArduPilot logs both.
         twin = statuses and status == statuses[-1] and 0 <= time_s - times_s[-1] < _TWIN_S
         twinned = bool(twin and not twinned and status.noise and status.remnoise != 255)

@@ -14,7 +14,7 @@ from ml.errors import InputError, LimitError
 from ml.flight.log import NO_RADIO, FlightLog, Format, LinkEnd
 from ml.flight.radios import Radio, identify_radio
 from ml.flight.track import Floats, Quantity, Series, usual_step
-from ml.flight.types import RadioStatus, Sample
+from ml.flight.types import RawStatus, Sample
 
 MAX_SAMPLES = 1_000_000
 RECEIVER = "receiver"
@@ -29,7 +29,7 @@ class RawLog:
 
     format: Format
     times_s: Sequence[float] = ()
-    statuses: list[RadioStatus] = field(default_factory=list)
+    statuses: list[RawStatus] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
     receiver: list[Sample] = field(default_factory=list)  # the RC link, as an autopilot logs it
     aircraft: dict[Quantity, Series] = field(default_factory=dict)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ml.errors import InputError
 from ml.flight.track import GNSS_NOISE
-from ml.flight.types import RadioStatus
+from ml.flight.types import RawStatus
 from ml.readers.flights import aircraft, handset
 from ml.readers.flights.aircraft import optional
 from ml.readers.flights.clock import DATE, TIME, row_times, split_clock, steady_rows, usable_rows
@@ -132,7 +132,7 @@ def _in_device_units(records: Records) -> bool:
     return True
 
 
-def _statuses(records: Records) -> list[RadioStatus]:
+def _statuses(records: Records) -> list[RawStatus]:
     levels = [np.nan_to_num(records[meaning], nan=255) for meaning in _LEVELS]
     errors = np.nan_to_num(records.numbers("rx_errors")).clip(0, 65535)
-    return [RadioStatus(*row) for row in np.array([*levels, errors]).T.astype(int).tolist()]
+    return [RawStatus(*row) for row in np.array([*levels, errors]).T.astype(int).tolist()]

@@ -18,7 +18,7 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from ml.errors import InputError, LimitError
 from ml.flight.track import Floats
-from ml.flight.types import RadioStatus
+from ml.flight.types import RawStatus
 from ml.readers.flights.log import RawLog, check_count, lone_stamps, steady_clock
 
 _RADIO = ("RADIO_STATUS", "RADIO")
@@ -84,9 +84,9 @@ def _add_statuses(log: RawLog, new: _Frames, old: _Frames) -> None:
         )
     times_s: list[float] = []
     single = None  # whether the last report kept was a RADIO, until its twin has come
-    rows = frames[["time_s", *RadioStatus._fields]][order].tolist()
+    rows = frames[["time_s", *RawStatus._fields]][order].tolist()
     for (time_s, *fields), is_old in zip(rows, (order >= len(new)).tolist(), strict=True):
-        status = RadioStatus(*fields)
+        status = RawStatus(*fields)
         # SiK sends each sample as RADIO and again as RADIO_STATUS.
         if single == (not is_old) and status == log.statuses[-1] and time_s - times_s[-1] < _PAIR_S:
             single = None

@@ -11,7 +11,7 @@ from pyulog import ULog
 
 from ml.errors import InputError
 from ml.flight.track import Floats
-from ml.flight.types import RadioStatus
+from ml.flight.types import RawStatus
 from ml.readers.flights.log import RawLog, check_count, steady_clock
 
 _STATUS = ("rssi", "remote_rssi", "noise", "remote_noise", "rxerrors")
@@ -88,7 +88,7 @@ def _add_statuses(log: RawLog, topics: list[tuple[str, _Topic]]) -> None:
         check_count(len(radio["time_s"]))
         rows = np.column_stack([radio[field] for field in _STATUS]).clip(0, 65535).astype(int)
         log.times_s = radio["time_s"].tolist()
-        log.statuses = list(map(RadioStatus._make, rows.tolist()))
+        log.statuses = list(map(RawStatus._make, rows.tolist()))
 
 
 def _add_position(log: RawLog, topics: dict[str, _Topic]) -> None:

@@ -76,7 +76,7 @@ class Column:
         return not unit or self.unit is None or converts(unit, self.unit)
 
 
-class Match(NamedTuple):
+class ColumnMatch(NamedTuple):
     column: Column
     position: int
     unit: str
@@ -111,16 +111,16 @@ def header_test(columns: Sequence[Column], mapping: Mapping[str, str]) -> Callab
 
 def match_headers(
     headers: Mapping[int, str], columns: Sequence[Column], mapping: Mapping[str, str]
-) -> list[Match]:
+) -> list[ColumnMatch]:
     """`mapping` settles what it names, and the other headers are matched by meaning."""
     settled = dict(
         _mapped(meaning, header, headers, columns) for meaning, header in mapping.items()
     )
     taken = {match.position for match in settled.values() if match}
-    candidates: dict[str, list[Match]] = {column.meaning: [] for column in columns}
+    candidates: dict[str, list[ColumnMatch]] = {column.meaning: [] for column in columns}
     for position, header in headers.items():
         readings = [
-            Match(column, position, unit)
+            ColumnMatch(column, position, unit)
             for column in columns
             if position not in taken
             and column.meaning not in settled
@@ -142,7 +142,7 @@ def match_headers(
     return sorted(matches, key=lambda match: match.position)
 
 
-def unit_refusal(match: Match, header: str) -> InputError:
+def unit_refusal(match: ColumnMatch, header: str) -> InputError:
     unit = match.column.unit or ""
     cause = (
         f"is in {match.unit!r}, which does not convert to {unit}"
@@ -157,7 +157,7 @@ def unit_refusal(match: Match, header: str) -> InputError:
     )
 
 
-def _only(found: list[Match], headers: Mapping[int, str]) -> Match:
+def _only(found: list[ColumnMatch], headers: Mapping[int, str]) -> ColumnMatch:
     meaning = found[0].column.meaning
     found = [m for m in found if key(headers[m.position]) == key(meaning)] or found
     found = [m for m in found if m.column.accepts(m.unit)] or found
@@ -175,7 +175,7 @@ def _only(found: list[Match], headers: Mapping[int, str]) -> Match:
 
 def _mapped(
     meaning: str, header: str, headers: Mapping[int, str], columns: Sequence[Column]
-) -> tuple[str, Match | None]:
+) -> tuple[str, ColumnMatch | None]:
     column = next((c for c in columns if c.meaning == meaning), None) or next(
         (c for c in columns if c.unit_in(meaning) is not None), None
     )
@@ -206,7 +206,7 @@ def _mapped(
     unit = unit or _trailing_unit(headers[positions[0]], column)
     if not unit and meaning != column.meaning:
         unit = column.unit_in(meaning) or ""
-    return column.meaning, Match(column, positions[0], unit)
+    return column.meaning, ColumnMatch(column, positions[0], unit)
 
 
 def _trailing_unit(header: str, column: Column) -> str:

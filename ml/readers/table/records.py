@@ -15,7 +15,7 @@ from ml.family import RejectedRow
 from ml.readers.span import Span, on_disk
 from ml.readers.table.columns import (
     Column,
-    Match,
+    ColumnMatch,
     header_test,
     letter,
     match_headers,
@@ -153,18 +153,18 @@ def _unique(headers: Mapping[int, str]) -> dict[int, str]:
     return {position: name for name, position in names.items()}
 
 
-def _infer_column(table: Table, position: int, header: str) -> Match:
+def _infer_column(table: Table, position: int, header: str) -> ColumnMatch:
     cells = table.cells[position].drop_nulls()
     cells = cells.gather_every(len(cells) // _GUESS_CELLS + 1)
     cells = cells.filter(~cells.str.to_lowercase().is_in(BLANKS))
     column, unit = Column(header, required=False, blank_ok=True), split_unit(header)[1]
     likely = cells.filter(cells.str.contains(r"^\W*\d"))
     numeric = len(likely) and np.isfinite(parse_numbers(likely, column, unit, {"."}).values).sum()
-    return Match(replace(column, text=bool(2 * numeric <= len(cells))), position, unit)
+    return ColumnMatch(replace(column, text=bool(2 * numeric <= len(cells))), position, unit)
 
 
 def _read(
-    cells: pl.Series, match: Match, header: str, marks: set[str], records: Records
+    cells: pl.Series, match: ColumnMatch, header: str, marks: set[str], records: Records
 ) -> NDArray[Any]:
     column = match.column
 
@@ -209,7 +209,7 @@ def _read(
     return np.where(below | above, np.nan, values)
 
 
-def _describe(match: Match, bare: bool) -> str:
+def _describe(match: ColumnMatch, bare: bool) -> str:
     meaning, target, stated = match.column.meaning, match.column.unit, find_unit(match.unit)
     if target is None or (stated and stated.symbol == target):
         return meaning

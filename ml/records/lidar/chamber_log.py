@@ -52,18 +52,18 @@ _POLARISATIONS = {"h": "horizontal", "hor": "horizontal", "v": "vertical", "ver"
 _BAG_INDEX = "metadata.yaml"
 
 
-class Window(NamedTuple):
+class TimeSpan(NamedTuple):
     row: int  # an index into the log
     start_s: float
     end_s: float
 
 
 @dataclass(frozen=True)
-class Recording:
+class LidarRecording:
     name: str
     files: list[Span]
     topic: str
-    windows: list[Window]  # in order of time
+    windows: list[TimeSpan]  # in order of time
 
     @property
     def cuts_s(self) -> Floats:
@@ -122,14 +122,14 @@ def _files_under(folder: Folder, name: str) -> list[Span]:
     return [folder.files[member] for member in inside]
 
 
-def _windows(log: Records, rows: list[int]) -> list[Window]:
+def _windows(log: Records, rows: list[int]) -> list[TimeSpan]:
     """A step with no end lasts its dwell, or until the next one starts."""
     start_s, end_s = log.numbers("start_s"), log.numbers("end_s")
     rows = sorted(rows, key=lambda row: start_s[row])
     windows = []
     for row, next_s in zip(rows, [*start_s[rows[1:]], np.inf], strict=True):
         ends_s = np.array([end_s[row], start_s[row] + log.numbers("dwell_s")[row], next_s])
-        window = Window(row, start_s[row], ends_s[~np.isnan(ends_s)][0])
+        window = TimeSpan(row, start_s[row], ends_s[~np.isnan(ends_s)][0])
         if window.start_s < window.end_s <= next_s + 1e-3:
             windows.append(window)
         else:
@@ -137,7 +137,7 @@ def _windows(log: Records, rows: list[int]) -> list[Window]:
     return windows
 
 
-def find_recordings(log: Records, folder: Folder) -> list[Recording]:
+def find_recordings(log: Records, folder: Folder) -> list[LidarRecording]:
     """Rows with a start share their recording. Any other row is all of its own."""
     members, is_timed = folder.find_all(log["file"].tolist()), ~np.isnan(log.numbers("start_s"))
     shared = defaultdict(list)
@@ -154,7 +154,7 @@ def find_recordings(log: Records, folder: Folder) -> list[Recording]:
         elif (
             windows := _windows(log, rows)
             if is_timed[rows[0]]
-            else [Window(rows[0], -np.inf, np.inf)]
+            else [TimeSpan(rows[0], -np.inf, np.inf)]
         ):
-            recordings.append(Recording(name, files, topic, windows))
+            recordings.append(LidarRecording(name, files, topic, windows))
     return recordings

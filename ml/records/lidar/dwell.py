@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml.readers.lidar.frames import Frame
-from ml.records.lidar.immunity import LIMITS, TAIL, Measurement
+from ml.records.lidar.immunity import LIMITS, TAIL, StepMeasurement
 from ml.records.lidar.motion import Motion, find_motion, find_object
 from ml.records.lidar.reference import SECTOR_DEG, SECTORS, Match, Reference, sectors_of
 from ml.records.types import Floats, Ints, Mask
@@ -24,7 +24,7 @@ _MOTION_LOSS_PCT = 15.0  # the most that a motion would explain
 
 @dataclass(frozen=True)
 class Dwell:
-    measured: Measurement
+    measured: StepMeasurement
     sector_error_m: Floats  # the range error that is as bad as each sector's worst effect
     is_blind: Mask  # by sector
     worst: Match | None = None  # of its frames
@@ -112,16 +112,18 @@ class _Tally:
 
 def _without_returns(has_frames: bool, is_too_short: bool) -> Dwell:
     note = "The LiDAR gave no returns." if has_frames else "The LiDAR sent no whole frame."
-    measured = Measurement(lost_pct=100, ghost_pct=0, note=note)
+    measured = StepMeasurement(lost_pct=100, ghost_pct=0, note=note)
     if is_too_short and not has_frames:
-        measured = Measurement(unscored=True, note="The step is too short to hold a whole frame.")
+        measured = StepMeasurement(
+            unscored=True, note="The step is too short to hold a whole frame."
+        )
     return Dwell(measured, np.full(SECTORS, measured.equivalent_m()), np.ones(SECTORS, bool))
 
 
 def _unless_moved(reference: Reference, dwell: Dwell, fewer_pct: float) -> Dwell:
     """What a motion does not explain is still scored: far fewer returns, or a bias."""
     measured, worst = dwell.measured, dwell.worst
-    rest = Measurement(frame_count=measured.frame_count, unscored=True)
+    rest = StepMeasurement(frame_count=measured.frame_count, unscored=True)
     ratios = measured.ratios(LIMITS)
     if not worst or max(ratios.values()) < _WORTH_A_LOOK:
         return dwell
@@ -159,7 +161,7 @@ def measure(reference: Reference, frames: Iterable[Frame], duration_s: float = 0
     errors_m, sectors = map(np.concatenate, zip(*tally.samples, strict=True))
     bias_m, error_m, peak_m, sector_m = _range_errors(errors_m, sectors, reference)
 
-    measured = Measurement(
+    measured = StepMeasurement(
         error_m=round(error_m, 5),
         bias_m=round(bias_m, 5) + 0.0,
         peak_error_m=round(float(peak_m), 5),

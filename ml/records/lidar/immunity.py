@@ -29,7 +29,7 @@ class Limits(BaseModel):
 LIMITS = Limits()
 
 
-class Measurement(BaseModel):
+class StepMeasurement(BaseModel):
     """What one step did to the LiDAR. None is what the data cannot show."""
 
     error_m: float | None = None
@@ -63,7 +63,7 @@ class Measurement(BaseModel):
         }
 
 
-class Step(Measurement):
+class Step(StepMeasurement):
     frequency_ghz: float
     field_v_per_m: float
     polarisation: str | None = None

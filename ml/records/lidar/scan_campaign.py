@@ -14,7 +14,7 @@ from ml.readers.campaign.folder import Folder
 from ml.readers.lidar import Frame, Playback, read_frames
 from ml.readers.table import Records
 from ml.records.lidar.campaign import LidarCampaign
-from ml.records.lidar.chamber_log import Recording, find_recordings
+from ml.records.lidar.chamber_log import LidarRecording, find_recordings
 from ml.records.lidar.dwell import Dwell, measure
 from ml.records.lidar.effects import EFFECTS, VERDICTS
 from ml.records.lidar.immunity import LIMITS, SCENE_FILE, TEST_FILE, ImmunityTest, Step
@@ -30,7 +30,7 @@ _NOTES_SHOWN = 20
 class _Player:
     """Plays the rows' recordings. One that cannot be read becomes a bad row."""
 
-    def __init__(self, log: Records, recordings: Sequence[Recording]) -> None:
+    def __init__(self, log: Records, recordings: Sequence[LidarRecording]) -> None:
         self.log, self.recordings = log, recordings
         self.formats: set[str] = set()
         self.notes: set[str] = set()
@@ -46,7 +46,7 @@ class _Player:
                     within = _between(frames, ahead, start_s, end_s)
                     yield row, within, np.nan_to_num(end_s - start_s, posinf=0)
 
-    def _guarded(self, frames: Iterator[Frame], recording: Recording) -> Iterator[Frame]:
+    def _guarded(self, frames: Iterator[Frame], recording: LidarRecording) -> Iterator[Frame]:
         first_start_s, last_start_s = (recording.windows[at].start_s for at in (0, -1))
         try:
             for place, frame in enumerate(frames):

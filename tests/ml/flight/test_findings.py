@@ -5,11 +5,11 @@ import pytest
 
 from ml.flight.diagnosis import diagnose
 from ml.flight.findings import gnss_findings
-from ml.flight.fleet import Flown, Overview, Spot, compare
+from ml.flight.fleet import FlightOverview, Flown, Spot, compare
 from ml.flight.link_budget import free_space_loss_db
 from ml.flight.log import FlightLog
 from ml.flight.radios import built_in_radios
-from ml.flight.regression import Regression
+from ml.flight.regression import NoiseRegression
 from ml.flight.track import Series, Track
 from ml.flight.types import Sample
 from ml.simulate.flight import simulate_flight
@@ -88,7 +88,7 @@ def test_throttle_and_height_that_rise_together_are_not_told_apart():
 def test_standard_errors_hold_where_neighbouring_readings_are_alike():
     rng, term = np.random.default_rng(0), np.sin(TIMES_S / 30)
     noises = (np.convolve(rng.normal(size=909), np.ones(10), "valid") for _ in range(100))
-    sigmas = [Regression(TIMES_S, y, drift=0).effects({"x": term})["x"].sigmas for y in noises]
+    sigmas = [NoiseRegression(TIMES_S, y, drift=0).effects({"x": term})["x"].sigmas for y in noises]
     assert np.std(sigmas) == pytest.approx(1.1, abs=0.25)
 
 
@@ -148,7 +148,7 @@ def test_gnss_jamming_is_put_down_to_the_motors_and_a_blip_to_nothing():
 
 def fleet(*flights):
     return [
-        Flown(str(n), "sik", site, airframe, 0, Overview(aircraft_in_flight_dbm=noise_dbm))
+        Flown(str(n), "sik", site, airframe, 0, FlightOverview(aircraft_in_flight_dbm=noise_dbm))
         for n, (airframe, site, noise_dbm) in enumerate(flights)
     ]
 
@@ -164,6 +164,8 @@ def test_an_airframe_is_not_blamed_for_its_site():
 
 def test_only_a_place_that_flights_share_recurs():
     spots = [[Spot(47, 8, 10), Spot(47.1, 8, 9), Spot(47.1, 8, 9)], [Spot(47.0004, 8, 14)], []]
-    flights = [Flown(str(n), "sik", None, None, 0, Overview(spots=s)) for n, s in enumerate(spots)]
+    flights = [
+        Flown(str(n), "sik", None, None, 0, FlightOverview(spots=s)) for n, s in enumerate(spots)
+    ]
     (place,) = compare(flights)["places"]
     assert (place["flight_ids"], place["noise_rise_db"]) == (["0", "1"], 12)

@@ -3,7 +3,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.flight.band_noise import band_level_db, beside_own_noise
 from ml.flight.listener import Heard, Listener
 from ml.flight.types import Finding
@@ -72,13 +72,15 @@ def test_the_share_counts_what_was_dropped_but_not_what_was_overtaken():
 
 def test_a_receivers_own_noise_is_no_interferer_and_hides_no_burst():
     samples = idle_band(240_000)
-    assert beside_own_noise(Capture(samples, 2.4e6), 1.9e6) == "none"
+    assert beside_own_noise(IqCapture(samples, 2.4e6), 1.9e6) == "none"
     samples[50_000:70_000] += 0.3 * np.exp(1j * np.arange(20_000))
-    assert beside_own_noise(Capture(samples, 2.4e6), 1.9e6) == "cw"
+    assert beside_own_noise(IqCapture(samples, 2.4e6), 1.9e6) == "cw"
 
 
 def test_the_level_follows_the_noise_and_not_a_tone():
     noise, tone = idle_band(40_000), np.exp(1j * np.arange(40_000)).astype(np.complex64)
-    quiet, toned, loud = (band_level_db(Capture(x, 1e6)) for x in (noise, noise + tone, 10 * noise))
+    quiet, toned, loud = (
+        band_level_db(IqCapture(x, 1e6)) for x in (noise, noise + tone, 10 * noise)
+    )
     assert (toned - quiet, loud - quiet) == pytest.approx((0, 20), abs=0.3)
-    assert band_level_db(Capture(np.zeros(40_000, np.complex64), 1e6)) is None
+    assert band_level_db(IqCapture(np.zeros(40_000, np.complex64), 1e6)) is None

@@ -7,7 +7,7 @@ from ml.flight.monitor import Memory, Monitor
 from ml.flight.radios import Radio, built_in_radios, identify_radio
 from ml.flight.review import replay, review
 from ml.flight.trend import Slope
-from ml.flight.types import Finding, RadioStatus, Sample
+from ml.flight.types import Finding, RawStatus, Sample
 from ml.simulate.flight import simulate_flight
 
 RADIOS = built_in_radios()
@@ -37,7 +37,7 @@ def run(samples, radio="sik"):
     ],
 )
 def test_each_radio_scales_radio_status_its_own_way(radio, status, readings):
-    sample = RADIOS[radio].sample(0, RadioStatus(*status))._asdict()
+    sample = RADIOS[radio].sample(0, RawStatus(*status))._asdict()
     assert {name: sample[name] for name in readings} == pytest.approx(readings)
 
 
@@ -51,13 +51,13 @@ def test_each_radio_scales_radio_status_its_own_way(radio, status, readings):
     ],
 )
 def test_radios_are_told_apart_with_or_without_their_id(radio, system_id, status):
-    assert identify_radio([RadioStatus(*status)], system_id) == radio
-    assert identify_radio([RadioStatus(*status)]) == radio
+    assert identify_radio([RawStatus(*status)], system_id) == radio
+    assert identify_radio([RawStatus(*status)]) == radio
 
 
 def test_an_unknown_radio_is_not_guessed():
     with pytest.raises(InputError, match="Give `radio`"):
-        identify_radio([RadioStatus(200, 0, 0, 0)], system_id=1)
+        identify_radio([RawStatus(200, 0, 0, 0)], system_id=1)
 
 
 def test_a_profile_with_cuts_out_of_order_is_refused():
@@ -66,7 +66,7 @@ def test_a_profile_with_cuts_out_of_order_is_refused():
 
 
 def test_the_margin_is_given_for_both_ends_and_the_weaker_leads():
-    verdict = Monitor(RADIOS["sik"]).update(RADIOS["sik"].sample(0, RadioStatus(116, 59, 40, 40)))
+    verdict = Monitor(RADIOS["sik"]).update(RADIOS["sik"].sample(0, RawStatus(116, 59, 40, 40)))
     assert verdict[1:6] == ("minor", "fade", *map(pytest.approx, (10, 40, 10)))
 
 

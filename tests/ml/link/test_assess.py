@@ -3,11 +3,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError
 from ml.link.assess import assess, assess_each, assess_many
 from ml.link.policy import decide
-from ml.link.types import Calibration, Evidence, Interferer, Margin, Telemetry
+from ml.link.types import Calibration, Evidence, InterfererEstimate, Margin, Telemetry
 
 NOTHING = Telemetry()
 
@@ -33,7 +33,7 @@ class PowerMeter:
 
 def tone(count, rate_hz=1e6, offset_hz=1e5):
     samples = np.exp(2j * np.pi * offset_hz / rate_hz * np.arange(count))
-    return Capture(samples.astype(np.complex64), rate_hz)
+    return IqCapture(samples.astype(np.complex64), rate_hz)
 
 
 @pytest.mark.parametrize(("burst_at", "start_s"), [(0, 0), (40_000, 0.04), (50_200, 0.0495)])
@@ -54,7 +54,7 @@ class Script(PowerMeter):
 
 
 def seen(doubt):
-    shares, interferer = {"none": doubt, "cw": 1 - doubt}, Interferer(1e5, 1e3, 0, 1)
+    shares, interferer = {"none": doubt, "cw": 1 - doubt}, InterfererEstimate(1e5, 1e3, 0, 1)
     return Evidence("cw", shares, interferer=interferer)
 
 
@@ -113,10 +113,10 @@ def test_what_cannot_be_judged_is_refused_and_spoils_no_batch(capture, code):
 def test_a_batch_gives_the_same_answers_in_few_calls():
     rng = np.random.default_rng(0)
     captures = [
-        Capture(tone(count).samples * rng.uniform(0.5, 4), 1e6)
+        IqCapture(tone(count).samples * rng.uniform(0.5, 4), 1e6)
         for count in [*rng.integers(1000, 3000, 60), 90_000, 1000]
     ]
-    captures[3] = Capture(np.zeros(1000, np.complex64), 1e6)
+    captures[3] = IqCapture(np.zeros(1000, np.complex64), 1e6)
     model = PowerMeter()
     answers = assess_many(model, captures, [NOTHING] * len(captures))
     assert model.calls <= 12
@@ -125,7 +125,7 @@ def test_a_batch_gives_the_same_answers_in_few_calls():
 
 @pytest.mark.parametrize("level", [0, 0.004 + 0.004j])
 def test_silence_is_no_threat_and_hides_no_burst(level):
-    capture = Capture(np.full(9000, level, np.complex64), 1e6)
+    capture = IqCapture(np.full(9000, level, np.complex64), 1e6)
     capture.samples[1000::97] -= 1 / 128  # a converter that flickers
     answer = assess(PowerMeter(), capture, NOTHING)
     assert (answer.interference, answer.threat, answer.margin_db) == ("none", "unknown", None)

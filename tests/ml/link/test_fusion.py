@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError
 from ml.family import ReadOptions, files_in, no_progress
 from ml.link.architecture import LinkTrainingSettings
@@ -24,7 +24,7 @@ from ml.simulate.recorder import Recorder
 
 HEALTHY = Telemetry(1.2, 21, 0, 1.2, 21, 0)
 JAMMED = Telemetry(1.3, 4, 0.01, 1.2, 21, 0)
-NOISE = Capture(clean_samples() + interferer_samples("wgn", jsr_db=-3), 20e6)
+NOISE = IqCapture(clean_samples() + interferer_samples("wgn", jsr_db=-3), 20e6)
 
 
 @pytest.fixture(scope="module")
@@ -114,8 +114,8 @@ def test_the_margin_follows_the_snr_smoothly_up_to_a_lower_bound(model):
     [
         (None, Telemetry(ber=0.0)),
         (None, Telemetry(agc=1.3, baseline_agc=1.2)),
-        (Capture(clean_samples(), 20e6), HEALTHY._replace(snr_db=300)),
-        (Capture(interferer_samples("cw"), 20e6), Telemetry()),
+        (IqCapture(clean_samples(), 20e6), HEALTHY._replace(snr_db=300)),
+        (IqCapture(interferer_samples("cw"), 20e6), Telemetry()),
     ],
 )
 def test_no_margin_without_a_basis(model, capture, telemetry):
@@ -186,9 +186,9 @@ def test_weak_links_and_flawed_receivers_are_clean(model):
     faded = Telemetry(0.6, 2, 0.03, 1.2, 21, 0)
     for seed in range(10):
         flawed = assess(
-            model, Capture(recorder.record(clean_samples(seed=seed), rng), 20e6), HEALTHY
+            model, IqCapture(recorder.record(clean_samples(seed=seed), rng), 20e6), HEALTHY
         )
-        weak = assess(model, Capture(clean_samples(link=Link(snr_db=2), seed=seed), 20e6), faded)
+        weak = assess(model, IqCapture(clean_samples(link=Link(snr_db=2), seed=seed), 20e6), faded)
         assert (flawed.interference, flawed.threat) == ("none", "stable")
         assert (weak.interference, weak.threat, weak.margin_db) == ("none", "risky", None)
     assert assess(model, None, faded).interference == "none"

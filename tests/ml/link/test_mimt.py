@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError
 from ml.family import ReadOptions, files_in, no_progress
 from ml.link.assess import assess
@@ -120,7 +120,7 @@ def test_gain_phase_dc_and_a_higher_rate_do_not_change_the_answer(model, campaig
     for changed in (
         replace(capture, samples=capture.samples * np.complex64(1e-4j)),
         replace(capture, samples=capture.samples + np.abs(capture.samples).max()),
-        Capture(doubled, 2 * capture.sample_rate_hz),
+        IqCapture(doubled, 2 * capture.sample_rate_hz),
     ):
         answer = assess(model, changed, telemetry)
         assert answer.interference == plain.interference
@@ -141,14 +141,14 @@ def test_missing_and_strange_inputs_get_no_margin(model, campaign):
 def test_a_jammer_recorded_without_the_link_gets_no_margin(model, campaign):
     noise = np.random.default_rng(0).normal(size=8192).astype(np.float32).view(np.complex64)
     tone = 30 * np.exp(2j * np.arange(4096, dtype=np.float32))
-    answer = assess(model, Capture(tone + noise, 20e6), campaign.telemetry(0))
+    answer = assess(model, IqCapture(tone + noise, 20e6), campaign.telemetry(0))
     assert answer.margin_db is None and answer.threat != "stable"
     assert "does not show" in answer.notes[0]
 
 
 def test_a_full_band_sweep_recorded_alone_gets_no_margin(model, campaign):
     sweep = np.exp(2j * np.pi * np.cumsum(0.8 * (np.arange(4096) / 89.7 % 1 - 0.5)), dtype="c8")
-    assert assess(model, Capture(sweep, 20e6), campaign.telemetry(0)).margin_db is None
+    assert assess(model, IqCapture(sweep, 20e6), campaign.telemetry(0)).margin_db is None
 
 
 def test_healthy_telemetry_does_not_make_a_jammed_capture_clean(model, campaign):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError
 from ml.family import ReadOptions, files_in, no_progress
 from ml.link import STARTER_FOLDER
@@ -102,7 +102,7 @@ def test_a_hopper_names_each_interferer_and_the_channels_hit(quiet):
     centres_hz = RADIOS["sik"].centres_hz
     jammed = clean.samples + level * shifted(np.ones(count), centres_hz[8] / rate_hz)
     jammed += 2 * level * shifted(waveform(rng, "wgn", 0.1, count), centres_hz[1] / rate_hz)
-    answer = assess(model, Capture(jammed.astype("c8"), rate_hz), Telemetry())
+    answer = assess(model, IqCapture(jammed.astype("c8"), rate_hz), Telemetry())
     assert [answer.interference, *(other.kind for other in answer.other_interferers)] == [
         "wgn",
         "cw",
@@ -116,7 +116,7 @@ def test_a_weaker_link_is_told_from_noise_by_its_rssi(quiet):
     _, model, test = quiet["wifi"]
     clean, _ = rows_of(test, clean=True)[0]
     added = 0.4 * clean.samples.std() * noise(np.random.default_rng(0), len(clean.samples))
-    noisy = Capture((clean.samples + added).astype("c8"), clean.sample_rate_hz)
+    noisy = IqCapture((clean.samples + added).astype("c8"), clean.sample_rate_hz)
     steady, faded = (
         assess(model, noisy, Telemetry(rssi_dbm=rssi_dbm, baseline_rssi_dbm=-70))
         for rssi_dbm in (-70, -82)
@@ -132,7 +132,7 @@ def test_with_no_link_in_sight_there_is_no_margin_or_all_clear(quiet, name, kind
     (clean, healthy), rng = rows_of(test, clean=True)[0], np.random.default_rng(1)
     count = len(clean.samples)
     samples = noise(rng, count) + 5 * shifted(waveform(rng, kind, 0.5, count), 0.1)
-    answer = assess(model, Capture(samples.astype("c8"), clean.sample_rate_hz), healthy)
+    answer = assess(model, IqCapture(samples.astype("c8"), clean.sample_rate_hz), healthy)
     assert (answer.margin_db, answer.threat) == (None, "unknown")
 
 
@@ -140,13 +140,13 @@ def test_captures_of_any_length_and_a_higher_rate_are_judged_or_refused(quiet):
     _, model, test = quiet["wifi"]
     clean, healthy = rows_of(test, clean=True)[0]
     samples, rate_hz = clean.samples, clean.sample_rate_hz
-    longer = assess(model, Capture(np.tile(samples, 3)[:-5], rate_hz), healthy)
+    longer = assess(model, IqCapture(np.tile(samples, 3)[:-5], rate_hz), healthy)
     assert (longer.threat, longer.window_count) == ("stable", 2)
     spectrum = np.fft.fftshift(np.fft.fft(samples))
     faster = np.fft.ifft(np.fft.ifftshift(np.pad(spectrum, len(samples) // 2))).astype("c8")
-    assert assess(model, Capture(faster, 2 * rate_hz), healthy).threat == "stable"
+    assert assess(model, IqCapture(faster, 2 * rate_hz), healthy).threat == "stable"
     with pytest.raises(InputError, match="too short"):
-        assess(model, Capture(samples[:4096], rate_hz), healthy)
+        assess(model, IqCapture(samples[:4096], rate_hz), healthy)
 
 
 def test_the_snr_of_the_packets_that_arrived_gives_no_all_clear(quiet):
@@ -209,7 +209,7 @@ def test_a_continuous_link_gets_no_packet_model(tmp_path):
     with pytest.raises(InputError, match="no packet link"):
         trained(dataset, tmp_path / "refused", "packet")
     version, model = trained(dataset, tmp_path / "model")
-    jammed = Capture(clean_samples() + interferer_samples("wgn", jsr_db=-8), 20e6)
+    jammed = IqCapture(clean_samples() + interferer_samples("wgn", jsr_db=-8), 20e6)
     assert version.architecture == "fusion"
     assert assess(model, jammed, Telemetry(snr_db=8)).margin_db == 6.5
 
@@ -233,13 +233,15 @@ def test_half_a_real_recording_teaches_the_rest(reference_data, tmp_path, name, 
     for kind, other in others.items():
         other = np.resize(other, len(rest))
         mixed = rest + other * 0.4 * rest.std() / (other.std() or 1)
-        assert assess(model, Capture(mixed.astype("c8"), rate_hz), Telemetry()).interference == kind
+        assert (
+            assess(model, IqCapture(mixed.astype("c8"), rate_hz), Telemetry()).interference == kind
+        )
 
 
 def test_starter_on_real_recordings(reference_data, starter):
     healthy = Telemetry(snr_db=20, baseline_snr_db=21, lock_loss_snr_db=3)
     busy, video, wifi = (
-        assess(starter, Capture(recorded(reference_data, name, dtype), rate_hz), healthy)
+        assess(starter, IqCapture(recorded(reference_data, name, dtype), rate_hz), healthy)
         for name, dtype, rate_hz in (
             ("busy-2g4.cf32", "f4", 50e6),
             ("fpv-video.cf32", "f4", 10e6),

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.errors import InputError
 from ml.family import ReadOptions, files_in, no_progress
 from ml.flight.monitor import Monitor
@@ -63,7 +63,7 @@ def model(request, models):
 
 
 def over_link(kind, jsr_db, **how):
-    return Capture(clean_samples() + interferer_samples(kind, jsr_db=jsr_db, **how), 20e6)
+    return IqCapture(clean_samples() + interferer_samples(kind, jsr_db=jsr_db, **how), 20e6)
 
 
 @pytest.fixture(scope="module")
@@ -71,9 +71,9 @@ def captures(dataset):
     campaign = load_campaign(dataset)
     return [
         None,
-        Capture(clean_samples(), 20e6),
-        Capture(np.zeros(4096, np.complex64), 20e6),
-        Capture(interferer_samples("cw"), 20e6),
+        IqCapture(clean_samples(), 20e6),
+        IqCapture(np.zeros(4096, np.complex64), 20e6),
+        IqCapture(interferer_samples("cw"), 20e6),
         over_link("cw", 20, offset_hz=1e6),
         over_link("sweep", -3),
         over_link("pulse", -8),
@@ -136,7 +136,7 @@ def test_a_further_reading_never_lowers_a_warning(model, captures, data, reading
 @pytest.mark.parametrize("lock_loss_snr_db", [None, 0])
 def test_inputs_that_contradict_each_other_give_no_all_clear(model, lock_loss_snr_db):
     healthy = HEALTHY._replace(lock_loss_snr_db=lock_loss_snr_db)
-    clean = Capture(clean_samples(), 20e6)
+    clean = IqCapture(clean_samples(), 20e6)
     rows = [
         (capture, healthy._replace(**readings))
         for capture in (None, clean, over_link("wgn", -10))
@@ -165,7 +165,7 @@ def test_wideband_noise_that_buries_the_link_gives_no_all_clear(model, count, st
     samples = clean_samples(count)
     buried = samples[start if share < 1 else 0 :][: round(share * count)]
     buried += level * noise(len(buried), np.random.default_rng(0))
-    answer = assess(model, Capture(samples, 20e6), HEALTHY._replace(lock_loss_snr_db=1.5))
+    answer = assess(model, IqCapture(samples, 20e6), HEALTHY._replace(lock_loss_snr_db=1.5))
     assert answer.threat not in ALL_CLEAR
     assert share == 1 or answer.interference != "none"
 
@@ -182,23 +182,25 @@ def test_a_signal_that_covers_the_link_for_a_while_is_not_taken_for_it(
     )
     samples[4096:8192] += 10 ** (jsr_db / 20) * clean_samples(link=jammer, seed=1)
     for readings in (HEALTHY, Telemetry()):
-        answer = assess(models[name], Capture(samples, 20e6), readings._replace(lock_loss_snr_db=0))
+        answer = assess(
+            models[name], IqCapture(samples, 20e6), readings._replace(lock_loss_snr_db=0)
+        )
         assert answer.threat not in ALL_CLEAR and answer.interference != "none"
 
 
 def test_a_recorder_on_its_rail_gives_no_all_clear(model):
-    railed = Capture(np.full(4096, 1 + 1j, np.complex64), 20e6)
+    railed = IqCapture(np.full(4096, 1 + 1j, np.complex64), 20e6)
     assert assess(model, railed, HEALTHY).threat == "unknown"
 
 
 def test_a_signal_of_another_symbol_rate_is_not_taken_for_the_link(models):
     impostor = clean_samples(link=Link(symbol_rate_hz=3e6), seed=1)
-    answer = assess(models["fusion"], Capture(clean_samples() + 10 * impostor, 20e6), HEALTHY)
+    answer = assess(models["fusion"], IqCapture(clean_samples() + 10 * impostor, 20e6), HEALTHY)
     assert answer.threat not in ALL_CLEAR
 
 
 def test_a_healthy_link_is_stable(model):
-    assert assess(model, Capture(clean_samples(40_000), 20e6), HEALTHY).threat == "stable"
+    assert assess(model, IqCapture(clean_samples(40_000), 20e6), HEALTHY).threat == "stable"
 
 
 def test_bit_errors_keep_their_warning_and_the_answer_says_why(models):

@@ -9,7 +9,7 @@ from ml.link.campaign import Labels
 from ml.link.evaluation import beats_constant, score
 from ml.link.policy import threat_at
 from ml.link.split import split_campaign
-from ml.link.types import Assessment
+from ml.link.types import LinkAssessment
 from ml.metrics import classification_report, wilson_interval
 from ml.plots.style import to_png
 from ml.plots.training import confusion_figure
@@ -35,7 +35,7 @@ def sweeps(run_count):
 
 
 def said(kind, margin_db):
-    return Assessment(kind, {}, threat_at(margin_db), margin_db, (margin_db - 1, margin_db + 1))
+    return LinkAssessment(kind, {}, threat_at(margin_db), margin_db, (margin_db - 1, margin_db + 1))
 
 
 @pytest.mark.parametrize("run_count", [10, 13, 100, 360])
@@ -70,9 +70,9 @@ def test_margins_are_scored_where_they_were_measured():
         bounds=[False] * 4 + [True, True, False, False],
     )
     answers = [
-        *(said("cw", 6), said("wgn", 2.4), said("cw", 3), Assessment("none", {}, "stable")),
+        *(said("cw", 6), said("wgn", 2.4), said("cw", 3), LinkAssessment("none", {}, "stable")),
         *(said("cw", 9), said("cw", 1)),
-        *(Assessment("none", {}, "unknown"), said("cw", 3)),
+        *(LinkAssessment("none", {}, "unknown"), said("cw", 3)),
     ]
     report = score(answers, labels, np.arange(8))
     expected = {
@@ -97,7 +97,7 @@ def test_only_a_model_that_knows_something_beats_a_constant():
     labels, rows = labels_of(kinds, margins_db=margins_db), np.arange(40)
     assert beats_constant(score(list(map(said, kinds, margins_db)), labels, rows))
     assert not beats_constant(score([said("cw", 2.5)] * 40, labels, rows))
-    silent = score([Assessment("unknown", {}, "unknown")] * 40, labels, rows)
+    silent = score([LinkAssessment("unknown", {}, "unknown")] * 40, labels, rows)
     assert not beats_constant(silent)
     assert json.loads(json.dumps(silent, allow_nan=False))["rmse_db"] is None
 

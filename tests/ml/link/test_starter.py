@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ml.capture import Capture, CaptureOptions
+from ml.capture import CaptureOptions, IqCapture
 from ml.family import files_in
 from ml.link import STARTER_FOLDER
 from ml.link.assess import assess, assess_many, assess_windows
@@ -134,7 +134,7 @@ def test_a_qpsk_link_that_is_losing_lock_gets_no_all_clear(starter, kind, with_s
         Telemetry(snr_db=row.telemetry.snr_db if with_snr else None, lock_loss_snr_db=7.5)
         for row in rows
     ]
-    answers = assess_many(starter, [Capture(row.samples, 10e6) for row in rows], telemetry)
+    answers = assess_many(starter, [IqCapture(row.samples, 10e6) for row in rows], telemetry)
     assert not {"stable", "minor"} & {answer.threat for answer in answers}
 
 

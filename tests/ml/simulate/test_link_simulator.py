@@ -7,7 +7,7 @@ import pytest
 from scipy.special import ndtr
 
 from ml.errors import InputError
-from ml.simulate.interferers import KINDS, OTHER_KINDS, Emitter
+from ml.simulate.interferers import KINDS, OTHER_KINDS, SimulatedEmitter
 from ml.simulate.link import Plan, interferer_samples, simulate_rows, write_campaign
 from ml.simulate.modems import MODULATIONS
 from ml.simulate.receiver import Link, Reception
@@ -43,7 +43,9 @@ def test_every_modulation_gets_through_a_quiet_fading_channel(modulation):
 
 def test_the_search_finds_the_threshold_that_theory_gives_for_wide_noise():
     rng, link = np.random.default_rng(2), Link(snr_db=40)
-    jammer = Emitter("wgn", offset=0, bandwidth=0.75, period=1, style=4).samples(2**17, rng)
+    jammer = SimulatedEmitter("wgn", offset=0, bandwidth=0.75, period=1, style=4).samples(
+        2**17, rng
+    )
     # A BER of 0.08 takes an Es/N0 of -0.06 dB, and a third of this noise reaches the detector.
     expected_db = 0.06 + 10 * np.log10(3)
     found_db = Reception(link, 2**17, rng, jammer).lock_loss_jsr_db()

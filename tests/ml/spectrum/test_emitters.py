@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import fft
 
-from ml.capture import Capture
+from ml.capture import IqCapture
 from ml.spectrum import as_recording, detect_blocks, find_emitters, group_emitters, join_bursts
 from tests.support.signals import noise, shifted, waveform
 
@@ -13,7 +13,7 @@ COUNT = 1 << 17
 
 
 def capture_of(samples, rate_hz=RATE_HZ):
-    return Capture(samples.astype(np.complex64), rate_hz)
+    return IqCapture(samples.astype(np.complex64), rate_hz)
 
 
 def decibels(ratio):
@@ -68,7 +68,7 @@ def test_a_burst_that_spans_several_blocks_is_one(width):
 
 def recorded(reference_data, name, dtype, rate_hz):
     parts = np.fromfile(reference_data / "iq" / name, dtype).astype(np.float32)
-    return find_emitters(Capture(parts.view(np.complex64), rate_hz))
+    return find_emitters(IqCapture(parts.view(np.complex64), rate_hz))
 
 
 @pytest.mark.parametrize(
