@@ -64,7 +64,7 @@ def compare(
     rise_db = float(np.nanmedian(rises_db))
     if gain_db is None:
         gain_db, note = _gain_db(now, then, rise_db)
-        notes += [note] * bool(note)
+        notes += [note] if note else []
     elif gain_db:
         notes.append(
             f"The receiver's gain differs by {gain_db:+.1f} dB, as stated, and that is allowed for."

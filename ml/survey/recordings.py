@@ -109,9 +109,9 @@ def _steady_spectrum(
     mean = power.sum(0, where=is_free) / np.maximum(frames, 1)
     mean = np.where(frames > 0, mean, np.repeat(quiet, bins // BINS) * BINS / bins)
     bin_hz = rate_hz / bins
-    return Spectrum(-(rate_hz + bin_hz) / 2, bin_hz, levels.without_dc(mean)), np.maximum(
-        frames, 1e-6
-    )
+    return Spectrum(
+        -(rate_hz + bin_hz) / 2, bin_hz, levels.without_dc(mean).astype(float)
+    ), np.maximum(frames, 1e-6)
 
 
 def _without(steady: Spectrum, spurs: Floats) -> Floats:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from ml.capture import Reals
@@ -36,7 +36,7 @@ class Spectrum(NamedTuple):
     def centres_hz(self) -> Floats:
         return self.low_hz + self.bin_hz * (np.arange(len(self.power)) + 0.5)
 
-    def between(self, low_hz: ArrayLike, high_hz: ArrayLike) -> tuple[Floats, Floats]:
+    def between(self, low_hz: Floats, high_hz: Floats) -> tuple[Floats, Floats]:
         """The mean power per Hz in each of some bands, and the Hz of each that were measured."""
         edges_hz = self.low_hz + self.bin_hz * np.arange(len(self.power) + 1)
         power, width_hz = (
@@ -65,7 +65,9 @@ class Trace:
     @classmethod
     def load(cls, path: Path) -> "Trace":
         with np.load(path) as saved:
-            floor, steady = (Spectrum(*saved[n][:2], saved[n][2:]) for n in ("floor", "steady"))
+            floor, steady = (
+                Spectrum(row[0], row[1], row[2:]) for row in (saved["floor"], saved["steady"])
+            )
             flags = bool(saved["is_tuned"]), bool(saved["is_swept"])
             return cls(floor, steady, saved["spurs"], saved["signals"], *flags)
 

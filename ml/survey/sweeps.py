@@ -53,7 +53,7 @@ def measure(sweeps: Sweeps, low_hz: float = 0.0, high_hz: float = np.inf) -> Sit
         )
     degrees = _degrees(power)
     noise = _noise(power, degrees, max(round(_FLOOR_REACH_HZ / bin_hz), _FLOOR_REACH_BINS))
-    ratios = np.nan_to_num(power / noise.astype(np.float32), nan=1.0)
+    ratios: Reals = np.nan_to_num(np.divide(power, noise, dtype=np.float32), nan=1.0)
     occupied = _occupied(ratios, degrees)
     excess = ((ratios - 1) * occupied).sum(0) / np.maximum(occupied.sum(0), 1) * noise
     bands = find_bands(np.where(occupied.any(0), excess, 0).astype("f4"), (noise / 4).astype("f4"))
