@@ -13,6 +13,7 @@ from emigauge.client import Client
 from ml.simulate import lidar
 from ml.simulate.flight import simulate_flight, write_tlog
 from ml.simulate.link import Plan, clean_samples, interferer_samples, simulate_rows, write_campaign
+from ml.simulate.packet_radios import RADIOS
 
 _RUNS = 60
 _say = partial(print, flush=True)
@@ -21,7 +22,7 @@ _say = partial(print, flush=True)
 def tour(ctx: Context, url: str) -> None:
     _say("Everything below is simulated.")
     with Client(url, admin_key(ctx)) as client, ctx.scratch.folder() as folder:
-        for show in (_data_link, _recording, _flight, _lidar):
+        for show in (_data_link, _packet_link, _recording, _flight, _lidar):
             show(client, Path(folder))
     _say("")
     announce(ctx, url)
@@ -35,11 +36,22 @@ def _data_link(client: Client, folder: Path) -> None:
     write_campaign(path := folder / "simulated-link.zip", Plan(runs=_RUNS))
     made = client.models.train("link-demo", client.datasets.create(path).dataset_id or "")
     _say(f"  On held-out runs: {headline(made.metrics)}")
-    fresh = Plan(runs=3, clean_runs=1, continuous=True, seed=1)
+    _assess(client, f"{made.model}@{made.version}", Plan(3, 1, continuous=True, seed=1))
+
+
+def _packet_link(client: Client, folder: Path) -> None:
+    _say("\nHopping radio: learning a SiK-like link from clean captures alone")
+    write_campaign(path := folder / "simulated-sik.zip", Plan(0, 6, RADIOS["sik"]))
+    made = client.models.train("sik-demo", client.datasets.create(path).dataset_id or "")
+    fresh = Plan(1, 1, RADIOS["sik"], kinds=("sweep",), levels_db=(3,), seed=1)
+    _assess(client, f"{made.model}@{made.version}", fresh)
+
+
+def _assess(client: Client, model: str, fresh: Plan) -> None:
     for row in {row.run: row for row in simulate_rows(fresh)}.values():
         answer = client.link.assess(
             row.samples,
-            model=f"{made.model}@{made.version}",
+            model=model,
             sample_rate_hz=fresh.link.sample_rate_hz,
             **row.telemetry._asdict(),
         )

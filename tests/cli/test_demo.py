@@ -9,5 +9,6 @@ def test_the_demo_shows_every_family_and_keeps_serving(tmp_path):
         printed = demo.log.read_text()
         for shown in ("interference cw", "sweep from 20", "cause interference", "GHz -> severe"):
             assert shown in printed, printed
+        assert "interference sweep" in printed.partition("Hopping radio")[2]
         assert f"{demo.url}/sign-in#" in printed
         eventually(lambda: demo.http.get("/v1/links/simulated-flight/state").is_success)
