@@ -94,7 +94,8 @@ class SignalFinder:
         usual = 2 * link / 10 ** (self._profile.quiet_snr_db[0] / 10) / self._in_band
         if 0 < usual < floor:  # either the link is weak, or something fills the whole band
             whole = self._above(usual, rest, link)
-            if whole and (not whole[0].is_floor or floor > 2 * usual):
+            # A floor just over the usual one shows as ragged bands of noise.
+            if whole and (whole[0].waveform.kind != "wgn" or floor > 2 * usual):
                 return whole, usual * self._in_band
         return self._above(floor, rest, link), floor * self._in_band
 
