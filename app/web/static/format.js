@@ -22,7 +22,8 @@ function localised(value, options) {
     const always = { signDisplay: "negative", roundingMode: "halfEven" };
     formats.set(key, new Intl.NumberFormat("en", { ...always, ...options }));
   }
-  return formats.get(key).format(value).replace("-", "−");
+  // All of its digits, since 0.95 is a little less, and so is no tie.
+  return formats.get(key).format(value.toPrecision(30)).replace("-", "−");
 }
 
 const withUnit = (text, unit) => (unit ? `${text}\u00a0${unit}` : text);
