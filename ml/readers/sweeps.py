@@ -49,7 +49,10 @@ def read_sweeps(span: Span) -> Sweeps:
     tunings: dict[float, array[float]] = defaultdict(lambda: array("f"))
     widths: dict[float, int] = {}
     counts: Counter[float] = Counter()
-    stride, cells, skipped, bin_hz, first, last = 1, 0, [], 0.0, [], []
+    stride, cells, bin_hz = 1, 0, 0.0
+    skipped: list[int] = []
+    first: list[str] = []
+    last: list[str] = []
     for number, line in enumerate(io.TextIOWrapper(span.file(), encoding, "replace"), 1):
         fields = line.replace('"', "").split(separator)
         try:
