@@ -86,4 +86,4 @@ def ctx(database_url, tmp_path):
     )
     prepare(made)
     yield made
-    made.db.engine.dispose()
+    made.db.close()

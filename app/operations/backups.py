@@ -153,7 +153,7 @@ def _opened(path: Path) -> Iterator[Database]:
         migrate(database)
         yield database
     finally:
-        database.engine.dispose()
+        database.close()
 
 
 def _chunks(source: Connection) -> Iterator[tuple[Table, list[Json]]]:

@@ -133,5 +133,5 @@ class Stage(ExitStack):
         drafts = [draft(first.model_copy(update={"id": id})) for id in ids]
         with ctx.db.write() as connection:
             predictions.store(connection, drafts)
-        ctx.db.engine.dispose()
+        ctx.db.close()
         self._history_count = count

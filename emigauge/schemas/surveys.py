@@ -111,6 +111,7 @@ class SurveyEmitter(Schema):
 
 class SurveyChange(Schema):
     reference_id: str
+    """The survey that this one is compared with."""
     noise_rise_db: float
     """Of the floor, as the median over the band that both surveys cover. In dB."""
     range_loss_pct: float

@@ -233,7 +233,7 @@ async def locked_database(service, seconds=3):
         with (database := Database(url)).write() as connection:
             connection.execute(select(links).with_for_update())
             time.sleep(seconds)
-        database.engine.dispose()
+        database.close()
 
     yield
     await asyncio.to_thread(hold)

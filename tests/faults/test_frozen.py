@@ -36,7 +36,7 @@ def test_a_request_gives_up_on_a_frozen_database(postgres):
         connection.execute(text("SELECT pg_sleep(3)"))
     with frozen_connection(database), database.read() as connection:
         assert connection.scalar(text("SELECT 7")) == 7
-    database.engine.dispose()
+    database.close()
 
 
 def test_frozen_parts_are_named_and_a_job_is_still_accepted(postgres, tmp_path, monkeypatch):
@@ -53,4 +53,4 @@ def test_frozen_parts_are_named_and_a_job_is_still_accepted(postgres, tmp_path, 
             parts = health.readiness(ctx).parts
     down = ("database", "broker", "training_workers", "inference_workers")
     assert parts == dict.fromkeys(down, "down") | {"files": "up", "disk": "up"}
-    ctx.db.engine.dispose()
+    ctx.db.close()

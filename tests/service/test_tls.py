@@ -119,7 +119,7 @@ def test_postgresql_that_must_encrypt_must_prove_itself(tls_postgres, tmp_path, 
     else:
         with pytest.raises(SetupError, match="certificate"):
             prepare(ctx)
-    ctx.db.engine.dispose()
+    ctx.db.close()
 
 
 @pytest.fixture

@@ -139,6 +139,13 @@ class Database:
         with self._writer_lock:
             yield self._sqlite_writer.connection.driver_connection
 
+    def close(self) -> None:
+        """SQLite then folds its log into the database file, which is whole only after that."""
+        if writer := vars(self).pop("_sqlite_writer", None):
+            writer.close()
+        self.engine.dispose()
+        self._live_engine.dispose()
+
     @cached_property
     def _sqlite_writer(self) -> Connection:
         """Writers take turns, so one connection serves them all, and its cache stays warm."""

@@ -17,7 +17,7 @@ def database(database_url):
     made = Database(database_url, answer_within_s=1)
     notes.create(made.engine)
     yield made
-    made.engine.dispose()
+    made.close()
 
 
 def fault_of(database, *ids, first=None):

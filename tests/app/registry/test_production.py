@@ -17,7 +17,7 @@ def relabelled(campaign_zip, change):
     def rewrite(labels):
         rows = list(csv.DictReader(io.StringIO(labels.decode("utf-8-sig"))))
         changed = [row | cells for row in rows if (cells := change(row)) is not None]
-        lines = [rows[0], *(row.values() for row in changed)]
+        lines = [changed[0], *(row.values() for row in changed)]
         return "\n".join(map(",".join, lines)).encode()
 
     return rewritten(campaign_zip, "labels.csv", rewrite)
@@ -50,7 +50,7 @@ def test_a_version_that_gives_no_margin_says_so_and_does_not_serve(service, camp
         ("tone-only", lambda row: {} if row["interference"] == "cw" else None, "margin RMSE"),
         (
             "clean-only",
-            lambda row: {} if row["interference"] == "none" else None,
+            lambda row: {"lock_loss_snr_db": "1.5"} if row["interference"] == "none" else None,
             "no margin tested",
         ),
     ],
