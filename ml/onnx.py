@@ -1,7 +1,11 @@
 """Opens ONNX networks for serving."""
 
+import os
 from functools import lru_cache
 from pathlib import Path
+
+# Its official builds report their use to Microsoft, unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 

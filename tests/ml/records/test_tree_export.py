@@ -1,7 +1,7 @@
 import numpy as np
-import onnxruntime
 import pytest
 
+from ml.onnx import onnxruntime
 from ml.records.examples import LabelledRows
 from ml.records.stack.learners import default_parameters, fit_learner
 from ml.records.stack.trees import trees_to_onnx
