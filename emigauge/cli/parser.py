@@ -20,7 +20,7 @@ Commands = Mapping[str, Command | tuple[str, Mapping[str, Command]]]
 
 SECTIONS = {
     "Start here": "demo serve status simulate",
-    "Diagnose": "assess batch store scan picture flight review lidar table",
+    "Diagnose": "assess batch store scan survey picture flight review lidar table",
     "Watch a live link": "bridge listen post follow",
     "Datasets and models": "import susceptibility train tune evaluate promote rollback "
     "export-model import-model",

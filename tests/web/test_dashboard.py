@@ -158,6 +158,7 @@ def test_a_live_link_warns_and_never_passes_for_fresh(page, service):
     expect(readout(card, "Fade margin")).to_have_text("27.0 dB")
     report(range(30, 50), 4)
     expect(card.get_by_role("status")).to_have_text("Losing lock")
+    card.scroll_into_view_if_needed()  # it has moved up among the others, and is drawn only in view
     expect(card.locator(".span[data-tone=losing_lock]")).to_be_visible()
     click_link(page, "web-live")
     expect(page.get_by_role("row", name="Losing lock").first).to_be_visible()
