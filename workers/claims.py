@@ -6,12 +6,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, or_
 
 from app.core.context import Context
+from app.core.errors import ServiceError
 from app.core.ids import now
 from app.core.types import Json
 from app.jobs.kinds import MAX_FAILURES
 from app.jobs.service import end_job
 from app.jobs.tables import jobs
 from app.main import JOB_KINDS
+from ml.errors import RefusalError
 
 HEARTBEAT_S = 0.5
 
@@ -56,10 +58,11 @@ def update(connection: Connection, held: Claim, **values: Any) -> bool:
     return bool(connection.execute(jobs.update().where(held.fence).values(**values)).rowcount)
 
 
-def fail(connection: Connection, held: Claim, error: str, code: str) -> None:
+def fail(connection: Connection, held: Claim, fault: ServiceError | RefusalError) -> None:
     # It may quote a user's file, and no database holds a NUL or half a surrogate pair.
-    error = error.encode(errors="replace").decode().replace("\0", "?")
-    end_job(connection, held.fence, state="failed", error=error, error_code=code)
+    error = fault.detail.encode(errors="replace").decode().replace("\0", "?")
+    why = {"error": error, "error_code": fault.code, "error_field": fault.field}
+    end_job(connection, held.fence, state="failed", **why)
 
 
 def hand_back(connection: Connection, held: Claim, *, failures: int, after_s: float = 0) -> None:
@@ -71,7 +74,8 @@ def hand_back(connection: Connection, held: Claim, *, failures: int, after_s: fl
 def retry(connection: Connection, held: Claim, cause: str) -> None:
     failures, kind = held.failures + 1, JOB_KINDS.get(held.kind)
     if failures >= (kind.max_failures if kind else MAX_FAILURES):
-        fail(connection, held, f"Gave up after {failures} attempts. {cause}", "gave_up")
+        detail = f"Gave up after {failures} attempts. {cause}"
+        fail(connection, held, ServiceError(detail, code="gave_up"))
     else:
         after_s = min(3**held.failures, _MAX_BACKOFF_S)
         hand_back(connection, held, failures=failures, after_s=after_s)

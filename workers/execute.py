@@ -67,7 +67,7 @@ def execute(ctx: Context, kind: JobKind[Params], held: Claim) -> None:
             if isinstance(fault, UnavailableError):
                 claims.retry(connection, held, fault.detail)
             else:
-                claims.fail(connection, held, fault.detail, fault.code)
+                claims.fail(connection, held, fault)
 
 
 def _work(ctx: Context, kind: JobKind[Params], held: Claim, scratch: Path, outputs: Path) -> None:

@@ -7,6 +7,7 @@ class ServiceError(Exception):
     """The message names the cause and the cure. `code` is stable, for programs to branch on."""
 
     code = "internal"
+    field: str | None = None  # only a refused input has one
 
     def __init__(self, detail: str, *, code: str | None = None) -> None:
         super().__init__(detail)

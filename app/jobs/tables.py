@@ -27,6 +27,7 @@ jobs = Table(
     Column("result", JSON(none_as_null=True)),
     Column("error", String),
     Column("error_code", String),
+    Column("error_field", String),
     Column("attempt", Integer, nullable=False, default=0),
     Column("failures", Integer, nullable=False, default=0),
     # A queued job is published again at this time. A running job's lease ends at it.

@@ -21,6 +21,8 @@ class JobSummary(Schema):
     """Why it failed, and what to do about it."""
     error_code: str | None = Field(examples=[None])
     """Stable, for programs to branch on."""
+    error_field: str | None = Field(default=None, examples=[None])
+    """The option to change, where the error is about one."""
     attempt: int = Field(examples=[1])
     """How often a worker has started it."""
     created_at: datetime

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from app.core import errors
 from app.core.faults import explain
 from emigauge.schemas.common import Problem
-from ml.errors import InputError, LimitError, RefusalError
+from ml.errors import InputError, LimitError
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -69,8 +69,7 @@ async def problem_for(request: Request, error: Exception) -> Response:
     if status == 401 and request.method == "GET" and "upgrade-insecure-requests" in request.headers:
         wanted = f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
         return RedirectResponse(f"/sign-in#{wanted}", 303)
-    field = fault.field if isinstance(fault, RefusalError) else None
-    return _problem(request, status, fault.detail, fault.code, headers, field)
+    return _problem(request, status, fault.detail, fault.code, headers, fault.field)
 
 
 def problem_response(status: int) -> dict[str, Any]:

@@ -62,6 +62,16 @@ def test_a_worker_that_lost_its_lease_records_nothing(ctx):
     assert (jobs.get(ctx, job.id).result, datasets_made(ctx)) == ({"done": True}, 1)
 
 
+def test_a_refused_job_names_the_option_to_change(ctx):
+    def refuse(work, params):
+        raise InputError("Give the rate.", field="sample_rate_hz")
+
+    held = claims.claim(ctx, jobs.submit(ctx, KIND, PARAMS).id)
+    execute(ctx, replace(KIND, run=refuse), held)
+    job = jobs.get(ctx, held.id)
+    assert (job.error, job.error_field) == ("Give the rate.", "sample_rate_hz")
+
+
 def test_a_cancelled_job_records_nothing(ctx):
     held = claims.claim(ctx, jobs.submit(ctx, KIND, PARAMS).id)
     jobs.cancel(ctx, held.id)
