@@ -1,4 +1,4 @@
-"""The figures of docs/fusion.md.
+"""The figures of `fusion` and `starter` in docs/results.md.
 
     EMIGAUGE_REFERENCE_DATA=DIR python benchmarks/fusion.py reference|sizes|links|starter|speed
 

@@ -3,7 +3,7 @@
     python benchmarks/packet_links.py score TEST.zip TRAIN.zip [TRAIN.zip ...]
     python benchmarks/packet_links.py speed TEST.zip TRAIN.zip
 
-`emigauge simulate link --radio` makes such campaigns. docs/packet-links.md gives the results.
+`emigauge simulate link --radio` makes such campaigns. docs/results.md gives the results.
 """
 
 import time

@@ -1,4 +1,4 @@
-"""Runs the shell and Python blocks of each walk-through, in order, as a reader would."""
+"""Runs the shell and Python blocks of each page's walk-through, in order, as a reader would."""
 
 import os
 import re
@@ -23,14 +23,17 @@ def fresh(tmp_path_factory):
 @pytest.mark.parametrize(
     ("page", "words", "files"),
     [
-        ("lab-engineer", "dB (", ["susceptibility.png", "lab.html", "safe-fields.csv"]),
-        ("integrator", "losing_lock, cause interference", ["flight.png"]),
-        ("ml-engineer", "field-copy@1 production", ["downlink-2/model.json", "test.csv"]),
+        ("lab", "dB (", ["susceptibility.png", "lab.html", "next-day.csv"]),
+        ("live", "losing_lock, cause interference", ["jammed.tlog"]),
+        ("flights", "noise_with_height", ["flight.png", "events.geojson"]),
+        ("lidar", "Verdict at 10 V/m: pass", ["steps.csv", "immunity.html", "safe-fields.csv"]),
+        ("models", "field-copy@1 production", ["downlink-2/model.json", "test.csv"]),
     ],
 )
 def test_a_walkthrough_runs_as_written(fresh, tmp_path, page, words, files):
     program("curl")
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", (DOCS / f"{page}.md").read_text(), re.S | re.M)
+    section = (DOCS / f"{page}.md").read_text().split("\n## Walk-through\n")[1].split("\n## ")[0]
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", section, re.S | re.M)
     wrap = {"sh": "{}", "python": "python <<'END'\n{}END\n"}
     script = "".join(wrap[language].format(code) for language, code in blocks)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
