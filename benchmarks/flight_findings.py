@@ -16,7 +16,7 @@ import numpy as np
 from ml.flight.diagnosis import diagnose
 from ml.flight.log import FlightLog
 from ml.flight.radios import built_in_radios
-from ml.flight.track import Track
+from ml.flight.track import Track, runs_of
 from ml.readers.flights import read_flight
 from ml.simulate.flight import disturbance_shares, simulate_flight
 
@@ -39,7 +39,7 @@ def shares_of(track, kind, rng):
         return disturbance_shares(track, kind)
     for at_s in rng.permutation(track.times_s[track["height_m"] > 10])[:200]:
         shares = disturbance_shares(track, kind, at_s, rng.uniform(30, 100))
-        edges = np.flatnonzero(np.diff(np.r_[0, shares > 0.1, 0])).reshape(-1, 2)
+        edges = runs_of(shares > 0.1)
         if sum(shares[start:stop].max() > 0.5 for start, stop in edges) == 3:
             return shares if rng.random() < 0.5 else 1.0 * (shares > 0.5)  # soft, or sharp
     return None
@@ -51,8 +51,8 @@ def trial(log, kind, rng):
         return None
     size_db = rng.choice([8, 8, 12, 20])
     samples = [
-        sample._replace(remote_noise_dbm=sample.remote_noise_dbm + size_db * share)
-        for sample, share in zip(log.samples, shares.tolist(), strict=True)
+        s if s.lost else s._replace(remote_noise_dbm=s.remote_noise_dbm + size_db * share)
+        for s, share in zip(log.samples, shares.tolist(), strict=True)
     ]
     findings = diagnose(replace(log, samples=samples), SIK).findings
     found = [finding for finding in findings if finding.kind.startswith("nois")]

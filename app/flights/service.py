@@ -82,7 +82,7 @@ def compare(ctx: Context, tags: FlightTags) -> FlightComparison:
             {**row, "overview": row["overview"] or {}}
             for row in connection.execute(query).mappings()
         ]
-    flown = TypeAdapter(list[fleet.Flown]).validate_python(found)
+    flown = TypeAdapter(list[fleet.FleetFlight]).validate_python(found)
     return FlightComparison.model_validate(fleet.compare(flown))
 
 

@@ -14,6 +14,7 @@ _CHUNK_BYTES = 65535
 _RECONNECT_S = 1.0
 _TCP_SILENCE_S = 10.0
 _OTHER_RADIO_AFTER_S = 5.0
+_LEAST_STEP_BACK_S = 3.0  # the service would take a smaller one for requests out of order
 
 Address = tuple[str, int]
 RadioReport = tuple[float, Mapping[str, int | None]]  # a time in seconds, and RADIO_STATUS's fields
@@ -67,7 +68,7 @@ def _reports(chunks: Iterator[bytes]) -> Iterator[RadioReport]:
             origin = kind, message.get_srcSystem(), message.get_srcComponent()
             now_s = time.time()
             if origin == followed or abs(now_s - last_s) > _OTHER_RADIO_AFTER_S:
-                is_close = 0 <= last_s - now_s < 1
+                is_close = 0 <= last_s - now_s < _LEAST_STEP_BACK_S
                 followed, last_s = origin, last_s + TICK_S if is_close else now_s
                 status = {name: getattr(message, name) for name in _FIELDS}
                 yield last_s, status | {"system_id": origin[1]}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.flight.regression import Effect, NoiseRegression, Patch, thinned
+from ml.flight.regression import Effect, NoiseRegression, Region, thinned
 from ml.flight.track import Floats, Quantity, Track
 
 _LEAST_SAMPLES = 30
@@ -34,7 +34,7 @@ _CURVES = (
 _CURVE_PENALTY = 4.0  # in residual variances: what a bent curve must gain over a straight one
 _RADII_M = (15, 25, 40, 65, 100, 160, 250, 400)
 _EDGE_STEEPNESS = 2.5
-_MOST_PATCHES = 3
+_MOST_REGIONS = 3
 _TOUCHING = 0.002
 
 _Points = NDArray[np.complex64]  # metres east and north
@@ -85,31 +85,31 @@ def attribute(track: Track, values: Floats, least: float, drift: float) -> Attri
         name: ((track[quantity][index] - low) / (high - low)).clip(0, 1.5)
         for name, (quantity, low, high) in drivers.items()
     }
-    result, patches = Attribution(list(drivers)), dict[str, Floats]()
+    result, regions = Attribution(list(drivers)), dict[str, Floats]()
     points = (track.east_m[index] + 1j * track.north_m[index]).astype(np.complex64)
-    while len(patches) < _MOST_PATCHES:
-        terms = _curved(regression, shares, patches) | patches
-        patch = _best_place(regression, terms, points)
-        if patch is None or patch.effect.sigmas < _SEARCH_SIGMAS or patch.effect.size < least:
+    while len(regions) < _MOST_REGIONS:
+        terms = _curved(regression, shares, regions) | regions
+        region = _best_place(regression, terms, points)
+        if region is None or region.effect.sigmas < _SEARCH_SIGMAS or region.effect.size < least:
             break
-        at = index[int(patch.label[0])]
-        where = track["latitude_deg"][at], track["longitude_deg"][at], round(patch.label[1])
-        counts = len(patch.raised), len(patch.passes), patch.recurs
-        # One that touches an earlier patch only mends that one's shape.
-        if all((earlier * patch.weights).max() < _TOUCHING for earlier in patches.values()):
-            result.places.append(Place(patch.effect, *where, track.distance_m[at], *counts))
-        weights = patch.weights
-        if not patch.recurs:  # a burst in time, which the other passes did not meet
+        at = index[int(region.label[0])]
+        where = track["latitude_deg"][at], track["longitude_deg"][at], round(region.label[1])
+        counts = len(region.raised), len(region.passes), region.recurs
+        # One that touches an earlier region only mends that one's shape.
+        if all((earlier * region.weights).max() < _TOUCHING for earlier in regions.values()):
+            result.places.append(Place(region.effect, *where, track.distance_m[at], *counts))
+        weights = region.weights
+        if not region.recurs:  # a burst in time, which the other passes did not meet
             weights = np.zeros(len(index))
-            for span in patch.raised:
-                weights[span] = patch.weights[span]
-        patches[f"patch {len(patches)}"] = weights
+            for span in region.raised:
+                weights[span] = region.weights[span]
+        regions[f"region {len(regions)}"] = weights
 
-    terms = _curved(regression, shares, patches)
-    effects = regression.effects(terms | patches, *([tuple(terms)] * (len(terms) > 1)))
+    terms = _curved(regression, shares, regions)
+    effects = regression.effects(terms | regions, *([tuple(terms)] * (len(terms) > 1)))
     if shown := [name for name in terms if effects[name].sigmas >= _SIGMAS]:
         held = {name: shares[name] for name in terms if effects[name].sigmas >= _HELD_SIGMAS}
-        sizes = regression.effects(_curved(regression, held, patches) | patches)
+        sizes = regression.effects(_curved(regression, held, regions) | regions)
         result.rises = {n: Rise(sizes[n], *drivers[n]) for n in shown if sizes[n].size >= least}
     both = effects.get("throttle+height")
     if both and not shown and both.sigmas >= _SEARCH_SIGMAS and both.size >= least:
@@ -144,16 +144,16 @@ def _curved(
 
 def _best_place(
     regression: NoiseRegression, terms: dict[str, Floats], where: _Points
-) -> Patch | None:
+) -> Region | None:
     """A coarse search along the whole track, and a fine one round what that finds."""
     fixed = np.flatnonzero(np.isfinite(where))
-    patch = regression.best_patch(terms, _discs(where, _spread(where, fixed, 200), _RADII_M))
-    if patch is None or patch.effect.sigmas < _SIGMAS:
+    region = regression.best_region(terms, _discs(where, _spread(where, fixed, 200), _RADII_M))
+    if region is None or region.effect.sigmas < _SIGMAS:
         return None
-    centre, radius_m = int(patch.label[0]), patch.label[1]
+    centre, radius_m = int(region.label[0]), region.label[1]
     near = np.flatnonzero(np.abs(where - where[centre]) < radius_m)
     centres = np.r_[centre, _spread(where, near, 60)]
-    return regression.best_patch(terms, _discs(where, centres, radius_m * 1.1 ** np.arange(-4, 7)))
+    return regression.best_region(terms, _discs(where, centres, radius_m * 1.1 ** np.arange(-4, 7)))
 
 
 def _spread(where: _Points, among: NDArray[np.intp], most: int) -> NDArray[np.intp]:

@@ -8,19 +8,18 @@ import numpy as np
 from ml.errors import InputError
 from ml.flight.attribution import Place
 from ml.flight.explain import ExplainedEvent, explain
-from ml.flight.findings import Conclusion, gnss_findings, noise_findings
+from ml.flight.findings import FlightFinding, gnss_findings, noise_findings
 from ml.flight.history import History, least
 from ml.flight.link_budget import LinkBudget
 from ml.flight.log import FlightLog
-from ml.flight.radios import Radio
+from ml.flight.radios import FULL_QUALITY_PCT, Radio
 from ml.flight.review import Review, review
-from ml.flight.track import GNSS_NOISE, Floats, Series, Track
+from ml.flight.track import GNSS_READINGS, Floats, Series, Track
 from ml.flight.types import STALE_AFTER_S, Verdict
 from ml.link.policy import WARNINGS
 
 _TRACK_ROWS = 4000
 _TRACK_STEP_S = 0.5
-_FULL_QUALITY_PCT = 90
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Diagnosis:
     history: History
     budget: LinkBudget
     events: list[ExplainedEvent]
-    findings: list[Conclusion]
+    findings: list[FlightFinding]
     noisy_places: list[Place]
 
     def timeline(self) -> dict[str, Sequence[object]]:
@@ -78,7 +77,7 @@ def listed(values: Floats, digits: int = 2) -> list[float | None]:
 def diagnose(log: FlightLog, radio: Radio, stale_after_s: float = STALE_AFTER_S) -> Diagnosis:
     result = review(log.samples, radio, stale_after_s, log.end_s)
     if all(verdict.threat in ("unknown", "stale") for verdict in result.timeline):
-        if not log.aircraft.keys() & GNSS_NOISE:
+        if not log.aircraft.keys() & GNSS_READINGS:
             raise InputError(
                 "Nothing in the log shows how the link was doing. It needs SNR, noise, link "
                 "quality or BER, or else RSSI and a `radio` whose sensitivity is known."
@@ -93,14 +92,16 @@ def diagnose(log: FlightLog, radio: Radio, stale_after_s: float = STALE_AFTER_S)
     return Diagnosis(log, radio, result, history, budget, events, findings, places)
 
 
-def _of_the_link(history: History, events: list[ExplainedEvent]) -> list[Conclusion]:
+def _of_the_link(history: History, events: list[ExplainedEvent]) -> list[FlightFinding]:
     if history.lost.all():
         detail = "The far end never answered: each report in the log shows no link."
         advice = "Check that the other radio has power, and the same ID, air rate and channels."
-        return [Conclusion("never_linked", None, detail, advice)]
-    uplink_pct, downlink_pct = (least(end.quality_pct) for end in history.ends.values())
-    ends = {event.end for event in events if event.threat in (*WARNINGS, "lost")}
-    if ends == {"ground"} and uplink_pct >= _FULL_QUALITY_PCT > downlink_pct:
+        return [FlightFinding("never_linked", None, detail, advice)]
+    # Switching the aircraft off after the flight takes both directions down.
+    flying = history.track["armed"] != 0
+    uplink_pct, downlink_pct = (least(end.quality_pct[flying]) for end in history.ends.values())
+    ends = {e.end for e in events if e.threat in (*WARNINGS, "lost") and e.armed is not False}
+    if ends == {"ground"} and uplink_pct >= FULL_QUALITY_PCT > downlink_pct:
         detail = (
             f"Only the telemetry direction, from the aircraft to the ground, dipped: to "
             f"{downlink_pct:.0f}% of packets. The control direction stayed at {uplink_pct:.0f}% "
@@ -110,5 +111,5 @@ def _of_the_link(history: History, events: list[ExplainedEvent]) -> list[Conclus
             "Control was not at risk. Raise the receiver's telemetry power, or move the handset "
             "away from other transmitters, such as Wi-Fi and goggles."
         )
-        return [Conclusion("downlink_only", None, detail, advice, "ground")]
+        return [FlightFinding("downlink_only", None, detail, advice, "ground")]
     return []

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from math import exp, inf
 from typing import NamedTuple
 
-from ml.flight.radios import Radio
+from ml.flight.radios import FULL_QUALITY_PCT, Radio
 from ml.flight.trend import Slope
 from ml.flight.types import Cause
 from ml.link.policy import WARNINGS, radio_threat, threat_at, worst
@@ -24,11 +24,10 @@ _EARLY_MINOR_DB, _EARLY_RISKY_DB = 4.0, 6.0  # by which a steady fade raises tho
 _MINOR_AHEAD_S, _RISKY_AHEAD_S = 5.0, 15.0  # of the fall, by which each comes earlier still
 _LEAST_MINOR_DB = 1.5  # that is left between the two
 _RECOVERED_DB = 2.0
-_FULL_QUALITY_PCT = 90.0
 # A rise this large is interference however far the signal has fallen too. Below it lies what
 # climbing and running the motors add.
 _CLEAR_RISE_DB = 8.0
-_NOTABLE_DB = 3.0
+NOTABLE_DB = 3.0
 # Switching the far end off also empties the local quality window, within about this long, and
 # with no new packet to move the RSSI.
 _SWITCH_OFF_S = 3.0
@@ -151,7 +150,7 @@ class End:
             return
         elapsed_s = time_s - self.times_s[-1] if self.times_s else 0.0
         if self.window and (before := self.window[-1]).quality_pct is not None:
-            if before.quality_pct >= _FULL_QUALITY_PCT:
+            if before.quality_pct >= FULL_QUALITY_PCT:
                 self.heard_while_poor = False
             elif before.quality_pct < radio.quality_cuts_pct[0]:
                 self.heard_while_poor |= levels.signal_dbm != before.signal_dbm
@@ -180,7 +179,7 @@ class End:
         if self.margin_db is not None:
             self._follow_trend(elapsed_s, self.margin_db, radio)
 
-        if now.quality_pct is None or now.quality_pct >= _FULL_QUALITY_PCT:
+        if now.quality_pct is None or now.quality_pct >= FULL_QUALITY_PCT:
             self.poor_since_s = None
         elif self.poor_since_s is None:
             self.poor_since_s = time_s
@@ -267,7 +266,7 @@ class End:
         fall_db = None
         if now.signal_dbm is not None and self.usual_signal_dbm is not None:
             fall_db = self.usual_signal_dbm - now.signal_dbm
-        telling_db = _CLEAR_RISE_DB if fall_db is None else max(_NOTABLE_DB, fall_db / 2)
+        telling_db = _CLEAR_RISE_DB if fall_db is None else max(NOTABLE_DB, fall_db / 2)
         if rise_db is not None and rise_db >= max(
             min(telling_db, _CLEAR_RISE_DB), 2 * self.noise_scatter_db
         ):
@@ -275,10 +274,10 @@ class End:
         if now.receiver_rssi is not None:
             return "fade" if now.receiver_rssi < radio.receiver_rssi_cuts[0] else "unknown"
 
-        fallen = fall_db is not None and fall_db >= _NOTABLE_DB
+        fallen = fall_db is not None and fall_db >= NOTABLE_DB
         if self.margin_db is not None:
             # Packets start to go missing a little above the first cut.
-            strong = self.margin_db > radio.cuts_db[0] + _NOTABLE_DB and not self.is_fading
+            strong = self.margin_db > radio.cuts_db[0] + NOTABLE_DB and not self.is_fading
         else:
             enough_dbm = _STRONG_DBM if fallen or fall_db is None else _FAIR_DBM
             strong = now.signal_dbm is not None and now.signal_dbm > enough_dbm
@@ -295,13 +294,13 @@ class End:
         """Whether the noise has risen too briefly to tell it from a dip on single channels."""
         if not radio.snr_dips or self.mean_noise_dbm is None or radio.quiet_noise_dbm is None:
             return False
-        return self.mean_noise_dbm < radio.quiet_noise_dbm + _NOTABLE_DB
+        return self.mean_noise_dbm < radio.quiet_noise_dbm + NOTABLE_DB
 
     def _cause_by_agc(self) -> Cause:
         """A fade takes received power down with the SNR. Interference can only add power."""
         snr_db, agc_db = self.now.snr_db, self.now.agc_db
         if snr_db is None or agc_db is None or self.usual_snr_db is None:
             return "unknown"
-        if self.usual_agc_db is None or (snr_fall_db := self.usual_snr_db - snr_db) < _NOTABLE_DB:
+        if self.usual_agc_db is None or (snr_fall_db := self.usual_snr_db - snr_db) < NOTABLE_DB:
             return "unknown"
         return "fade" if self.usual_agc_db - agc_db > 0.4 * snr_fall_db else "interference"

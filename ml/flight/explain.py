@@ -5,28 +5,22 @@ from typing import Literal
 
 import numpy as np
 
+from ml.flight.end import NOTABLE_DB
 from ml.flight.history import EndHistory, History, least, median, most, rounded
 from ml.flight.log import LinkEnd
 from ml.flight.radios import Radio
 from ml.flight.review import ThreatSpan
-from ml.flight.types import Cause, LinkThreat
 from ml.link.policy import SEVERITY, WARNINGS, radio_threat
 
 _LAG_SAMPLES = 2  # by which the monitor's median trails the readings
 _NOISE_SAMPLES = 8
 _BANK_BEFORE_S = 5.0  # a radio gives the link up some seconds after its last packet
-_NOTABLE_DB = 3.0
 
 
 @dataclass(frozen=True)
-class ExplainedEvent:
+class ExplainedEvent(ThreatSpan):
     """The figures are of the event's worst moment. For a loss, that is the last one heard."""
 
-    start_s: float
-    end_s: float
-    threat: LinkThreat
-    cause: Cause
-    min_fade_margin_db: float | None
     min_quality_pct: float | None
     end: LinkEnd | None
     direction: Literal["uplink", "downlink"] | None
@@ -73,7 +67,7 @@ def _explain(
         for own, end in history.ends.items()
     }
     noisier = max(rises_db, key=lambda own: np.nan_to_num(rises_db[own], nan=-np.inf))
-    if not is_warning and event.cause == "interference" and rises_db[noisier] > _NOTABLE_DB:
+    if not is_warning and event.cause == "interference" and rises_db[noisier] > NOTABLE_DB:
         name = noisier
     drop_db = usual_dbm[name] - median(history.ends[name].full_power_signal_dbm[near])
     is_heard = event.threat != "stale" and first + is_warning > 0

@@ -9,7 +9,7 @@ from ml.flight.attribution import Attribution, Place, Rise, attribute
 from ml.flight.history import History, least, median, most, quiet_level, rounded
 from ml.flight.log import LinkEnd
 from ml.flight.regression import Effect
-from ml.flight.track import GNSS_NOISE, Aircraft, Quantity, Series, Track, usual_step
+from ml.flight.track import GNSS_READINGS, NO_SERIES, Aircraft, Series, Track, runs_of, usual_step
 
 _LEAST_RISE_DB, _NOISE_DRIFT_DB = 5.0, 0.7
 # Two sound radios differ by a few dB, and by more where both are very quiet.
@@ -18,17 +18,16 @@ _LEAST_SAMPLES = 10
 JAMMING_GUIDELINE = 40  # PX4's, for the u-blox indicator, which runs from 0 to 255
 _JAMMING_REPORTED = 2  # the receiver's `jamming_state` from which it warns
 _BROADBAND_RISE = 1.5  # of `noise_per_ms` over its own quiet level
-_GNSS_READINGS: tuple[Quantity, ...] = ("jamming_state", "noise_per_ms", "jamming_indicator")
 _SUSTAINED_S = 5.0
 _LEAST_GNSS_RISE, _GNSS_DRIFT = 15.0, 3.0
 
 _UNITS = {"throttle_pct": "% throttle", "current_a": " A", "height_m": " m"}
-_MEANING = {"throttle": "the aircraft itself", "height": "the surroundings"}
+_MEANING = {"throttle": "the aircraft itself", "height": "transmitters in the surroundings"}
 _ADVICE = {
     "throttle": "Move the antenna away from the motors, the ESCs and their leads. Twist the power "
     "leads, add a low-ESR capacitor and ferrites, and run the motors on the ground to compare.",
-    "height": "More transmitters come into view with height. Try another band or set of channels, "
-    "put a band-pass filter before the aircraft's radio, or fly lower here.",
+    "height": "Move to another band or set of channels, put a band-pass filter before the "
+    "aircraft's radio, or fly lower here.",
     "in_flight": "Run the motors on the ground, and hold two heights at the same throttle.",
     "place": "Look for a mast, a roof antenna or a power line there. Plan routes around it, or "
     "survey the band there and move to clear channels.",
@@ -43,7 +42,7 @@ _ADVICE = {
 
 
 @dataclass(frozen=True)
-class Conclusion:
+class FlightFinding:
     kind: str
     size_db: float | None
     detail: str
@@ -54,7 +53,7 @@ class Conclusion:
     radius_m: float | None = None
 
 
-def noise_findings(history: History) -> tuple[list[Conclusion], list[Place]]:
+def noise_findings(history: History) -> tuple[list[FlightFinding], list[Place]]:
     """The findings, and each place where the noise rose, even if it was passed only once."""
     heard = {
         name: end
@@ -68,7 +67,7 @@ def noise_findings(history: History) -> tuple[list[Conclusion], list[Place]]:
     found = attribute(history.track, noise_dbm, _LEAST_RISE_DB, _NOISE_DRIFT_DB)
     subject = f"The {name}'s noise" if len(heard) > 1 else "The noise"
     findings = [
-        Conclusion(kind, rounded(size), detail, _ADVICE[source], name, *where)
+        FlightFinding(kind, rounded(size), detail, _ADVICE[source], name, *where)
         for source, size, detail, where in _in_words(found, subject, " dB")
         for kind in [_KINDS[source]]
     ]
@@ -85,7 +84,7 @@ _KINDS = {
 }
 
 
-def _noisy_end(floors_dbm: dict[LinkEnd, float]) -> list[Conclusion]:
+def _noisy_end(floors_dbm: dict[LinkEnd, float]) -> list[FlightFinding]:
     quiet, noisy = sorted(floors_dbm, key=floors_dbm.__getitem__)
     excess_db = floors_dbm[noisy] - floors_dbm[quiet]
     if excess_db < (_NOISY_EXCESS_DB if floors_dbm[noisy] > _NOISY_DBM else _QUIET_EXCESS_DB):
@@ -95,7 +94,7 @@ def _noisy_end(floors_dbm: dict[LinkEnd, float]) -> list[Conclusion]:
         f"quietest: {floors_dbm[noisy]:.0f} dBm against {floors_dbm[quiet]:.0f} dBm. In free "
         f"space that divides the range by {10 ** (min(excess_db, 100) / 20):.0f}."
     )
-    return [Conclusion(f"noisy_{noisy}", rounded(excess_db), detail, _ADVICE[noisy], noisy)]
+    return [FlightFinding(f"noisy_{noisy}", rounded(excess_db), detail, _ADVICE[noisy], noisy)]
 
 
 def size_in_words(effect: Effect, unit: str) -> str:
@@ -144,13 +143,13 @@ def _rise_in_words(name: str, rise: Rise, found: Attribution, unit: str) -> str:
     )
 
 
-def gnss_findings(aircraft: Aircraft) -> list[Conclusion]:
+def gnss_findings(aircraft: Aircraft) -> list[FlightFinding]:
     """The indicator shows narrow interferers, and `noise_per_ms` wide ones. Neither is in dB."""
     signs, raised = [], None
-    state, noise, jamming = (aircraft.get(name, Series.of([], [])) for name in _GNSS_READINGS)
+    jamming, noise, state = (aircraft.get(name, NO_SERIES) for name in GNSS_READINGS)
     if seconds := _sustained_s(state, state.values >= _JAMMING_REPORTED):
         signs.append(f"The GNSS receiver itself reported jamming for {seconds:.0f} s.")
-    quiet = quiet_level(*noise) or np.nan
+    quiet = quiet_level(noise.times_s, noise.values[noise.values > 0])  # 0 is no reading yet
     if seconds := _sustained_s(noise, over := noise.values > _BROADBAND_RISE * quiet):
         raised = noise
         signs.append(
@@ -174,24 +173,22 @@ def gnss_findings(aircraft: Aircraft) -> list[Conclusion]:
             signs.append(detail)
             where = place or where
             advice = _ADVICE[source] if source in ("throttle", "in_flight") else advice
-    return [Conclusion("gnss_interference", None, " ".join(signs), advice, "aircraft", *where)]
+    return [FlightFinding("gnss_interference", None, " ".join(signs), advice, "aircraft", *where)]
 
 
 def _sustained_s(series: Series, is_raised: NDArray[np.bool_]) -> float:
     """The time in runs that are no blip: of three readings and 5 s, or of most of the log."""
     step_s = usual_step(series.times_s)
-    counts = np.diff(np.flatnonzero(np.diff(np.r_[0, is_raised, 0])).reshape(-1, 2))
+    counts = np.diff(runs_of(is_raised))
     lasting = (counts >= 3) & ((counts * step_s >= _SUSTAINED_S) | (2 * counts > len(is_raised)))
     return float(counts[lasting].sum() * step_s)
 
 
 def gnss_summary(aircraft: Aircraft) -> dict[str, float | None] | None:
-    if not aircraft.keys() & GNSS_NOISE:
+    if not aircraft.keys() & GNSS_READINGS:
         return None
-    names: tuple[Quantity, ...] = (*GNSS_NOISE, "satellites")
-    jamming, noise, satellites = (
-        aircraft[n].values if n in aircraft else np.zeros(0) for n in names
-    )
+    jamming, noise, _ = (aircraft.get(name, NO_SERIES).values for name in GNSS_READINGS)
+    satellites = aircraft.get("satellites", NO_SERIES).values
     return {
         "median_jamming_indicator": rounded(median(jamming)),
         "max_jamming_indicator": rounded(most(jamming)),

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from ml.flight.diagnosis import Diagnosis
 from ml.flight.history import median, rounded
 from ml.flight.regression import Effect
-from ml.flight.track import AIRBORNE_M, Floats
+from ml.flight.track import AIRBORNE_M, EARTH_RADIUS_M, Floats
 from ml.link.policy import ALARMS
 
 Tag = Literal["site", "airframe"]
@@ -19,7 +19,7 @@ Tag = Literal["site", "airframe"]
 _TAGS: tuple[Tag, ...] = ("airframe", "site")
 _FLIGHT_SCATTER_DB, _SCATTER_WEIGHT = 2.0, 3  # assumed between like flights, and worth so many
 _LEAST_EXCESS_DB, _SIGMAS = 3.0, 3.0
-_SAME_PLACE_M, _EARTH_RADIUS_M = 100.0, 6_371_000
+_SAME_PLACE_M = 100.0
 _MOST_SPOTS, _MOST_PLACES = 20, 50
 
 
@@ -46,10 +46,10 @@ class FlightOverview:
     def of(cls, diagnosis: Diagnosis) -> Self:
         history = diagnosis.history
         aircraft, ground = history.ends.values()
-        aloft = (history.track["height_m"] > AIRBORNE_M) | (history.track["throttle_pct"] > 0)
+        airborne = (history.track["height_m"] > AIRBORNE_M) | (history.track["throttle_pct"] > 0)
         levels_dbm = (
             (aircraft, aircraft.noise_floor_dbm),
-            (aircraft, median(aircraft.noise_dbm[(aloft | ~aloft.any()) & ~history.lost])),
+            (aircraft, median(aircraft.noise_dbm[(airborne | ~airborne.any()) & ~history.lost])),
             (ground, ground.noise_floor_dbm),
         )
         spots = [
@@ -72,7 +72,7 @@ class FlightOverview:
 
 
 @dataclass(frozen=True)
-class Flown:
+class FleetFlight:
     id: str
     radio: str
     site: str | None
@@ -81,7 +81,7 @@ class Flown:
     overview: FlightOverview
 
 
-def compare(flights: Sequence[Flown]) -> dict[str, object]:
+def compare(flights: Sequence[FleetFlight]) -> dict[str, object]:
     contrasts = _Contrasts([f for f in flights if f.overview.aircraft_in_flight_dbm is not None])
     return {
         "flight_count": len(flights),
@@ -91,8 +91,8 @@ def compare(flights: Sequence[Flown]) -> dict[str, object]:
     }
 
 
-def _groups(flights: Sequence[Flown], tag: Tag) -> Iterator[dict[str, object]]:
-    groups: dict[str, list[Flown]] = {}
+def _groups(flights: Sequence[FleetFlight], tag: Tag) -> Iterator[dict[str, object]]:
+    groups: dict[str, list[FleetFlight]] = {}
     for flight in flights:
         groups.setdefault(getattr(flight, tag), []).append(flight)
     for name in sorted(filter(None, groups)):
@@ -115,7 +115,7 @@ class _Contrasts:
     So an airframe is not blamed for the site that it happened to fly at.
     """
 
-    def __init__(self, flights: Sequence[Flown]) -> None:
+    def __init__(self, flights: Sequence[FleetFlight]) -> None:
         keys = [[(tag, getattr(flight, tag)) for tag in (*_TAGS, "radio")] for flight in flights]
         self._columns = {key: n for n, key in enumerate({key: 0 for own in keys for key in own})}
         design = np.zeros((len(flights), len(self._columns)))
@@ -164,14 +164,14 @@ class _Contrasts:
             )
 
 
-def _recurring(flights: Sequence[Flown]) -> Iterator[dict[str, object]]:
+def _recurring(flights: Sequence[FleetFlight]) -> Iterator[dict[str, object]]:
     """The spots that two or more flights share, those of the most flights first."""
     spots = [(flight.id, spot) for flight in flights for spot in flight.overview.spots]
     if not spots:
         return
     latitude, longitude = np.radians([(s.latitude_deg, s.longitude_deg) for _, s in spots]).T
     across: Floats = np.cos(latitude) * [np.cos(longitude), np.sin(longitude)]
-    points_m = _EARTH_RADIUS_M * np.c_[across.T, np.sin(latitude)]
+    points_m = EARTH_RADIUS_M * np.c_[across.T, np.sin(latitude)]
     tree, free = KDTree(points_m), np.ones(len(spots), bool)
     crowds = tree.query_ball_point(points_m, _SAME_PLACE_M, return_length=True)
     places = []

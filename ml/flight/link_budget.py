@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.flight.findings import Conclusion, size_in_words
+from ml.flight.findings import FlightFinding, size_in_words
 from ml.flight.history import History, median, most, rounded
 from ml.flight.log import LinkEnd
 from ml.flight.radios import Radio
@@ -33,26 +33,26 @@ def free_space_loss_db(distance_m: Floats, frequency_hz: float) -> Floats:
 
 @dataclass(frozen=True)
 class LinkBudget:
-    """At the most power that the log shows. `aloft` marks the samples that can be judged."""
+    """At the most power that the log shows. `airborne` marks the samples that can be judged."""
 
     history: History
     end: LinkEnd
     tx_power_dbm: float | None
     frequency_hz: float | None
-    aloft: NDArray[np.bool_]
+    airborne: NDArray[np.bool_]
 
     @classmethod
     def of(cls, history: History, radio: Radio) -> Self:
         has_uplink = np.isfinite(history.ends["aircraft"].signal_dbm).any()
         power_dbm = rounded(most(history.tx_power_dbm))
         track = history.track
-        aloft = (track.slant_range_m >= _NEAREST_M) & ~(track["height_m"] < AIRBORNE_M)
+        airborne = (track.slant_range_m >= _NEAREST_M) & ~(track["height_m"] < AIRBORNE_M)
         return cls(
             history,
             "aircraft" if has_uplink else "ground",
             radio.tx_power_dbm if power_dbm is None else power_dbm,
             radio.frequency_hz,
-            aloft & ~history.lost,
+            airborne & ~history.lost,
         )
 
     @property
@@ -68,9 +68,9 @@ class LinkBudget:
     def _far(self) -> NDArray[np.bool_]:
         """The outer quarter of the flight, where the link is decided."""
         distance_m = self.history.track.slant_range_m
-        if self.aloft.sum() < _LEAST_SAMPLES:
-            return np.zeros_like(self.aloft)
-        return self.aloft & (distance_m >= np.percentile(distance_m[self.aloft], 75))
+        if self.airborne.sum() < _LEAST_SAMPLES:
+            return np.zeros_like(self.airborne)
+        return self.airborne & (distance_m >= np.percentile(distance_m[self.airborne], 75))
 
     def range_m(self, radio: Radio) -> float | None:
         """Where a quarter of the time would be `losing_lock`, at 6 dB for each doubling."""
@@ -80,15 +80,15 @@ class LinkBudget:
         known_m = reach_m[np.isfinite(reach_m)]
         return float(f"{np.percentile(known_m, 25):.2g}") if len(known_m) else None
 
-    def findings(self, radio: Radio) -> list[Conclusion]:
+    def findings(self, radio: Radio) -> list[FlightFinding]:
         return [*self._weak_signal(), *self._nulls(), *self._short_range(radio)]
 
-    def _weak_signal(self) -> Iterator[Conclusion]:
+    def _weak_signal(self) -> Iterator[FlightFinding]:
         distance_m = self.history.track.slant_range_m[self._far]
         signal_dbm = self.signal_dbm[self._far]
         deficit_db = median(self.free_space_dbm(distance_m) - signal_dbm)
         if deficit_db >= _WEAK_DB:
-            yield Conclusion(
+            yield FlightFinding(
                 "weak_signal",
                 rounded(deficit_db),
                 f"The signal is {deficit_db:.0f} dB under free space: about "
@@ -100,11 +100,11 @@ class LinkBudget:
                 "review again with `tx_power_dbm` and `frequency_hz`.",
             )
 
-    def _short_range(self, radio: Radio) -> Iterator[Conclusion]:
+    def _short_range(self, radio: Radio) -> Iterator[FlightFinding]:
         range_m = self.range_m(radio)
-        flown_m = most(self.history.track.slant_range_m[self.aloft])
+        flown_m = most(self.history.track.slant_range_m[self.airborne])
         if range_m is not None and range_m < _SHORT_RANGE * flown_m:
-            yield Conclusion(
+            yield FlightFinding(
                 "short_range",
                 None,
                 f"The margin would run out at about {range_m:,.0f} m, and dips come sooner. "
@@ -113,10 +113,10 @@ class LinkBudget:
                 "6 dB from antennas, power, a slower air rate or less noise doubles the range.",
             )
 
-    def _nulls(self) -> Iterator[Conclusion]:
+    def _nulls(self) -> Iterator[FlightFinding]:
         """The path loss is fitted on the distance, the bank and the two bearings together."""
         track = self.history.track
-        index = thinned(track.times_s, self.aloft & np.isfinite(self.signal_dbm))
+        index = thinned(track.times_s, self.airborne & np.isfinite(self.signal_dbm))
         if len(index) < _LEAST_NULL_SAMPLES:
             return
         regression = NoiseRegression(
@@ -128,7 +128,7 @@ class LinkBudget:
             terms["bank"] = (bank_deg / steep_deg).clip(max=1.5) ** 2
             effect = regression.effects(terms)["bank"]
             if effect.size >= _LEAST_NULL_DB and effect.sigmas >= _NULL_SIGMAS:
-                yield Conclusion(
+                yield FlightFinding(
                     "null_with_bank",
                     rounded(effect.size),
                     f"The signal falls by {size_in_words(effect, ' dB')} in a bank of "
@@ -136,7 +136,7 @@ class LinkBudget:
                     "A bank turns the antenna's tip or the airframe toward the ground station. "
                     "Add a second antenna at a right angle, or turn more gently when far out.",
                 )
-        bearing_deg = np.degrees(np.arctan2(track.east_m[index], track.north_m[index]))
+        bearing_deg = track.bearing_deg[index]
         for kind, (angles_deg, words, advice) in {
             "null_with_heading": (
                 bearing_deg + 180 - track["heading_deg"][index],
@@ -151,21 +151,21 @@ class LinkBudget:
                 "Raise, turn or move the ground antenna.",
             ),
         }.items():
-            patch = regression.best_patch(terms, _sectors(angles_deg))
+            region = regression.best_region(terms, _sectors(angles_deg))
             if (
-                not patch
-                or patch.effect.size < _LEAST_NULL_DB
-                or patch.effect.sigmas < _NULL_SIGMAS
+                not region
+                or region.effect.size < _LEAST_NULL_DB
+                or region.effect.sigmas < _NULL_SIGMAS
             ):
                 continue
-            if patch.recurs and len(patch.raised) >= _LEAST_PASSES:
-                terms[kind] = patch.weights
+            if region.recurs and len(region.raised) >= _LEAST_PASSES:
+                terms[kind] = region.weights
                 detail = (
-                    f"The signal falls by {size_in_words(patch.effect, ' dB')} when "
-                    f"{words.format(patch.label[0])}. It did so {len(patch.raised)} times of "
-                    f"{len(patch.passes)}."
+                    f"The signal falls by {size_in_words(region.effect, ' dB')} when "
+                    f"{words.format(region.label[0])}. It did so {len(region.raised)} times of "
+                    f"{len(region.passes)}."
                 )
-                yield Conclusion(kind, rounded(patch.effect.size), detail, advice)
+                yield FlightFinding(kind, rounded(region.effect.size), detail, advice)
 
 
 def _sectors(angles_deg: Floats) -> Iterator[tuple[Floats, NDArray[np.float32]]]:

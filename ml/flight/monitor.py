@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from ml.flight.end import End, complete_readings, lesser
 from ml.flight.radios import Radio
-from ml.flight.types import STALE_AFTER_S, Cause, Finding, Sample, Trend, Verdict
+from ml.flight.types import NEW_FLIGHT_S, STALE_AFTER_S, Cause, Finding, Sample, Trend, Verdict
 from ml.link.policy import ALARMS, WARNINGS, Hysteresis, with_findings, worst
 from ml.link.types import CLEAN, UNKNOWN
 
@@ -13,7 +13,6 @@ _SLACK_DB = 2.0
 _AFTERMATH_S = 3.0
 _NOISE_JUMP_DB = 15.0  # more than single samples of a quiet band show
 _NEW_CAUSE_S = 3.0
-_NEW_FLIGHT_S = 600.0  # after this much silence the site may have changed
 _STEADY_DB_PER_S = 0.05
 _COUNTER_TOP = 65535
 
@@ -105,7 +104,7 @@ class Monitor:
         memory.capture = finding
         if (
             memory.lost_since_s is not None
-            and finding.time_s - (memory.heard_s or 0) < _NEW_FLIGHT_S
+            and finding.time_s - (memory.heard_s or 0) < NEW_FLIGHT_S
         ):
             return Verdict(finding.time_s, "lost", memory.cause, interference=finding.interference)
         if self.silence_before(finding.time_s):
@@ -116,7 +115,7 @@ class Monitor:
         time_s, heard_s = sample.time_s, self.memory.heard_s
         still_lost = sample.is_lost and self.memory.lost_since_s is not None
         elapsed_s = 0.0 if heard_s is None else time_s - heard_s
-        if elapsed_s > _NEW_FLIGHT_S and elapsed_s > self.stale_after_s:
+        if elapsed_s > NEW_FLIGHT_S and elapsed_s > self.stale_after_s:
             self.memory = Memory(capture=self.memory.capture)
         elif elapsed_s > self.stale_after_s and not still_lost:
             self._forget_recent()

@@ -14,6 +14,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ml.errors import InputError
 from ml.flight.types import RawStatus, Sample
 
+FULL_QUALITY_PCT = 90.0  # from which no radio counts as losing packets
+
 _StatusField = Literal["rssi", "remrssi", "noise", "remnoise"]
 _Reading = Literal[
     "rssi_dbm",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.flight.track import Floats, usual_step
+from ml.flight.track import Floats, runs_of, usual_step
 
 _LONGEST_LAG_S = 60.0
 _DRIFT_MEMORY_S = 120.0
@@ -24,7 +24,7 @@ class Effect(NamedTuple):
         return self.size / max(self.error, 1e-9)
 
 
-class Patch(NamedTuple):
+class Region(NamedTuple):
     """A region that is visited now and then, such as a place or a bearing."""
 
     label: tuple[float, ...]
@@ -81,11 +81,11 @@ class NoiseRegression:
     def is_spanned_by(self, terms: Iterable[Floats]) -> bool:
         return bool(np.std(self.residuals(terms)) < 1e-3)
 
-    def best_patch(
+    def best_region(
         self,
         terms: Mapping[str, Floats],
         candidates: Iterable[tuple[Floats, NDArray[np.float32]]],
-    ) -> Patch | None:
+    ) -> Region | None:
         """The region whose rise explains most of what `terms` leave.
 
         Candidates come in blocks: a label and a row of weights for each.
@@ -106,13 +106,13 @@ class NoiseRegression:
         if best is None:
             return None
         label, weights = best
-        effect = self.effects({**terms, "patch": weights})["patch"]
+        effect = self.effects({**terms, "region": weights})["region"]
         rise = self.residuals([*terms.values(), weights]) + effect.size * weights
         passes = _passes(weights)
         raised = [
             p for p in passes if rise[p] @ weights[p] > effect.size / 2 * sum(weights[p] ** 2)
         ]
-        return Patch(label, weights, effect, passes, raised)
+        return Region(label, weights, effect, passes, raised)
 
     def _design(self, terms: Iterable[Floats]) -> Floats:
         return np.column_stack([np.ones(len(self.values)), *terms])
@@ -125,7 +125,7 @@ def _autocorrelation(values: Floats) -> Floats:
 
 def _passes(weights: Floats) -> list[slice]:
     """A pass goes well into the region, and the next counts only once it has been left."""
-    edges = np.flatnonzero(np.diff(np.r_[0, weights > _OUTSIDE, 0])).reshape(-1, 2).tolist()
+    edges = runs_of(weights > _OUTSIDE).tolist()
     return [slice(*edge) for edge in edges if weights[slice(*edge)].max() > _INSIDE]
 
 

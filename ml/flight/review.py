@@ -2,11 +2,10 @@
 
 from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from math import inf
 
-from ml.flight.end import lesser
 from ml.flight.monitor import Monitor
 from ml.flight.radios import Radio
 from ml.flight.track import usual_step
@@ -108,38 +107,21 @@ def _first_up(samples: Sequence[Sample]) -> int:
 
 
 def _events(timeline: Sequence[Verdict], end_s: float) -> list[ThreatSpan]:
-    spans = [list(span) for _, span in groupby(timeline, key=lambda v: (v.threat, v.cause))]
-    events: list[ThreatSpan] = []
-    for span, stop_s in zip(spans, [*(s[0].time_s for s in spans[1:]), end_s], strict=False):
-        if span[0].cause is not None:
-            margins = [v.fade_margin_db for v in span if v.fade_margin_db is not None]
-            least_db = min(margins, default=None)
-            events.append(
-                ThreatSpan(span[0].time_s, stop_s, span[0].threat, span[0].cause, least_db)
-            )
-
     # In hindsight, the first moments of trouble share the cause that then showed itself.
-    for i in reversed(range(len(events) - 1)):
-        event, then = events[i], events[i + 1]
-        explained = event.threat in WARNINGS or event.threat == then.threat
-        if explained and event.cause == "unknown" and event.end_s == then.start_s:
-            events[i] = replace(event, cause=then.cause)
-    return _join(events)
+    states = [(verdict.threat, verdict.cause) for verdict in timeline]
+    for i in reversed(range(len(states) - 1)):
+        (threat, cause), (next_threat, next_cause) = states[i : i + 2]
+        if cause == "unknown" and next_cause and threat in (*WARNINGS, next_threat):
+            states[i] = threat, next_cause
 
-
-def _join(events: Sequence[ThreatSpan]) -> list[ThreatSpan]:
-    joined = list(events[:1])
-    for event in events[1:]:
-        last = joined[-1]
-        if (last.end_s, last.threat, last.cause) != (event.start_s, event.threat, event.cause):
-            joined.append(event)
-            continue
-        joined[-1] = replace(
-            last,
-            end_s=event.end_s,
-            min_fade_margin_db=lesser(last.min_fade_margin_db, event.min_fade_margin_db),
-        )
-    return joined
+    times_s, events, stop = [*(verdict.time_s for verdict in timeline), end_s], [], 0
+    for (threat, cause), run in groupby(states):
+        start, stop = stop, stop + len(list(run))
+        if cause is not None:
+            margins = (v.fade_margin_db for v in timeline[start:stop])
+            least_db = min((db for db in margins if db is not None), default=None)
+            events.append(ThreatSpan(times_s[start], times_s[stop], threat, cause, least_db))
+    return events
 
 
 def _losses(events: Sequence[ThreatSpan], timeline: Sequence[Verdict]) -> list[Loss]:

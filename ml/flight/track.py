@@ -1,11 +1,13 @@
 """What a log says of the aircraft beside its link: where it was, and what it was doing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from ml.flight.types import NEW_FLIGHT_S
 
 Floats = NDArray[np.float64]
 Quantity = Literal[
@@ -24,9 +26,10 @@ Quantity = Literal[
     "noise_per_ms",
 ]
 
-GNSS_NOISE: tuple[Quantity, ...] = ("jamming_indicator", "noise_per_ms")
+GNSS_READINGS: tuple[Quantity, ...] = ("jamming_indicator", "noise_per_ms", "jamming_state")
 AIRBORNE_M = 5.0
-_EARTH_RADIUS_M = 6_371_000
+EARTH_RADIUS_M = 6_371_000
+_POSITION: tuple[Quantity, ...] = ("latitude_deg", "longitude_deg")
 _FRESH_S = 10.0
 _LOGGED_ON_CHANGE = ("armed", "failsafe")
 _SETTLING_FIXES = 5
@@ -54,6 +57,12 @@ class Series(NamedTuple):
 
 
 Aircraft = Mapping[Quantity, Series]
+NO_SERIES = Series.of([], [])
+
+
+def runs_of(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """A row for each run of true flags: its start and its stop."""
+    return np.flatnonzero(np.diff(np.r_[0, flags, 0])).reshape(-1, 2)
 
 
 def usual_step(times: ArrayLike) -> float:
@@ -62,13 +71,13 @@ def usual_step(times: ArrayLike) -> float:
 
 
 def offsets_m(
-    latitude_deg: Floats, longitude_deg: Floats, origin_deg: tuple[float, float]
+    latitude_deg: Floats, longitude_deg: Floats, origin_deg: Sequence[Floats]
 ) -> tuple[Floats, Floats]:
     """East and north of the origin, on a flat map that is good for tens of kilometres."""
     east_deg = (longitude_deg - origin_deg[1] + 180) % 360 - 180
     return (
-        _EARTH_RADIUS_M * np.radians(east_deg) * np.cos(np.radians(origin_deg[0])),
-        _EARTH_RADIUS_M * np.radians(latitude_deg - origin_deg[0]),
+        EARTH_RADIUS_M * np.radians(east_deg) * np.cos(np.radians(origin_deg[0])),
+        EARTH_RADIUS_M * np.radians(latitude_deg - origin_deg[0]),
     )
 
 
@@ -76,15 +85,16 @@ def offsets_m(
 class Track:
     """The aircraft at given times, with NaN for what is not known.
 
-    The ground station is taken to stand where the aircraft first had a fix on the ground. A log
-    that never shows it on the ground has offsets from its first fix, and no distances.
+    The ground station is taken to stand where the aircraft first had a fix on the ground, anew
+    after each long silence. A log that never shows it on the ground has no distances.
     """
 
     times_s: Floats
     values: Mapping[Quantity, Floats]
-    east_m: Floats
+    east_m: Floats  # of the first ground station, or else of the first fix
     north_m: Floats
-    distance_m: Floats  # over the ground
+    distance_m: Floats  # from the ground station, over the ground
+    bearing_deg: Floats  # from there too
 
     @classmethod
     def at(cls, aircraft: Aircraft, times_s: Floats) -> Self:
@@ -92,10 +102,16 @@ class Track:
         for name, series in aircraft.items():
             fresh_s = max(_FRESH_S, 3 * usual_step(series.times_s))
             values[name] = series.at(times_s, np.inf if name in _LOGGED_ON_CHANGE else fresh_s)
-        origin_deg, is_home = _origin(aircraft)
-        east_m, north_m = offsets_m(values["latitude_deg"], values["longitude_deg"], origin_deg)
-        distance_m = np.hypot(east_m, north_m) * (1 if is_home else np.nan)
-        return cls(times_s, values, east_m, north_m, distance_m)
+        where_deg = values["latitude_deg"], values["longitude_deg"]
+        since_s, *stations_deg = _ground_stations(aircraft).T
+        station_deg = [Series(since_s, own).at(times_s) for own in stations_deg]
+        east_m, north_m = offsets_m(*where_deg, station_deg)
+        polar = np.hypot(east_m, north_m), np.degrees(np.arctan2(east_m, north_m))
+        origin_deg = [
+            np.r_[own, aircraft.get(name, NO_SERIES).values, 0][0]
+            for own, name in zip(stations_deg, _POSITION, strict=True)
+        ]
+        return cls(times_s, values, *offsets_m(*where_deg, origin_deg), *polar)
 
     def __getitem__(self, name: Quantity) -> Floats:
         return self.values[name]
@@ -105,13 +121,17 @@ class Track:
         return np.hypot(self.distance_m, np.nan_to_num(self["height_m"]))
 
 
-def _origin(aircraft: Aircraft) -> tuple[tuple[float, float], bool]:
-    if "latitude_deg" not in aircraft:
-        return (0, 0), False
-    latitudes, longitudes = aircraft["latitude_deg"], aircraft["longitude_deg"]
-    landed = np.ones(len(latitudes.times_s), bool)
+def _ground_stations(aircraft: Aircraft) -> Floats:
+    """A row for each: from when it stood there, and its latitude and longitude."""
+    (times_s, latitudes), (_, longitudes) = (aircraft.get(name, NO_SERIES) for name in _POSITION)
+    landed = np.ones(len(times_s), bool)
     if heights := aircraft.get("height_m"):
-        landed = np.interp(latitudes.times_s, *heights) < 2 * AIRBORNE_M
-    first = np.flatnonzero(landed | ~landed.any())[:_SETTLING_FIXES]
-    fix = first[np.argsort(latitudes.values[first])[len(first) // 2]]
-    return (latitudes.values[fix], longitudes.values[fix]), bool(landed.any())
+        landed = np.interp(times_s, *heights) < 2 * AIRBORNE_M
+    stations: list[tuple[float, float, float]] = []
+    silences = np.flatnonzero(np.diff(times_s) > NEW_FLIGHT_S) + 1
+    for flight in np.split(np.arange(len(times_s)), silences):
+        if len(first := flight[landed[flight]][:_SETTLING_FIXES]):
+            fix = first[np.argsort(latitudes[first])[len(first) // 2]]
+            since_s = times_s[flight[0]] if stations else -np.inf
+            stations.append((since_s, latitudes[fix], longitudes[fix]))
+    return np.reshape(stations, (-1, 3))

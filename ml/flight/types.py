@@ -14,6 +14,7 @@ Cause = Literal["fade", "interference", "unknown"]
 Trend = Literal["falling", "steady", "rising"]
 
 STALE_AFTER_S = 5.0
+NEW_FLIGHT_S = 600.0  # after this much silence the site may have changed
 
 
 class RawStatus(NamedTuple):

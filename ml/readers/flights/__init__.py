@@ -1,6 +1,7 @@
 """Link telemetry out of flight logs. The content decides the format, never the name."""
 
 import mmap
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -42,10 +43,11 @@ def read_raw_log(
         return tlog.read_tlog(data)
     if dataflash.is_dataflash(head):
         return dataflash.read_dataflash(data)
-    if b"H Product:Blackbox" in head:
+    if re.search(rb'H Product:Blackbox|^"Product","Blackbox', head):
         raise InputError(
-            "The file is a Betaflight or INAV blackbox log. Convert it with `blackbox_decode` and "
-            "send the CSV, whose `rssi` is reviewed. The handset's own CSV log shows much more."
+            "The file is a Betaflight or INAV blackbox log, or the viewer's export of one. Convert "
+            "the log with `blackbox_decode` and send the CSV, whose `rssi` is reviewed. The "
+            "handset's own CSV log shows much more."
         )
     if "\0" in decode(head[:512]).text and not head.startswith(b"PK"):
         raise InputError(

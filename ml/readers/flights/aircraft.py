@@ -15,6 +15,8 @@ from ml.readers.table.layout import Table
 from ml.readers.table.records import read_records
 
 YES_OR_NO = {"true": 1, "yes": 1, "false": 0, "no": 0}
+# How Betaflight, INAV and ArduPilot mark a flight mode over CRSF.
+_DISARMED_MODE, _FAILSAFE_MODE = r"[*?]$|^\w+!$|^(OK|WAIT|!ERR)$", "!FS!"
 
 
 def optional(meaning: str, *aliases: str, unit: str | None = None) -> Column:
@@ -34,20 +36,14 @@ _PLAIN = [
 ]
 COLUMNS = [
     *_PLAIN,
-    optional("latitude_deg", "lat", unit="deg"),
-    optional("longitude_deg", "lon", "lng", "long", unit="deg"),
+    optional("latitude_deg", "lat", "gps coord 0", unit="deg"),
+    optional("longitude_deg", "lon", "lng", "long", "gps coord 1", unit="deg"),
     replace(optional("gps"), text=True),
+    replace(optional("flight_mode", "fm"), text=True),
     optional("altitude_m", "alt", "galt", "gps alt", unit="m"),
     optional("throttle_pct", "throttle", "thr", "rc command 3"),
     optional("tx_power_dbm", "tpwr", "transmit power", unit="dBm"),
 ]
-
-
-def split_mapping(mapping: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """What it says of the aircraft's columns, and the rest."""
-    own = {c.meaning: h for m, h in mapping.items() for c in COLUMNS if c.unit_in(m) is not None}
-    rest = {m: h for m, h in mapping.items() if all(c.unit_in(m) is None for c in COLUMNS)}
-    return own, rest
 
 
 def add_aircraft(
@@ -58,7 +54,7 @@ def add_aircraft(
     fresh: NDArray[np.bool_],
 ) -> Floats:
     """Adds what the `fresh` rows hold, and returns each row's transmit power in dBm."""
-    chosen = dict(mapping)
+    chosen = {c.meaning: h for m, h in mapping.items() for c in COLUMNS if c.unit_in(m) is not None}
     for column in COLUMNS:
         units = {position: column.unit_in(header) for position, header in table.headers.items()}
         own = [p for p, unit in units.items() if unit is not None and column.accepts(unit)]
@@ -69,12 +65,24 @@ def add_aircraft(
     values = {c.meaning: records.numbers(c.meaning)[fresh] for c in COLUMNS if not c.text}
     for column in _PLAIN:
         log.add(column.meaning, times_s, values[column.meaning])  # type: ignore[arg-type]
-    log.add_altitudes(times_s, values["altitude_m"])
+    log.add("throttle_pct", times_s, _throttle_pct(values["throttle_pct"]))
+    pairs, modes = (
+        pl.Series(records.texts(name)[fresh].tolist(), dtype=pl.String)
+        for name in ("gps", "flight_mode")
+    )
     log.add_positions(times_s, values["latitude_deg"], values["longitude_deg"])
-    pairs = pl.Series(records.texts("gps")[fresh].tolist(), dtype=pl.String)
     parts = pairs.str.replace_all(",", ".").str.extract_groups(r"^(-?\d+\.\d+) +(-?\d+\.\d+)$")
     log.add_positions(times_s, *parts.struct.unnest().cast(pl.Float64, strict=False).to_numpy().T)
-    log.add("throttle_pct", times_s, _throttle_pct(values["throttle_pct"]))
+
+    named = modes.str.contains("[A-Z]").to_numpy()
+    disarmed = modes.str.contains(_DISARMED_MODE).to_numpy()
+    log.add("failsafe", times_s[named], modes.str.starts_with(_FAILSAFE_MODE).to_numpy()[named])
+    if disarmed.any():  # not every firmware marks it
+        log.add("armed", times_s[named], ~disarmed[named])
+    # An altitude from GPS is 0 until the first fix, and Betaflight changes its datum on arming.
+    first_fix_s = fixes.times_s[0] if (fixes := log.aircraft.get("latitude_deg")) else -np.inf
+    unsound = disarmed | ((times_s < first_fix_s) & (values["altitude_m"] == 0))
+    log.add_altitudes(times_s[~unsound], values["altitude_m"][~unsound])
     return records.numbers("tx_power_dbm")
 
 

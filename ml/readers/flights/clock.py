@@ -35,12 +35,6 @@ _SERIAL_DAYS = (30_000, 80_000)
 _SERIAL_ZERO = datetime(1899, 12, 30)
 
 
-def split_clock(mapping: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """What a column mapping says of the time and the date, and the rest."""
-    own = {m: h for m, h in mapping.items() if TIME.unit_in(m) is not None or m == DATE.meaning}
-    return own, {meaning: header for meaning, header in mapping.items() if meaning not in own}
-
-
 def row_times(
     table: Table, mapping: Mapping[str, str], *, ticks: bool = False
 ) -> tuple[Floats, datetime | None]:
@@ -54,8 +48,8 @@ def row_times(
         for column in (TIME, DATE)
         if column.unit_in(header) is not None
     }
-    optional_time = replace(TIME, required=False)
-    matches = match_headers(table.headers, [optional_time, DATE], first | dict(mapping))
+    mapped = {m: h for m, h in mapping.items() if TIME.unit_in(m) is not None or m == DATE.meaning}
+    matches = match_headers(table.headers, [replace(TIME, required=False), DATE], first | mapped)
     if not matches:
         raise InputError(
             "The table has no time column. Add one headed time_s, time_ms or timestamp, or map "
@@ -86,7 +80,8 @@ def row_times(
     if step < _PLAUSIBLE_STEP_S[0] and _SERIAL_DAYS[0] < known[0] < _SERIAL_DAYS[1]:
         table.notes.append(f"{header!r} was read as a spreadsheet's dates, which count days.")
         return (86400 * times).round(3), _SERIAL_ZERO
-    if not _PLAUSIBLE_STEP_S[0] <= step < _PLAUSIBLE_STEP_S[1]:
+    least_s = _LEAST_TICKS / 100 if ticks else _PLAUSIBLE_STEP_S[0]
+    if not least_s <= round(step, 6) < _PLAUSIBLE_STEP_S[1]:
         raise InputError(
             f"{header!r} moves by {step:g} a row, which can hardly be seconds. Put its unit in "
             f"the header, as in '{header} (ms)', or map it with its unit: time_s={header} (ms).",
@@ -95,14 +90,11 @@ def row_times(
     return times, None
 
 
-def steady_rows(times_s: Floats, good: NDArray[np.bool_], notes: list[str]) -> Floats:
-    steady_s = times_s.copy()
-    steady_s[good] = steady_clock(times_s[good], notes)
-    return steady_s
+def usable_rows(records: Records, times_s: Floats) -> tuple[NDArray[np.bool_], Floats]:
+    """Which rows are sound, and each row's time without the clock's jumps.
 
-
-def usable_rows(records: Records, times_s: Floats) -> NDArray[np.bool_]:
-    """A log is still of use with some rows cut or garbled. A note says which."""
+    A log is still of use with some rows cut or garbled. A note says which.
+    """
     records.reject(~np.isfinite(times_s), "the row has no time")
     if bad := records.bad_rows:
         first = (
@@ -111,7 +103,9 @@ def usable_rows(records: Records, times_s: Floats) -> NDArray[np.bool_]:
         if 2 * len(bad) > len(records):
             raise InputError(f"{first} Correct them, or send the log as it was written.")
         records.notes.append(f"{first} They were left out.")
-    return records.good
+    good, steady_s = records.good, times_s.copy()
+    steady_s[good] = steady_clock(times_s[good], records.notes)
+    return good, steady_s
 
 
 def _written(times: pl.Series, dates: pl.Series | None) -> tuple[Floats, datetime | None]:

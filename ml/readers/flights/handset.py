@@ -6,19 +6,19 @@ the same headers different meanings, so the radio is settled before any column i
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from ml.errors import InputError
-from ml.flight.radios import built_in_radios
+from ml.flight.radios import FULL_QUALITY_PCT, built_in_radios
 from ml.flight.track import Floats
-from ml.readers.flights.aircraft import add_aircraft, optional, split_mapping
-from ml.readers.flights.clock import row_times, split_clock, steady_rows, usable_rows
+from ml.readers.flights.aircraft import add_aircraft, optional
+from ml.readers.flights.clock import row_times, usable_rows
 from ml.readers.flights.log import RECEIVER, RawLog, samples_of
-from ml.readers.flights.shifted import realigned
+from ml.readers.flights.shifted import HANDSET_BATTERY, realigned, sensor_name
 from ml.readers.table import Records
 from ml.readers.table.columns import split_unit
 from ml.readers.table.layout import Table
@@ -55,36 +55,42 @@ _LORA_SNR_CEILING_DB = 20
 _CLEAR_OF_NOISE_DBM = -80  # where Crossfire's SNR is well over that ceiling
 _FROZEN_S = 5.0
 _CHANGES_BEFORE = 10
-_FULL_QUALITY_PCT = 90
+_STRONG_OWN_RSSI, _LEAST_MOVING_SENSORS = 50, 3
 _FILLING_S = 15.0
 
 
 def is_handset_log(table: Table, mapping: Mapping[str, str]) -> bool:
     """`RSSI` alone could head any table, so it counts only beside a stick or as FrSky heads it."""
     headers = set(table.headers.values())
-    names = {*map(_name, headers), *(key(meaning) for meaning in mapping if key(meaning) != "rssi")}
+    names = {
+        *map(sensor_name, headers),
+        *(key(meaning) for meaning in mapping if key(meaning) != "rssi"),
+    }
     sticks = names & set(_STICKS) - {"thr", "throttle"}
     is_frsky = {"Date", "Time", "RSSI(dB)"} <= headers
     is_bare_rssi = "rssi" in names and not names & {"noise", "snr"}
     return bool(names & _OWN_HEADERS or (is_bare_rssi and (sticks or is_frsky)))
 
 
-def read_handset_log(table: Table, radio: str | None, mapping: Mapping[str, str]) -> RawLog:
-    table = _merged(realigned(table))
-    of_aircraft, mapping = split_mapping(mapping)
-    of_clock, mapping = split_clock(mapping)
-    times_s, zero_at = row_times(table, of_clock, ticks=True)
-    names = set(map(_name, table.headers.values()))
-    is_crsf = bool({*names, *map(key, mapping)} & {"1rss", "rxrssi1"})
+def read_handset_log(
+    table: Table, radio: str | None, mapping: Mapping[str, str], of_link: Mapping[str, str]
+) -> RawLog:
+    """`of_link` is the part of `mapping` that names the link's sensors."""
+    table, misplaced = realigned(table)
+    table = _merged(table)
+    times_s, zero_at = row_times(table, mapping, ticks=True)
+    names = set(map(sensor_name, table.headers.values()))
+    is_crsf = bool({*names, *map(key, of_link)} & {"1rss", "rxrssi1"})
     # The other radios put words and other units in the remaining columns.
     columns = [c for c in COLUMNS if is_crsf or c.meaning.startswith(_HEARD)]
-    records = read_records(table, columns, mapping)
+    records = read_records(table, columns, of_link)
+    records.reject(misplaced, "TxBat is empty, so other cells may stand under the wrong headers")
     for name, values in records.values.items():
         if is_crsf and name in ("rqly", "tqly"):
             records.reject((values < 0) | (values > 100), f"{name} is no percentage")
         if is_crsf:
             records.reject(values % 1 > 0, f"{records.headers[name]} is not a whole number")
-    good = usable_rows(records, times_s)
+    good, times_s = usable_rows(records, times_s)
 
     found = _crsf_radio(records) if is_crsf else _other_radio(records, names)
     if found is None and radio is None:
@@ -95,19 +101,13 @@ def read_handset_log(table: Table, radio: str | None, mapping: Mapping[str, str]
         )
     kind = (radio if radio in built_in_radios() else found) or ""
     readings = _crsf(records, kind, times_s) if is_crsf else _other(records, kind)
-    quality = readings["remote_quality_pct"]
     heard = [np.nan_to_num(records.numbers(n)) for n in _SENSORS if n.startswith(_HEARD)]
-    # A receiver's RSSI on its own scale moves too seldom to show a freeze.
-    frozen = _frozen(table, times_s, quality >= _FULL_QUALITY_PCT) & (
-        "receiver_rssi" not in readings
-    )
-    silent = ~np.any(heard, axis=0)
+    frozen, silent = _frozen(table, times_s, readings), ~np.any(heard, axis=0)
     if (frozen & ~silent).any():
         records.notes.append("The handset repeated its last readings, as it does on a loss.")
-    lost = (quality == 0) | silent | frozen
+    lost = (readings["remote_quality_pct"] == 0) | silent | frozen
     log = RawLog("edgetx", radio=found or radio, zero_at=zero_at, notes=records.notes)
-    times_s = steady_rows(times_s, good, log.notes)
-    readings["tx_power_dbm"] = add_aircraft(log, table, of_aircraft, times_s, good & ~lost)
+    readings["tx_power_dbm"] = add_aircraft(log, table, mapping, times_s, good & ~lost)
     log.times_s = times_s[good].tolist()
     log.samples = samples_of({n: values[good] for n, values in (readings | {"lost": lost}).items()})
     return log
@@ -177,15 +177,13 @@ def _other(records: Records, radio: str) -> dict[str, Floats]:
         for name in ("rssi", "vfr")
     )
     if radio in ("frsky", RECEIVER):
-        return {"receiver_rssi": rssi, "remote_quality_pct": _if_reported(frames_pct).clip(0, 100)}
+        # A sensor that has timed out is logged as 0, while the others still show a link.
+        rssi, frames_pct = (np.where(own > 0, own, np.nan) for own in (rssi, frames_pct))
+        return {"receiver_rssi": rssi, "remote_quality_pct": frames_pct.clip(max=100)}
     readings = {"remote_quality_pct": records.numbers("rqly").clip(0, 100)}
     if radio != "flysky" or not (rssi > 0).any():  # FlySky's RSSI is in dBm only where negative
         readings["remote_rssi_dbm"] = _dbm(rssi)
     return readings
-
-
-def _name(header: str) -> str:
-    return key(split_unit(header)[0])
 
 
 def _merged(table: Table) -> Table:
@@ -193,19 +191,20 @@ def _merged(table: Table) -> Table:
     first: dict[str, int] = {}
     cells: dict[int, pl.Series] = {}
     for position, header in table.headers.items():
-        kept = first.setdefault(_name(header), position)
+        kept = first.setdefault(sensor_name(header), position)
         column = table.cells[position]
         cells[kept] = cells[kept].fill_null(column) if kept in cells else column
     return replace(table, headers={p: table.headers[p] for p in cells}, cells=cells)
 
 
-def _if_reported(values: Floats) -> Floats:
+def if_reported(values: Floats) -> Floats:
+    """A sensor that measures nothing logs nothing but 0."""
     return values if np.nan_to_num(values).any() else np.full_like(values, np.nan)
 
 
 def _once_filled(quality: Floats, times_s: Floats) -> Floats:
     """Quality counts the last so many packets, so it climbs from 0 when the link first comes up."""
-    first, full = np.argmax(quality > 0), np.argmax(quality >= _FULL_QUALITY_PCT)
+    first, full = np.argmax(quality > 0), np.argmax(quality >= FULL_QUALITY_PCT)
     climbs = (np.diff(quality[first:full]) >= 0).all()
     if 0 < first < full and climbs and times_s[full] - times_s[first] < _FILLING_S:
         return np.r_[quality[:first], np.full(full - first, np.nan), quality[full:]]
@@ -219,7 +218,7 @@ def _dbm(logged: Floats) -> Floats:
 
 
 def _snr(logged: Floats) -> Floats:
-    return _if_reported(np.where(logged == _NO_SNR, np.nan, logged))
+    return if_reported(np.where(logged == _NO_SNR, np.nan, logged))
 
 
 def _active_antenna(records: Records) -> Floats:
@@ -236,27 +235,39 @@ def _active_antenna(records: Records) -> Floats:
     return rssi
 
 
-def _frozen(table: Table, times_s: Floats, healthy: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _frozen(table: Table, times_s: Floats, readings: Mapping[str, Floats]) -> NDArray[np.bool_]:
     """Rows in which no sensor has moved for far longer than was usual just before.
 
-    A healthy link on a parked aircraft can hold still too, so that takes more evidence.
+    A healthy link on a parked aircraft can hold still too, so that takes more evidence. FrSky's
+    RSSI does so readily, and there several sensors must have stopped together.
     """
-    sensors = takewhile(lambda p: _name(table.headers[p]) not in _STICKS, table.headers)
-    changed = np.zeros(len(times_s), bool)
-    for position in sensors:
-        if _name(table.headers[position]) not in ("date", "time", "txbat"):
-            cells = table.cells[position]
-            changed |= cells.ne_missing(cells.shift()).to_numpy()
-    starts = np.flatnonzero(changed).tolist()
+    healthy, least_moving = readings["remote_quality_pct"] >= FULL_QUALITY_PCT, 1
+    if "receiver_rssi" in readings:
+        healthy = ~(readings["receiver_rssi"] < _STRONG_OWN_RSSI)
+        least_moving = _LEAST_MOVING_SENSORS
+    sensors = (table.cells[p] for p, header in table.headers.items() if _is_telemetry(header))
+    changed = np.array([cells.ne_missing(cells.shift()) for cells in sensors], bool)
+    changed = changed.reshape(-1, len(times_s))
+    starts = np.flatnonzero(changed.any(axis=0)).tolist()
     frozen = np.zeros(len(times_s), bool)
     stillest_rows = 0  # in rows, since a pause in the log is no freeze
     for count, (start, stop) in enumerate(pairwise([*starts, len(times_s)])):
         if not times_s[stop - 1] - times_s[start] >= _FROZEN_S:
             continue
         if count >= _CHANGES_BEFORE // (1 if stillest_rows else 2):
-            usual_rows = np.median(np.diff(starts[max(count - _CHANGES_BEFORE, 0) : count + 1]))
+            before = starts[max(count - _CHANGES_BEFORE, 0) : count + 1]
+            usual_rows = np.median(np.diff(before))
             least_rows = 5 * (max(2 * usual_rows, stillest_rows) if healthy[start] else usual_rows)
-            frozen[start + 1 : stop] = stop - start >= least_rows
+            is_telling = changed[:, before[1:]].any(axis=1).sum() >= least_moving * healthy[start]
+            frozen[start + 1 : stop] = is_telling and stop - start >= least_rows
         if healthy[start] and not frozen[stop - 1]:
             stillest_rows = max(stillest_rows, stop - start)
     return frozen
+
+
+def _is_telemetry(header: str) -> bool:
+    """Sticks and switches, whose names vary, have no unit. Clocks and channels count time."""
+    name, unit = sensor_name(header), split_unit(header)[1]
+    if name == "gps" or any(column.unit_in(header) is not None for column in COLUMNS):
+        return True
+    return unit not in ("", "s", "ms", "us") and name != HANDSET_BATTERY

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import pairwise
 from math import isnan
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from ml.errors import InputError, LimitError
 from ml.flight.log import NO_RADIO, FlightLog, Format, LinkEnd
 from ml.flight.radios import Radio, identify_radio
-from ml.flight.track import Floats, Quantity, Series, usual_step
+from ml.flight.track import GNSS_READINGS, Floats, Quantity, Series, offsets_m, usual_step
 from ml.flight.types import RawStatus, Sample
 
 MAX_SAMPLES = 1_000_000
@@ -21,6 +22,9 @@ RECEIVER = "receiver"
 
 _CLOCK_STEP_S = 5.0
 _LONGEST_PAUSE_S = 30 * 86400
+# A handset may hold one position for many seconds, and then catch up at once.
+_LONGEST_JUMP_M, _FASTEST_M_PER_S, _LONGEST_GLITCH_S = 500.0, 150.0, 10.0
+_LEAST_LIVE_PCT = 10  # an input that is not wired up floats under this
 
 
 @dataclass
@@ -49,6 +53,12 @@ class RawLog:
         """Receivers without a fix report 0, 0."""
         fixed = (np.abs(latitudes_deg) <= 90) & (np.abs(longitudes_deg) <= 180)
         fixed &= (latitudes_deg != 0) | (longitudes_deg != 0)
+        if "latitude_deg" in self.aircraft or not fixed.any():
+            return
+        flown = _on_track(times_s[fixed], latitudes_deg[fixed], longitudes_deg[fixed])
+        if not flown.all():
+            self.notes.append(f"Positions that jump off the track were left out: {(~flown).sum()}.")
+        fixed[fixed] = flown
         self.add("latitude_deg", times_s[fixed], latitudes_deg[fixed])
         self.add("longitude_deg", times_s[fixed], longitudes_deg[fixed])
 
@@ -61,16 +71,32 @@ class RawLog:
     def add_receiver(
         self, times_s: Floats, rssi_pct: Floats, quality_pct: Floats, lost: Floats | None = None
     ) -> None:
-        """A receiver that measures nothing logs nothing but 0, or a value out of range."""
+        """A receiver that measures nothing logs about 0 throughout, or a value out of range."""
         readings = {
             name: np.where(known, values, np.nan)
             for name, values in (("receiver_rssi", rssi_pct), ("remote_quality_pct", quality_pct))
-            if (values[known := (values >= 0) & (values <= 100)] > 0).any()
+            if (values[known := (values >= 0) & (values <= 100)] > _LEAST_LIVE_PCT).any()
         }
         if readings and not self.receiver:
             silent = np.all([~(values > 0) for values in readings.values()], axis=0)
             down = silent & (rssi_pct == 0) if lost is None else lost
             self.receiver = samples_of({"time_s": times_s, "lost": down, **readings})
+
+
+def _on_track(times_s: Floats, latitudes_deg: Floats, longitudes_deg: Floats) -> NDArray[np.bool_]:
+    """The longest run of fixes without a jump, and the lasting runs within its reach."""
+
+    def jumps(one: NDArray[np.intp], other: NDArray[np.intp]) -> NDArray[np.bool_]:
+        origins_deg = latitudes_deg[other], longitudes_deg[other]
+        apart_m = np.hypot(*offsets_m(latitudes_deg[one], longitudes_deg[one], origins_deg))
+        return apart_m > _LONGEST_JUMP_M + _FASTEST_M_PER_S * np.abs(times_s[one] - times_s[other])
+
+    index = np.arange(len(times_s))
+    runs = np.cumsum(jumps(index, (index - 1).clip(0)))
+    counts = np.bincount(runs)
+    in_longest = runs == counts.argmax()
+    lasting = counts[runs] * usual_step(times_s) > _LONGEST_GLITCH_S
+    return in_longest | (lasting & ~jumps(index, index.clip(*index[in_longest][[0, -1]])))
 
 
 def check_count(count: int) -> None:
@@ -140,10 +166,12 @@ def finish(raw: RawLog, radio: str | None, radios: Mapping[str, Radio]) -> Fligh
 def _with_link(raw: RawLog, radio: str | None) -> RawLog:
     """The telemetry radio, or else the RC receiver, or else the GNSS receiver alone."""
     if len(raw.times_s) and not (radio == RECEIVER and raw.receiver):
+        if any(now.is_lost > before.is_lost for before, now in pairwise(raw.receiver)):
+            raw.notes.append("The RC link was lost too. Give `radio=receiver` to review that one.")
         return raw
     if raw.receiver:
         samples, found = raw.receiver, RECEIVER
-    elif gnss := raw.aircraft.get("jamming_indicator") or raw.aircraft.get("noise_per_ms"):
+    elif gnss := next(filter(None, map(raw.aircraft.get, GNSS_READINGS)), None):
         samples, found = samples_of({"time_s": gnss.times_s}), NO_RADIO
     else:
         raise InputError(
@@ -164,7 +192,7 @@ def _settle_radio(raw: RawLog, named: str | None, notes: list[str]) -> str:
         return NO_RADIO
     if named is None:
         found = raw.radio or identify_radio(raw.statuses, raw.system_id)
-        notes.append(f"The radio was taken to be {found}. Give `radio` if it is another.")
+        notes.append(f"The radio was taken to be `{found}`. Give `radio` if it is another.")
         return found
     with suppress(InputError):
         found = raw.radio or identify_radio(raw.statuses, raw.system_id)

@@ -8,54 +8,75 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ml.flight.track import Floats
+from ml.readers.table.columns import split_unit
 from ml.readers.table.layout import Table
+from ml.readers.table.units import key
 
+HANDSET_BATTERY = "txbat"  # with which EdgeTX and OpenTX end every row
 _MOST_WIDTHS = 20
 
 
-def realigned(table: Table) -> Table:
-    """Each odd width's cells move back, from the place where they then look most as they did."""
-    positions = list(table.headers)
-    cells = pl.DataFrame({str(p): table.cells[p] for p in positions})
-    # A spreadsheet pads short rows, and Ethos ends each row with a comma.
-    ends = (pl.col(str(p)).is_not_null() * (n + 1) for n, p in enumerate(positions))
-    filled = cells.select(pl.max_horizontal(ends)).to_series().to_numpy()
-    commas = np.clip(table.widths[0] - table.ends[0], 0, 1)
-    widths = np.where(table.overfull, table.widths - commas, filled)
-    usual = min(widths[0], len(positions))
-    odd, counts = np.unique(widths[widths != usual], return_counts=True)
+def sensor_name(header: str) -> str:
+    return key(split_unit(header)[0])
+
+
+def realigned(table: Table) -> tuple[Table, NDArray[np.bool_]]:
+    """The table with such cells moved back, and the rows in which that cannot be done."""
+    positions, names = list(table.headers), list(map(sensor_name, table.headers.values()))
+    mended = replace(table, cells=dict(table.cells), overfull=np.zeros_like(table.overfull))
+    misplaced = np.zeros(len(table.rows), bool)
     # Under a header that was written again, rows only grow after the link's own sensors.
-    if not len(odd) or np.ptp(table.ends) or usual not in widths:
-        return replace(table, overfull=np.zeros_like(table.overfull))
+    if np.ptp(table.ends):
+        return mended, misplaced
+    filled = np.array([table.cells[p].is_not_null() for p in positions])
+    if HANDSET_BATTERY in names[:-1] and filled[names.index(HANDSET_BATTERY) + 1, 0]:
+        # The user has added columns, or put them in another order.
+        count = names.index(HANDSET_BATTERY) + 1
+        positions, filled = positions[:count], filled[:count]
+        if "time" not in names[:2] or any("rss" in name for name in names[count:]):
+            return mended, filled[-1, 0] & ~filled[-1]
+    # A spreadsheet pads short rows, and Ethos ends each row with a comma.
+    commas = np.clip(table.widths[0] - table.ends[0], 0, 1)
+    widths = np.where(table.overfull, table.widths - commas, len(filled) - filled[::-1].argmax(0))
+    usual = min(table.ends[0] if table.ends[0] in widths else widths[0], len(positions))
+    odd, counts = np.unique(widths[widths != usual], return_counts=True)
+    if not len(odd) or usual not in widths:
+        return mended, misplaced
+
+    cells = pl.DataFrame({str(p): table.cells[p] for p in positions})
     numbers = cells.select(pl.all().str.extract(r"^(-?\d+)").cast(pl.Float64, strict=False))
-    before, count = _typical(numbers.filter(widths == usual)), len(positions)
-    columns, mended = dict(table.cells), table.widths.copy()
+    before, whole = _medians(numbers.filter(widths == usual)), table.widths.copy()
     for width in odd[counts > 1][:_MOST_WIDTHS].tolist():
-        rows, grown = widths == width, width - usual
-        now = np.r_[_typical(numbers.filter(rows)), np.nan]
-        # For each place of the change, the cell that each header then has, or `count` for none.
-        places, own = np.arange(usual + min(grown, 0) + 1)[:, None], np.arange(count)
-        sources = np.where(own < places, own, own + grown)
-        sources[((own >= places) & (sources < places)) | (sources >= count)] = count
-        unlike = np.abs(now[sources] - before) / (np.abs(now[sources]) + np.abs(before) + 1)
-        unlike = np.where(np.isnan(unlike), np.isnan(now[sources]) != np.isnan(before), unlike)
-        cost = np.where(sources == count, 0, unlike).sum(axis=1)
-        best = sources[len(cost) - 1 - np.argmin(cost[::-1])]
-        for position, source in zip(positions, best.tolist(), strict=True):
-            moved = table.cells[positions[source % count]]
-            moved = moved.clear(len(moved)) if source == count else moved
-            columns[position] = moved.zip_with(pl.Series(rows), columns[position])
-        mended[rows] = table.ends[0]
-        if ((best == own) | (best == count)).all() and grown < 0:
-            continue
-        table.notes.append(
-            f"From row {table.rows[rows][0]}, {rows.sum():,} rows have {width} cells in place of "
-            f"{usual}, as when a sensor is found or deleted. They were matched to their headers."
-        )
-    return replace(table, cells=columns, widths=mended, overfull=np.zeros_like(table.overfull))
+        rows = widths == width
+        sources = _sources(before, _medians(numbers.filter(rows)), usual, width - usual)
+        for position, source in zip(positions, sources, strict=True):
+            moved = cells.to_series(source) if source >= 0 else cells.to_series().clear(len(cells))
+            mended.cells[position] = moved.zip_with(pl.Series(rows), mended.cells[position])
+        whole[rows] = table.ends[0]
+        if width > usual or any(source not in (own, -1) for own, source in enumerate(sources)):
+            table.notes.append(
+                f"From row {table.rows[rows][0]}, {rows.sum():,} rows have {width} cells in place "
+                f"of {usual}, as when a sensor is found or deleted. They were matched to their "
+                "headers."
+            )
+    return replace(mended, widths=whole), misplaced
 
 
-def _typical(numbers: pl.DataFrame) -> Floats:
+def _sources(before: Floats, now: Floats, usual: int, grown: int) -> list[int]:
+    """The cell that each header has now, or -1 for none.
+
+    Every place of the change is tried, and that wins after which the cells look most as they did.
+    """
+    places, own = np.arange(usual + min(grown, 0), -1, -1)[:, None], np.arange(len(before))
+    sources = np.where(own < places, own, own + grown)
+    sources[((own >= places) & (sources < places)) | (sources >= len(before))] = -1
+    unlike = np.abs(now[sources] - before) / (np.abs(now[sources]) + np.abs(before) + 1)
+    unlike = np.where(np.isnan(unlike), np.isnan(now[sources]) != np.isnan(before), unlike)
+    return sources[np.where(sources < 0, 0, unlike).sum(axis=1).argmin()].tolist()
+
+
+def _medians(numbers: pl.DataFrame) -> Floats:
     return numbers.median().to_numpy()[0].astype(float)

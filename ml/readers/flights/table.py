@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ml.errors import InputError
-from ml.flight.track import GNSS_NOISE
+from ml.flight.track import GNSS_READINGS
 from ml.flight.types import RawStatus
 from ml.readers.flights import aircraft, handset
 from ml.readers.flights.aircraft import optional
-from ml.readers.flights.clock import DATE, TIME, row_times, split_clock, steady_rows, usable_rows
+from ml.readers.flights.clock import DATE, TIME, row_times, usable_rows
 from ml.readers.flights.log import RECEIVER, RawLog, check_count, samples_of
 from ml.readers.table import Column, Records
 from ml.readers.table.columns import split_unit
@@ -41,6 +41,7 @@ _READINGS = [
     optional("rx_errors"),
     optional("receiver_rssi", "rc rssi", "rx rssi"),
     replace(optional("lost"), named_values=aircraft.YES_OR_NO),
+    optional("rx_signal_received"),  # in a blackbox log
 ]
 _LEVELS = ("rssi_dbm", "remote_rssi_dbm", "noise_dbm", "remote_noise_dbm")
 _LARGEST_READING = 1e6
@@ -50,34 +51,33 @@ _BLACKBOX_STEP_S = 0.1
 
 
 def read_telemetry_table(path: Path, radio: str | None, mapping: Mapping[str, str]) -> RawLog:
-    table = open_table(path, [TIME, DATE, *_READINGS, *aircraft.COLUMNS, *handset.COLUMNS], mapping)
+    others = [TIME, DATE, *aircraft.COLUMNS]
+    table = open_table(path, [*others, *_READINGS, *handset.COLUMNS], mapping)
     check_count(len(table.rows))
-    of_aircraft, rest = aircraft.split_mapping(mapping)
-    of_clock, of_link = split_clock(rest)
+    of_link = {m: h for m, h in mapping.items() if all(c.unit_in(m) is None for c in others)}
     maps_readings = any(
         column.unit_in(name) is not None for column in _READINGS for name in of_link
     )
     if not maps_readings and handset.is_handset_log(table, mapping):
-        return handset.read_handset_log(table, radio, mapping)
+        return handset.read_handset_log(table, radio, mapping, of_link)
 
     table = replace(table, headers={p: _plain(header) for p, header in table.headers.items()})
     is_blackbox = "loopIteration" in table.headers.values()
     own_scale = (h for h in table.headers.values() if _is_own_scale(h, radio, is_blackbox))
     if not maps_readings and (header := next(own_scale, None)):
         of_link = {"receiver_rssi": header}
-    times_s, zero_at = row_times(table, of_clock)
+    times_s, zero_at = row_times(table, mapping)
     records = read_records(table, _READINGS, of_link)
     for meaning, values in records.values.items():
         if meaning != "rx_errors":
             records.reject(np.abs(values) > _LARGEST_READING, f"{meaning} is out of range")
-    good = usable_rows(records, times_s)
+    good, times_s = usable_rows(records, times_s)
     log = RawLog("table", zero_at=zero_at, notes=records.notes)
-    times_s = steady_rows(times_s, good, log.notes)
     if is_blackbox:  # which logs a thousand rows a second
         good &= np.diff(times_s // _BLACKBOX_STEP_S, prepend=np.nan) != 0
-    powers_dbm = aircraft.add_aircraft(log, table, of_aircraft, times_s, good)
+    powers_dbm = aircraft.add_aircraft(log, table, mapping, times_s, good)
     if not records.values:
-        if log.aircraft.keys() & GNSS_NOISE:
+        if log.aircraft.keys() & GNSS_READINGS:
             return log
         raise InputError(
             "The table has no column of link readings. Head them rssi_dbm, noise_dbm, snr_db, "
@@ -96,11 +96,13 @@ def read_telemetry_table(path: Path, radio: str | None, mapping: Mapping[str, st
     for meaning in ("quality_pct", "remote_quality_pct"):
         if not records.units.get(meaning) and not (records.numbers(meaning) > 1).any():
             records.values[meaning] = 100 * records.numbers(meaning)
-    if is_blackbox:
-        own = records.numbers("receiver_rssi") * 100 / _BLACKBOX_FULL_RSSI
-        records.values["receiver_rssi"] = own if own.any() else own + np.nan
-    log.samples = samples_of(records.values | {"tx_power_dbm": powers_dbm[good]})
     log.radio = RECEIVER if "receiver_rssi" in records and radio != "frsky" else "generic"
+    own = records.numbers("receiver_rssi") * (100 / _BLACKBOX_FULL_RSSI if is_blackbox else 1)
+    own = handset.if_reported(own)
+    lost = (records.numbers("lost") > 0) | (own == 0) | (records.numbers("rx_signal_received") == 0)
+    log.samples = samples_of(
+        records.values | {"receiver_rssi": own, "lost": lost, "tx_power_dbm": powers_dbm[good]}
+    )
     return log
 
 

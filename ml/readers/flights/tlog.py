@@ -34,7 +34,7 @@ _PAIR_S = 0.5
 _SAME_LOG_S = 7 * 86400
 _FIRST_UNIX_S, _LAST_UNIX_S = 1e9, 2**32
 _MAX_FRAMES = 4_000_000
-_FULL_RSSI = 254
+_FULL_RSSI, _FULL_PX4_RSSI, _NO_RSSI = 254, 100, 255
 _ENVELOPE = [("at", "i8"), ("time_s", "f8"), ("sender", "u2")]
 
 _Frames = NDArray[Any]  # records of the envelope and of one message's fields
@@ -62,8 +62,9 @@ def read_tlog(data: bytes | mmap) -> RawLog:
 
     beats = messages["HEARTBEAT"]
     messages["HEARTBEAT"] = beats[beats["autopilot"] != mavlink.MAV_AUTOPILOT_INVALID]
-    vehicle = _busiest(np.concatenate([messages[name]["sender"] for name in _VEHICLE]) >> 8)
-    _add_vehicle(log, {name: f[f["sender"] >> 8 == vehicle] for name, f in messages.items()})
+    # By component too, since a gimbal sends its own attitude under the vehicle's system id.
+    autopilot = _busiest(np.concatenate([messages[name]["sender"] for name in _VEHICLE]))
+    _add_vehicle(log, {name: f[f["sender"] == autopilot] for name, f in messages.items()})
     return log
 
 
@@ -72,6 +73,8 @@ def _busiest(senders: NDArray[np.uint16]) -> int:
 
 
 def _add_statuses(log: RawLog, new: _Frames, old: _Frames) -> None:
+    # An ESP8266 Wi-Fi bridge fills the message with shares of lost packets, and no noise.
+    new = new[new["sender"] & 0xFF != mavlink.MAV_COMP_ID_UDP_BRIDGE]
     frames = np.concatenate([new, old])
     order, sender = np.argsort(frames["at"]), _busiest(frames["sender"])
     order = order[frames["sender"][order] == sender]
@@ -104,8 +107,11 @@ def _add_vehicle(log: RawLog, messages: dict[str, _Frames]) -> None:
     log.add("failsafe", beats["time_s"], beats["system_status"] == mavlink.MAV_STATE_CRITICAL)
     power = power[power["current_battery"] >= 0]
     log.add("current_a", power["time_s"], power["current_battery"] / 100)
+    # Until its first fix, ArduPilot reports how far it has drifted from 0, 0.
+    unfixed = np.logical_and.accumulate(gps["fix_type"] < mavlink.GPS_FIX_TYPE_2D_FIX)
+    placed = fused[fused["at"] > gps["at"][unfixed].max(initial=0)]
     gps = gps[gps["fix_type"] >= mavlink.GPS_FIX_TYPE_3D_FIX]
-    for fixes in (fused, gps):
+    for fixes in (placed, gps):
         log.add_positions(fixes["time_s"], fixes["lat"] / 1e7, fixes["lon"] / 1e7)
     log.add("height_m", fused["time_s"], fused["relative_alt"] / 1e3)
     log.add_altitudes(hud["time_s"], hud["alt"])
@@ -113,8 +119,13 @@ def _add_vehicle(log: RawLog, messages: dict[str, _Frames]) -> None:
     log.add("roll_deg", attitude["time_s"], np.degrees(attitude["roll"], dtype=float))
     log.add("heading_deg", attitude["time_s"], np.degrees(attitude["yaw"], dtype=float))
     log.add("throttle_pct", hud["time_s"], hud["throttle"])
+    is_px4 = (beats["autopilot"] == mavlink.MAV_AUTOPILOT_PX4).any()
     for channels in (messages[name] for name in _RECEIVER):
-        rssi_pct = channels["rssi"] / _FULL_RSSI * 100
+        rssi = channels["rssi"]
+        # MAVLink's "unknown" is full strength in older ArduPilot, which then sends less too.
+        if not is_px4 and ((rssi > 0) & (rssi < _NO_RSSI)).any():
+            rssi = rssi.clip(max=_FULL_RSSI)
+        rssi_pct = rssi / (_FULL_PX4_RSSI if is_px4 else _FULL_RSSI) * 100
         log.add_receiver(channels["time_s"], rssi_pct, np.full_like(rssi_pct, np.nan))
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from ml.flight.diagnosis import diagnose
 from ml.flight.findings import gnss_findings
-from ml.flight.fleet import FlightOverview, Flown, Spot, compare
+from ml.flight.fleet import FleetFlight, FlightOverview, Spot, compare
 from ml.flight.link_budget import free_space_loss_db
 from ml.flight.log import FlightLog
 from ml.flight.radios import built_in_radios
@@ -144,11 +144,15 @@ def test_gnss_jamming_is_put_down_to_the_motors_and_a_blip_to_nothing():
     assert "% throttle" in finding.detail
     assert not gnss_findings({"jamming_indicator": Series(TIMES_S, 10.0 + 90 * (TIMES_S == 9))})
     assert gnss_findings({"noise_per_ms": Series(TIMES_S, 90.0 + 90 * (TIMES_S > 800))})
+    late = (90.0 + 90 * (TIMES_S > 800)) * (TIMES_S > 100)  # PX4 logs 0 until the first reading
+    assert gnss_findings({"noise_per_ms": Series(TIMES_S, late)})
 
 
 def fleet(*flights):
     return [
-        Flown(str(n), "sik", site, airframe, 0, FlightOverview(aircraft_in_flight_dbm=noise_dbm))
+        FleetFlight(
+            str(n), "sik", site, airframe, 0, FlightOverview(aircraft_in_flight_dbm=noise_dbm)
+        )
         for n, (airframe, site, noise_dbm) in enumerate(flights)
     ]
 
@@ -165,7 +169,8 @@ def test_an_airframe_is_not_blamed_for_its_site():
 def test_only_a_place_that_flights_share_recurs():
     spots = [[Spot(47, 8, 10), Spot(47.1, 8, 9), Spot(47.1, 8, 9)], [Spot(47.0004, 8, 14)], []]
     flights = [
-        Flown(str(n), "sik", None, None, 0, FlightOverview(spots=s)) for n, s in enumerate(spots)
+        FleetFlight(str(n), "sik", None, None, 0, FlightOverview(spots=s))
+        for n, s in enumerate(spots)
     ]
     (place,) = compare(flights)["places"]
     assert (place["flight_ids"], place["noise_rise_db"]) == (["0", "1"], 12)

@@ -357,3 +357,82 @@ def test_a_log_with_no_radio_is_reviewed_by_its_receiver_or_its_gnss(save):
         ("fade", "aircraft", None)
     }
     assert kinds(both) == ["gnss_interference"]
+
+
+def stamped(second, message, system=1, component=1):
+    sender = mavlink.MAVLink(None, system, component)
+    return struct.pack(">Q", 10**15 + second * 10**6) + message.pack(sender)
+
+
+def rc_log(autopilot, readings):
+    yield stamped(0, mavlink.MAVLink_heartbeat_message(2, autopilot, 0, 0, 4, 3))
+    for t, rssi in enumerate(readings):
+        yield stamped(t, mavlink.MAVLink_rc_channels_raw_message(0, 0, *[1500] * 8, rssi))
+
+
+@pytest.mark.parametrize(
+    ("autopilot", "full"), [(mavlink.MAV_AUTOPILOT_PX4, 100), (3, 254), (3, 255)]
+)
+def test_each_autopilot_has_its_own_full_rssi(save, autopilot, full):
+    log, result = reviewed(save(*rc_log(autopilot, [full] * 20 + [full // 2] * 20)))
+    assert [log.samples[i].receiver_rssi for i in (0, -1)] == pytest.approx([100, 50])
+    assert not result.events
+
+
+def test_an_rssi_input_that_floats_is_no_reading(save):
+    with pytest.raises(InputError, match="nothing to judge"):
+        reviewed(save(*rc_log(3, [0, 3, 1, 5] * 9)))
+
+
+def test_a_wifi_bridge_is_no_radio_and_a_gimbal_no_aircraft(save):
+    bridge = stamped(0, mavlink.MAVLink_radio_status_message(0, 0, 99, 4, 9, 0, 0), component=240)
+    level, tilted = (mavlink.MAVLink_attitude_message(0, roll, 0, 0, 0, 0, 0) for roll in (0, 1))
+    attitudes = stamped(0, level), stamped(0, tilted, component=154)
+    log = read_flight(save(bridge, *attitudes, *rc_log(3, [200] * 9)))
+    assert (log.radio, log.aircraft["roll_deg"].values.tolist()) == ("receiver", [0])
+
+
+def test_a_lost_rc_link_is_noted_beside_a_healthy_radio(save):
+    radio = (record(10**15 + t * 10**6, 150) for t in range(3))
+    assert "radio=receiver" in read_flight(save(*radio, *rc_log(3, [200, 0, 0]))).notes[0]
+
+
+def test_a_drift_from_0_0_before_the_first_fix_is_no_position(save):
+    parts = []
+    for t in range(60):
+        place = (473_000_000, 85_000_000) if t >= 50 else (t, -t)
+        parts += [
+            stamped(t, mavlink.MAVLink_gps_raw_int_message(0, 3 * (t >= 50), *[0] * 8)),
+            stamped(t, mavlink.MAVLink_global_position_int_message(0, *place, *[0] * 6)),
+            record(10**15 + t * 10**6, 150),
+        ]
+    assert position(read_flight(save(*parts)), 0) == (47.3, 8.5)
+
+
+@pytest.mark.parametrize("glitch", [range(2), range(70, 73), range(40, 60)])
+def test_a_position_that_jumps_is_left_out(save, glitch):
+    rows = (f"{t},-60,-100,{47 + t / 1e4 + (t in glitch)},8" for t in range(120))
+    result = diagnosed(save("time_s,rssi_dbm,noise_dbm,lat,lon", *rows))
+    assert np.nanmax(result.history.track.distance_m) < 1330
+    assert f"left out: {len(glitch)}." in result.log.notes[0]
+
+
+def test_a_day_s_log_has_a_ground_station_at_each_site(save):
+    rows = (f"{t + 3600 * s},-60,-100,{47 + s / 4 + t / 1e4},8" for s in (0, 1) for t in range(20))
+    track = diagnosed(save("time_s,rssi_dbm,noise_dbm,lat,lon", *rows)).history.track
+    assert track.distance_m[[19, 39]] == pytest.approx(189, abs=1)
+
+
+@pytest.mark.parametrize("cells", ["0, 1", "1023, 0"])
+def test_a_blackbox_log_shows_its_loss(save, cells):
+    rows = (f"{n}, {n * 10**5}, {'1023, 1' if n < 20 else cells}" for n in range(40))
+    assert reviewed(save("loopIteration, time (us), rssi, rxSignalReceived", *rows))[1].losses
+
+
+@pytest.mark.parametrize(("edit", "count"), [(lambda c: [*c, "note"], 40), (reversed, 25)])
+def test_shifted_rows_in_an_edited_spreadsheet_are_mended_or_left_out(save, edit, count):
+    rows = [[*line.split(","), "7.9"] for line in map(row, range(40))]
+    rows[25:] = [[*cells[:3], *cells[4:], ""] for cells in rows[25:]]
+    lines = (",".join(edit(cells)) for cells in [[*HEADER.split(","), "TxBat(V)"], *rows])
+    log, result = reviewed(save(*lines))
+    assert (len(log.samples), result.events) == (count, [])

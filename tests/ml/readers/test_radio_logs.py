@@ -192,3 +192,54 @@ def test_a_slow_log_is_stale_only_where_it_skips_rows(reviewed):
     times_s = [t for t in range(0, 300, 10) if not 100 < t < 200]
     (event,) = reviewed(tlog([sik(-60, -105)] * len(times_s), times_s=times_s))[1].events
     assert (event.threat, event.start_s, event.end_s) == ("stale", 125, 200)
+
+
+def handset_log(header, rows):
+    lines = (f"2025-04-18,08:{t // 60:02}:{t % 60:02}.000,{row}" for t, row in enumerate(rows))
+    return "\n".join([f"Date,Time,{header}", *lines, ""])
+
+
+def test_a_freeze_is_seen_whatever_the_sticks_are_called(reviewed):
+    rows = (f"{t},{-60 - min(t, 20) % 3},100,7,{1000 + t},{8 - t / 100}" for t in range(60))
+    log = handset_log("Gaz,1RSS(dB),RQly(%),RFMD,CH1(us),TxBat(V)", rows)
+    assert threats(reviewed(log)[1]) == ["lost"]
+
+
+@pytest.mark.parametrize(
+    ("rssi", "is_flying", "is_lost"), [(80, True, True), (46, False, True), (80, False, False)]
+)
+def test_a_frsky_that_freezes_is_lost_unless_it_may_be_parked(reviewed, rssi, is_flying, is_lost):
+    moments = (min(t, 20) for t in range(60))
+    rows = (f"{rssi + t % 3},{t * is_flying},{t % 5 * is_flying},0" for t in moments)
+    result = reviewed(handset_log("RSSI(dB),Alt(m),VSpd(m/s),Rud", rows))[1]
+    assert threats(result) == ["lost"] * is_lost
+
+
+def test_a_frame_rate_that_timed_out_is_no_loss(reviewed):
+    rows = (f"{80 + t % 3},{100 * (t < 20)},0" for t in range(40))
+    assert not reviewed(handset_log("RSSI(dB),VFR(%),Rud", rows))[1].events
+
+
+def test_a_flight_mode_gives_arming_and_the_datum_of_height(tmp_path):
+    modes = ["AIR!"] * 5 + ["AIR*"] * 5 + ["AIR"] * 40 + ["AIR*"] * 10
+    altitudes_m = [0] * 5 + [195] * 5 + [0] * 10 + [30] * 25 + [0] * 5 + [195] * 10
+    rows = [
+        f'{-50 - t % 3},100,7,{-50 - t % 2},{60 if 30 <= t < 35 else 100},"{mode}",{altitude_m}'
+        for t, (mode, altitude_m) in enumerate(zip(modes, altitudes_m, strict=True))
+    ]
+    header = "1RSS(dB),RQly(%),RFMD,TRSS(dB),TQly(%),FM,Alt(m)"
+    (tmp_path / "log").write_text(handset_log(header, [*rows, *['0,0,0,0,0,"",0'] * 5]))
+    result = diagnosed(tmp_path / "log")
+    assert [(e.threat, e.armed) for e in result.events] == [("minor", True), ("lost", False)]
+    assert (result.events[0].height_m, result.findings[0].kind) == (30, "downlink_only")
+
+
+def test_an_altitude_of_0_before_the_first_fix_is_not_the_ground(reviewed):
+    rows = (f"{-50 - t % 3},100,7," + ("47.1 8.1,500" if t > 9 else ",0") for t in range(20))
+    log = reviewed(handset_log("1RSS(dB),RQly(%),RFMD,GPS,Alt(m)", rows))[0]
+    assert set(log.aircraft["height_m"].values) == {0}
+
+
+def test_a_sik_that_measures_no_noise_at_one_end_has_no_margin_there(reviewed):
+    verdict = reviewed(tlog([(120, 120, 50, 0)] * 3))[1].timeline[-1]
+    assert (round(verdict.fade_margin_db), verdict.remote_fade_margin_db) == (37, None)
