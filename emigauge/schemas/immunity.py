@@ -35,11 +35,15 @@ class MeasuredEffect(Schema):
     bias_m: float | None
     """The median range error with its sign. In metres."""
     peak_error_m: float | None
-    """What is judged: the worst of the median, a sector's, and the 95th percentile. In metres."""
+    """What is judged: the worst median by sector or frame, or the 95th percentile. In metres."""
     lost_pct: float | None
     """Of the steady quiet returns. In percent."""
+    peak_lost_pct: float | None
+    """What is judged: the same in the worst second, or 100 if the LiDAR stopped. In percent."""
     ghost_pct: float | None
     """Returns with no quiet surface nearby, against the number of quiet returns. In percent."""
+    peak_ghost_pct: float | None
+    """What is judged: the same in the worst second. In percent."""
     blind_deg: float | None
     """The width of the sectors that lost nine returns in ten, which is severe. In degrees."""
     frame_count: int | None

@@ -14,13 +14,15 @@ from ml import disk
 from ml.errors import InputError
 from ml.readers.lidar.frames import (
     NO_RETURNS,
+    SILENCE_S,
     Frame,
     Playback,
     one_frame,
     spherical,
     with_overlap_apart,
+    wrapped,
 )
-from ml.readers.lidar.velodyne import SILENCE_S, decode, new_decoder
+from ml.readers.lidar.velodyne import decode, new_decoder
 from ml.readers.span import Span
 
 _KINDS = ("PointCloud2", "CustomMsg", "VelodyneScan", "LaserScan")  # the fullest first
@@ -61,9 +63,7 @@ def _frame(kind: str, message: Any, time_s: float, decoder: Any) -> Frame:
         range_m = message.ranges
         angle = np.degrees(message.angle_min + message.angle_increment * np.arange(len(range_m)))
         is_valid = (range_m >= message.range_min) & (range_m < (message.range_max or np.inf))
-        return one_frame(
-            (angle + 180) % 360 - 180, 0 * angle, np.where(is_valid, range_m, 0), time_s
-        )
+        return one_frame(wrapped(angle), 0 * angle, np.where(is_valid, range_m, 0), time_s)
     if kind == "PointCloud2" and len(message.data):
         return one_frame(*spherical(*_point_cloud(message)), time_s)
     if kind == "CustomMsg" and message.points:  # of Livox

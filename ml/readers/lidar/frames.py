@@ -12,12 +12,15 @@ from ml.errors import InputError
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 
+SECTOR_DEG, SECTORS = 5, 72
+SILENCE_S = 1.0  # by which other traffic outlasts a LiDAR that stopped
+USUAL_PERIOD_S = 0.1
 BACKLASH_DEG = 30.0  # staggered beams step back a little; a longer step back is a gap forwards
 _EPOCH_S = 1e6  # later times are dates, and not seconds from the start
 _ROUNDING_S = 5e-4
-_SLICE_S = 0.1
 _FEWEST_RETURNS = 50  # in a frame, on average
 _IN_ORDER_RUN = 7
+_SAME_VIEW = 0.7  # of one turn's returns, that lie where another turn has some
 _FARTHEST_M = 5000.0
 _LEAST_SENTINEL_M = 30.0
 _FARTHEST_NEAREST_M = 300.0
@@ -32,18 +35,29 @@ class Frame:
     range_m: Floats
     time_s: float = np.nan
     is_whole: bool = True  # or else the recording began or ended within it
+    is_fragment: bool = False  # a short lap of a list: a turn with few returns, or stray points
 
     def __len__(self) -> int:
         return len(self.range_m)
 
     def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> "Frame":
         columns = self.azimuth[rows], self.elevation[rows], self.range_m[rows]
-        return Frame(*columns, self.time_s, self.is_whole)
+        return Frame(*columns, self.time_s, self.is_whole, self.is_fragment)
 
     def thinned(self, count: int) -> "Frame":
         """At random, since every nth return would pick a few beams."""
         rng = np.random.default_rng(0)
         return self[rng.choice(len(self), count, replace=False)] if len(self) > count else self
+
+    @property
+    def sectors(self) -> Ints:
+        return (self.azimuth / SECTOR_DEG + SECTORS).astype(int) % SECTORS
+
+    @property
+    def is_shuffled(self) -> bool:
+        """Whether successive returns lie far apart, so that their order shows no turns."""
+        steps = np.abs(np.diff(self.azimuth))
+        return len(self) > 1 and bool(np.median(steps) > self.azimuth.std() / 10)
 
     @property
     def xyz(self) -> Floats:
@@ -72,9 +86,16 @@ class Playback:
         The cuts are on the recording's own clock if they can be, and otherwise from its start.
         """
         if self._origin_s is None:
-            is_own = not len(self.cuts_s) or self.cuts_s[0] >= min(stamp_s - _SLICE_S, _EPOCH_S)
+            is_own = not len(self.cuts_s) or self.cuts_s[0] >= min(
+                stamp_s - USUAL_PERIOD_S, _EPOCH_S
+            )
             self._origin_s = (0 if is_own else stamp_s) - _ROUNDING_S
         return self._origin_s
+
+
+def wrapped(angle_deg: Floats) -> Floats:
+    """Into -180 to 180."""
+    return angle_deg - 360 * np.rint(angle_deg / 360)
 
 
 def spherical(x: Floats, y: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
@@ -105,47 +126,48 @@ def one_frame(azimuth: Floats, elevation: Floats, range_m: Floats, time_s: float
     return Frame(azimuth, elevation, range_m, time_s)[_is_return(azimuth, elevation, range_m)]
 
 
-def _lap_starts(phase_deg: Floats, lead_deg: float) -> Ints:
-    """Where a phase that turns one way, with gaps and stray points, begins each further lap."""
-    steps = np.diff(phase_deg)
-    steps -= 360 * np.rint(steps / 360)
+def _laps(phase_deg: Floats, lead_deg: float) -> list[Ints]:
+    """The points that follow a phase as it turns one way, lap by lap. It may have gaps."""
+    steps = wrapped(np.diff(phase_deg))
     is_small = np.abs(steps) < BACKLASH_DEG
     leaps = np.cumsum(~is_small)
     in_order = np.flatnonzero(leaps[_IN_ORDER_RUN:] == leaps[:-_IN_ORDER_RUN]) + 1
     turning = phase_deg[in_order] * np.sign(steps[is_small].sum())
     steps = np.diff(turning, prepend=turning[:1]).astype(float)
-    steps -= 360 * np.floor((steps + BACKLASH_DEG) / 360)
-    laps = (np.maximum.accumulate(steps.cumsum()) + lead_deg) / 360
-    return in_order[np.flatnonzero(np.diff(laps.astype(int))) + 1]
+    turned = (steps - 360 * np.floor((steps + BACKLASH_DEG) / 360)).cumsum()
+    reached = np.maximum.accumulate(turned)
+    if not len(turned) or np.mean(reached - turned > BACKLASH_DEG / 3) > 0.4:  # it swings
+        return [in_order]
+    return np.split(in_order, np.flatnonzero(np.diff((reached + lead_deg) // 360)) + 1)
 
 
-def _turn_starts(cloud: Frame) -> Ints:
+def _turn_starts(cloud: Frame) -> list[int]:
     """Turns in a list of points that is in firing order, or ring by ring. It may show none."""
     phases = [(cloud.azimuth, 1e-3)]
     if (span := np.ptp(cloud.elevation)) > 1:
         phases.append((cloud.elevation * (270 / span), BACKLASH_DEG / 2))
     cells = np.rint(cloud.elevation + 90).astype(int) * 64 + (cloud.azimuth / 10 + 32).astype(int)
     for phase_deg, lead_deg in phases:
-        if len(starts := _lap_starts(phase_deg, lead_deg)):
-            laps = sorted(np.split(cells, starts), key=len)
+        if len(laps := _laps(phase_deg, lead_deg)) > 1:
             # Turns look where the fullest one looked. The rings of one turn do not.
-            if np.isin(np.concatenate(laps[:-1]), laps[-1], kind="table").mean() > 0.7:
-                return starts
-    return np.empty(0, int)
+            *others, fullest = (cells[lap] for lap in sorted(laps, key=len))
+            if np.isin(np.concatenate(others), fullest, kind="table").mean() > _SAME_VIEW:
+                return [lap[0] for lap in laps[1:]]
+    return []
 
 
 def with_overlap_apart(frame: Frame) -> list[Frame]:
     """A driver's turn may run past its start, which would count those directions twice."""
-    starts = _lap_starts(frame.azimuth, 0)
-    if len(starts) != 1 or starts[0] < 0.9 * len(frame):
+    laps = _laps(frame.azimuth, 0)
+    if len(laps) != 2 or (again := laps[1][0]) < 0.9 * len(frame):
         return [frame]
-    return [frame[: starts[0]], replace(frame[starts[0] :], is_whole=False)]
+    return [frame[:again], replace(frame[again:], is_whole=False)]
 
 
-def _changes(values: Floats) -> Ints:
+def _changes(values: Floats) -> list[int]:
     """Where a frame's number or time changes, unless it does so too often to be a frame's."""
     starts = np.flatnonzero(np.diff(values)) + 1
-    return starts if len(starts) * _FEWEST_RETURNS < len(values) else starts[:0]
+    return starts.tolist() if len(starts) * _FEWEST_RETURNS < len(values) else []
 
 
 def split_frames(
@@ -168,28 +190,41 @@ def split_frames(
         if number is not None:
             rows = rows[np.argsort(number[rows], kind="stable")]
         starts = _changes(time_s[rows] if number is None else number[rows])
-        if is_guessed := not len(starts) and is_return[rows].any():
+        is_sliced = False
+        if is_guessed := not starts and is_return[rows].any():
             rows = rows[is_return[rows]]
             starts = _turn_starts(cloud[rows])
-            if not len(starts) and np.ptp(time_s[rows]) > 2.5 * _SLICE_S:
-                starts = _changes((time_s[rows] - time_s[rows[0]]) // _SLICE_S)
+            if is_sliced := not starts and np.ptp(time_s[rows]) > 2.5 * USUAL_PERIOD_S:
+                starts = _changes((time_s[rows] - time_s[rows[0]]) // USUAL_PERIOD_S)
         frames = np.split(rows, starts)
+        fullest = max(map(len, frames))
         for some in frames:
-            is_rest = is_guessed and some is frames[-1] and 2 * len(some) < len(frames[0])
-            frame = cloud[some[is_return[some]]]
-            yield replace(frame, time_s=float(time_s[some[0]]), is_whole=not is_rest)
+            yield replace(
+                cloud[some[is_return[some]]],
+                time_s=float(time_s[some[0]]),
+                is_whole=not (is_sliced and starts and some is frames[-1]),
+                is_fragment=is_guessed and 2 * len(some) < fullest,
+            )
 
 
-def _sector_count(frame: Frame) -> int:
-    return int(np.count_nonzero(np.bincount((frame.azimuth / 5 + 36).astype(int))))
+def _is_cut(end: Frame, other: Frame) -> bool:
+    """Whether all that `end` lacks of `other` is one arc, on one side of where turns begin."""
+    if not len(end) or not len(other):
+        return False
+    seen, present = (np.bincount(f.sectors, minlength=SECTORS) > 0 for f in (other, end))
+    from_seam = np.roll(np.arange(SECTORS), -other.sectors[0])
+    lacking = np.flatnonzero(~present[from_seam[seen[from_seam]]])
+    lacking = lacking[(lacking > 0) & (lacking < seen.sum() - 1)]  # which the seam itself blurs
+    if len(lacking) < 2 or np.ptp(lacking) >= 1.25 * len(lacking):
+        return False
+    return bool(lacking[0] <= 2 or lacking[-1] >= seen.sum() - 3)
 
 
 def mark_partial_ends(frames: Iterable[Frame]) -> Iterator[Frame]:
     """A recording starts and stops within a turn, which is no loss of returns."""
 
     def beside(end: Frame, other: Frame) -> Frame:
-        is_cut = 0 < _sector_count(end) < 0.95 * _sector_count(other)
-        return replace(end, is_whole=False) if is_cut else end
+        return replace(end, is_whole=False) if _is_cut(end, other) else end
 
     frames = iter(frames)
     if (first := next(frames, None)) is None:

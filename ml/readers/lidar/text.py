@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ml.errors import InputError
-from ml.readers.lidar.frames import Floats, Frame, Playback, spherical, split_frames
+from ml.readers.lidar.frames import Floats, Frame, Playback, spherical, split_frames, wrapped
 from ml.readers.span import Span, in_memory
 from ml.readers.table import Column, Records
 from ml.readers.table.grid import check_size
@@ -51,7 +51,7 @@ _HEAD_BYTES = 1 << 14
 
 
 def _polar(azimuth: Floats, elevation: Floats, range_m: Floats) -> tuple[Floats, Floats, Floats]:
-    return (azimuth + 180) % 360 - 180, np.where(abs(elevation) <= 90, elevation, np.nan), range_m
+    return wrapped(azimuth), np.where(abs(elevation) <= 90, elevation, np.nan), range_m
 
 
 def _rplidar(text: str) -> tuple[Floats, Floats, Floats]:

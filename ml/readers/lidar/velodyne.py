@@ -11,12 +11,19 @@ import numpy as np
 import velodyne_decoder as vd
 
 from ml.errors import InputError
-from ml.readers.lidar.frames import BACKLASH_DEG, NO_RETURNS, Frame, Playback, one_frame, spherical
+from ml.readers.lidar.frames import (
+    BACKLASH_DEG,
+    NO_RETURNS,
+    SILENCE_S,
+    Frame,
+    Playback,
+    one_frame,
+    spherical,
+)
 from ml.readers.span import Span
 
 Packet = tuple[float, bytes]
 
-SILENCE_S = 1.0  # by which other traffic outlasts a LiDAR that stopped
 _BLOCK_FLAG = b"\xff\xee"
 _SENDER = slice(-vd.PACKET_SIZE - 16, -vd.PACKET_SIZE - 12)  # the IPv4 source address
 _SLOWEST_TURN_S = 0.3

@@ -13,8 +13,9 @@ from ml.errors import InputError, LimitError
 from ml.readers.campaign.folder import Folder
 from ml.readers.span import Span
 from ml.readers.table import Column, Records
-from ml.readers.table.columns import header_test
+from ml.readers.table.columns import header_test, split_unit
 from ml.readers.table.records import open_table, read_records
+from ml.readers.table.units import key
 from ml.records.lidar.immunity import MAX_STEPS
 from ml.records.types import Floats
 
@@ -43,7 +44,7 @@ _TIMES = (
     _optional("end_s", "end time", "t end", "to", "stop", "stop time", unit="s"),
 )
 _OTHERS = (
-    _optional("dwell_s", "dwell time", "duration", unit="s"),
+    replace(_optional("dwell_s", "dwell time", "duration", unit="s"), low=0),
     _optional("polarisation", "polarization", "pol", "antenna polarisation"),
     _optional("modulation", "mod"),
     _optional("topic"),
@@ -94,11 +95,15 @@ def read_log(folder: Folder, mapping: Mapping[str, str]) -> Records | None:
             raise LimitError(f"The table has over {MAX_STEPS:,} steps. Send it in parts.")
         as_text = [replace(column, text=True) for column in _TIMES]
         log = read_records(table, [*_NEEDED, *as_text, *_OTHERS], mapping, others=True)
-        if not any(":" in cell for cell in log.texts("start_s")):
+        is_dated = any(":" in cell for cell in log.texts("start_s"))
+        # Where steps have files of their own, a date or a bare "time" only says when each was made.
+        is_stamp = is_dated or key(split_unit(log.headers.get("start_s", ""))[0]) == "time"
+        if is_stamp and len(set(log["file"])) > len(log) / 2:
+            log.values |= {column.meaning: np.full(len(log), np.nan) for column in _TIMES}
+        elif is_dated:
+            log.values |= {column.meaning: _dates_s(log, column.meaning) for column in _TIMES}
+        else:
             return read_records(table, [*_NEEDED, *_TIMES, *_OTHERS], mapping, others=True)
-        if log.texts("file").tolist().count(log["file"][0]) == 1:  # only when each file was made
-            log.values.pop("start_s")
-        log.values |= {column.meaning: _dates_s(log, column.meaning) for column in _TIMES}
         return log
 
     if log := folder.read_table(read, header_test(_NEEDED, mapping)):

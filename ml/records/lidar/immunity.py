@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ml.family import Files, Json
 from ml.records.lidar.campaign import LidarCampaign, load_campaign
-from ml.records.lidar.effects import EFFECTS, FIELD, FREQUENCY, PAPER_EDGES_M
+from ml.records.lidar.effects import EFFECTS, FIELD, FREQUENCY, PAPER_EDGES_M, SEVERE
 
 MAX_STEPS = 20_000
 TEST_FILE = "test.json"
@@ -36,31 +36,35 @@ class StepMeasurement(BaseModel):
     bias_m: float | None = None
     peak_error_m: float | None = None
     lost_pct: float | None = None
+    peak_lost_pct: float | None = None
     ghost_pct: float | None = None
+    peak_ghost_pct: float | None = None
     blind_deg: float | None = None
     frame_count: int | None = None
     unscored: bool = False  # so it cannot pass, though what was measured can still fail it
     note: str = ""
 
     def ratios(self, limits: Limits) -> dict[str, float]:
-        lost_pct = 100 if self.blind_deg else self.lost_pct or 0
-        return {
+        lost_pct = 100 if self.blind_deg else self.peak_lost_pct or self.lost_pct or 0
+        ratios = {
             "range_error": (self.peak_error_m or 0) / limits.max_error_m,
             "lost_returns": lost_pct / limits.max_lost_pct,
-            "ghosts": (self.ghost_pct or 0) / limits.max_ghost_pct,
+            "ghosts": (self.peak_ghost_pct or self.ghost_pct or 0) / limits.max_ghost_pct,
         }
+        return {name: round(ratio, 9) for name, ratio in ratios.items()}
 
     def equivalent_m(self) -> float:
         """The range error that is as bad as the worst of the three effects."""
         return round(max(self.ratios(LIMITS).values()) * LIMITS.max_error_m, 9)
 
+    def effect(self, limits: Limits = LIMITS) -> str:
+        level = min(int(max(self.ratios(limits).values())), SEVERE)
+        return "unknown" if self.unscored and not level else EFFECTS[level]
+
     def judged(self, limits: Limits) -> Json:
-        ratios = {name: ratio + _ROUNDING for name, ratio in self.ratios(limits).items()}
-        level = min(int(max(ratios.values())), len(EFFECTS) - 1)
-        return self.model_dump(exclude={"unscored"}) | {
-            "effect": "unknown" if self.unscored and not level else EFFECTS[level],
-            "over_limit": [name for name, ratio in ratios.items() if ratio >= 1],
-        }
+        over_limit = [name for name, ratio in self.ratios(limits).items() if ratio >= 1]
+        verdict = {"effect": self.effect(limits), "over_limit": over_limit}
+        return self.model_dump(exclude={"unscored"}) | verdict
 
 
 class Step(StepMeasurement):

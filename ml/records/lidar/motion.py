@@ -1,5 +1,6 @@
 """Tells a moved LiDAR or a moved object from interference, which is neither rigid nor solid."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,10 +16,11 @@ _CAP_M = 0.1  # of one return's miss, so that ghosts do not outweigh the rest
 _SEARCH_M = 1.0
 _SETTLED = 2e-4  # in metres and radians
 _EXPLAINED = 0.5  # the most of the misfit that a motion may leave
+_REMAINS = 0.75  # the most of a limit
 _LEAST_MISFIT_M = 0.002
 _OBJECT_OFFSET_M, _OBJECT_OFFSET = 0.3, 0.1  # a surface that shifts by less is a range error
 _SOLID = 0.05  # the spread of an object's ranges in one cell, relative
-_OBJECT_SHARE, _SCENE_SHARE = 0.6, 0.5  # the least of the ghosts, and the most of the returns
+_OBJECT_SHARE, _SCENE_SHARE = 0.6, 0.5  # the least of the ghosts, and the most of the scene
 
 
 @dataclass(frozen=True)
@@ -51,37 +53,24 @@ def _planes(reference: Reference, points: Floats) -> tuple[Floats, Floats]:
     return np.where(np.isfinite(apart_m), misses_m, np.inf), normals
 
 
-def _misfits_m(reference: Reference, frame: Frame) -> Floats:
-    """The mean miss beyond the noise, across the quiet surface and along the beams.
-
-    The first holds for any motion. The second shows a small turn, where beams graze a wall.
-    """
-    match = reference.match(frame)
-    along_m = np.where(match.is_judged, match.error_m, 0) + np.isnan(match.error_m) + match.is_ghost
-    misses_m = np.abs([_planes(reference, frame.xyz)[0], along_m])
-    return (misses_m - reference.tail_noise_m).clip(0, _CAP_M).mean(1)
+def _misfit_m(reference: Reference, frame: Frame) -> float:
+    """The mean distance from the quiet surface, beyond the noise."""
+    misses_m = np.abs(_planes(reference, frame.xyz)[0])
+    return float((misses_m - reference.tail_noise_m).clip(0, _CAP_M).mean())
 
 
 def _best_turn(reference: Reference, frame: Frame) -> Rotation:
     turns_deg, some = np.arange(-180, 180, dtype=np.float32), frame.thinned(_TURN_SAMPLE)
     turned = some[np.tile(np.arange(len(some)), len(turns_deg))]
     turned = replace(turned, azimuth=turned.azimuth + turns_deg.repeat(len(some)))
-    misses = np.fmin(np.abs(reference.errors_m(turned)[0]) / turned.range_m, 0.2)
+    error_m, _, across, up = reference.errors_m(turned)
+    misses = np.fmin(np.abs(error_m) / turned.range_m + np.radians(np.hypot(across, up)), 0.2)
     costs = misses.reshape(len(turns_deg), -1).mean(1) + 1e-5 * np.abs(turns_deg)
     return Rotation.from_euler("z", turns_deg[costs.argmin()], degrees=True)
 
 
-def find_motion(reference: Reference, match: Match) -> Motion | None:
-    """Point-to-plane ICP. The motion must fit far better than none, and than a range offset."""
-    errors_m = match.error_m[match.is_judged]
-    some = match.frame.thinned(_SAMPLE)
-    if len(some) < _TURN_SAMPLE:
-        return None
-    offset_m = np.median(errors_m[:: len(errors_m) // 1000 | 1]) if len(errors_m) else 0
-    rivals = some, replace(some, range_m=some.range_m - offset_m)
-    before_m = np.minimum(*(_misfits_m(reference, rival) for rival in rivals))
-    if before_m.max() < _LEAST_MISFIT_M:
-        return None
+def _register(reference: Reference, some: Frame) -> Motion:
+    """Point-to-plane ICP, from the best turn about the axis."""
     rotation, shift_m, points = _best_turn(reference, some), np.zeros(3), some.xyz
     for _ in range(_ROUNDS):
         moved = rotation.apply(points) + shift_m
@@ -93,20 +82,49 @@ def find_motion(reference: Reference, match: Match) -> Motion | None:
         rotation, shift_m = nudge * rotation, nudge.apply(shift_m) + step[3:]
         if np.abs(step).max() < _SETTLED:
             break
-    motion = Motion(rotation, shift_m)
-    after_m = _misfits_m(reference, motion.undo(some)).clip(_EXPLAINED * _LEAST_MISFIT_M)
-    return motion if (after_m < _EXPLAINED * before_m).any() else None
+    return Motion(rotation, shift_m)
 
 
-def find_object(match: Match) -> float | None:
-    """The azimuth of ghosts that fill their directions at one range, as a solid thing does."""
+def find_motion(
+    reference: Reference, match: Match, severity: Callable[[Frame], float]
+) -> Motion | None:
+    """A motion that explains what a bias does not: half the misfit, or else all of the effect.
+
+    The misfit shows any large motion. Where beams graze a wall, a small one is an effect already.
+    `severity` gives a frame's effect in units of the limit.
+    """
+    frame = match.frame
+    if len(frame) < _TURN_SAMPLE:
+        return None
+    rivals = frame, replace(frame, range_m=frame.range_m - match.bias.at(frame.range_m))
+    before_m = min(_misfit_m(reference, rival.thinned(_SAMPLE)) for rival in rivals)
+    before = min(map(severity, rivals))
+    if before_m < _LEAST_MISFIT_M and before < 1:
+        return None
+    motion = _register(reference, some := frame.thinned(_SAMPLE))
+    after_m = _misfit_m(reference, motion.undo(some))
+    if max(after_m, _EXPLAINED * _LEAST_MISFIT_M) < _EXPLAINED * before_m:
+        return motion
+    fits = before >= 1 and after_m <= before_m + _EXPLAINED * _LEAST_MISFIT_M
+    return motion if fits and severity(motion.undo(frame)) < _REMAINS else None
+
+
+def find_object(reference: Reference, match: Match, ghost_count: float) -> float | None:
+    """The azimuth of ghosts that take the place of what lies behind, as a solid thing does."""
     ghosts, size = match.frame[match.is_ghost], len(match.counts)
     cells = match.cells[match.is_ghost]
     count, total, squares = (np.bincount(cells, ghosts.range_m**n, size) for n in range(3))
     is_solid = (count > 2) & (count >= 0.8 * np.bincount(match.cells, minlength=size))
+    is_solid &= count <= 2 * np.maximum(reference.expected, reference.expected.mean())
     is_solid &= squares * count <= (1 + _SOLID**2) * total**2
     least_m = np.maximum(_OBJECT_OFFSET_M, _OBJECT_OFFSET * ghosts.range_m)
     on_object = is_solid[cells] & ~(np.abs(match.error_m[match.is_ghost]) < least_m)
-    if not _OBJECT_SHARE * len(ghosts) < on_object.sum() < _SCENE_SHARE * len(match.frame):
+    if (
+        not _OBJECT_SHARE * max(len(ghosts), ghost_count)
+        < on_object.sum()
+        < _SCENE_SHARE * len(match.frame)
+    ):
+        return None
+    if len(set(ghosts[on_object].sectors)) > _SCENE_SHARE * len(set(reference.cell_sectors)):
         return None
     return float(np.angle(np.exp(1j * np.radians(ghosts.azimuth[on_object])).sum(), deg=True) % 360)

@@ -9,18 +9,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
 from ml.errors import InputError
-from ml.readers.lidar.frames import NO_RETURNS, Frame
+from ml.readers.lidar.frames import NO_RETURNS, Frame, wrapped
 from ml.records.lidar.immunity import TAIL
 from ml.records.types import Floats, Ints, Mask
 
-SECTOR_DEG, SECTORS = 5, 72
 _PIXELS_PER_DEG, _COLUMNS = 10, 3600
 _NEIGHBOURS = 6
 _FEWEST_NODES = 30
@@ -31,6 +30,9 @@ _SAME_DIRECTION_DEG = 0.02
 _NEARBY_M, _NEARBY_SHARE = 0.1, 0.01  # of a surface: this far, and this share of the range
 _CLEARLY_OFF = 2  # times that, along the beam, where the quiet range is sure
 _ON_BEAM = 0.7  # of the reach of a node
+_NOISIEST_M = 0.15
+_FEWEST_JUDGED = 0.25
+_WANDERING = 0.05  # the share of new directions that shows a pattern not to repeat
 _PARALLAX_DEG_M = 0.4  # a beam starts some millimetres from the origin
 _PATCH_M, _PATCH_POINTS = 0.15, 10  # the grid and the size of the patches that give normals
 _QUANTISATION = 0.35  # the variance of a count that alternates between two whole numbers
@@ -46,8 +48,10 @@ def joined(frames: Sequence[Frame]) -> Frame:
     return Frame(azimuth, elevation, range_m)
 
 
-def sectors_of(frame: Frame) -> Ints:
-    return (frame.azimuth / SECTOR_DEG + SECTORS).astype(int) % SECTORS
+def period_of(times_s: Floats) -> float:
+    """From one frame to the next, or 0 where that is not known."""
+    steps_s = np.diff(times_s)
+    return float(np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else 0
 
 
 def _pixels(frame: Frame) -> tuple[Ints, Ints]:
@@ -61,13 +65,19 @@ def _cubes(points: Floats, side_m: float) -> Ints:
     return np.rint(points / side_m).astype(np.int64) @ [1 << 40, 1 << 20, 1]
 
 
-def _wrapped(angle_deg: Floats) -> Floats:
-    return angle_deg - 360 * np.rint(angle_deg / 360)
+class Bias(NamedTuple):
+    """A range error that a whole frame shares: offset_m + gain * the measured range."""
+
+    offset_m: float = 0
+    gain: float = 0
+
+    def at(self, range_m: Floats) -> Floats:
+        return self.offset_m + self.gain * range_m
 
 
 @dataclass(frozen=True)
 class Match:
-    """A frame beside the reference. All but `counts` have an entry for each return."""
+    """A frame beside the reference. The arrays but `counts` have an entry for each return."""
 
     frame: Frame
     error_m: Floats  # its range, less the quiet range in its direction; NaN if there is none
@@ -75,6 +85,7 @@ class Match:
     is_ghost: Mask
     cells: Ints
     counts: Floats  # of the beams that came back, by cell
+    bias: Bias
 
 
 class Reference:
@@ -82,7 +93,8 @@ class Reference:
     tail_noise_m: float
 
     def __init__(self, frames: Sequence[Frame], *, calibrate: bool = True) -> None:
-        self.frames = [frame for frame in frames if frame.is_whole and len(frame)] or [*frames]
+        turns = [frame for frame in frames if frame.is_whole and not frame.is_fragment]
+        self.frames = [*filter(len, turns)] or [*frames]
         cloud = joined(self.frames) if self.frames else None
         if cloud is None or len(self._place_nodes(cloud)) < _FEWEST_NODES:
             raise InputError(
@@ -94,8 +106,8 @@ class Reference:
         self.surface = KDTree(points, balanced_tree=False)
         self._fit_planes()
         self._learn_cells()
-        steps_s = np.diff([frame.time_s for frame in self.frames])
-        self.period_s = float(np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else np.nan
+        self.period_s = period_of(np.array([frame.time_s for frame in self.frames]))
+        self.has_noise = not np.array_equal(self.frames[0].range_m, self.frames[-1].range_m)
         # One frame does not show which faint surfaces come and go, so it gets a wider margin.
         self._leeway = 2 if len(self.frames) == 1 else 1
         self.notes = [_ONE_FRAME] if len(self.frames) == 1 else []
@@ -114,10 +126,17 @@ class Reference:
             earlier, last = [last[~is_held]], last[is_held]
         with suppress(InputError):
             match = Reference(earlier, calibrate=False).match(last)
-            self.ghost_share = float(match.is_ghost.mean()) * (1 - 1 / len(self.frames))
+            # Ghosts that crowd together are someone walking by, and excuse none in a step.
+            crowds = np.bincount(match.cells[match.is_ghost])
+            self.ghost_share = crowds[crowds <= 2].sum() / len(last) * (1 - 1 / len(self.frames))
             errors_m = np.abs(np.r_[0, match.error_m[match.is_judged]])
             self.noise_m = max(self.noise_m, np.median(errors_m))
             self.tail_noise_m = max(self.tail_noise_m, np.quantile(errors_m, TAIL))
+        if self.noise_m > _NOISIEST_M:
+            raise InputError(
+                f"The quiet reference's ranges scatter by {self.noise_m:.2g} m, which would hide "
+                "any effect. Keep the LiDAR still, and save ranges in metres or with their unit."
+            )
 
     @cached_property
     def normals(self) -> Floats:
@@ -153,14 +172,16 @@ class Reference:
         places = np.column_stack([nodes.azimuth, nodes.elevation])
         tree = KDTree(places.astype(float) % 360 % 360, boxsize=360)
         apart, others = tree.query(tree.data, range(2, _NEIGHBOURS + 2))
-        offsets, ranges_m = _wrapped(places[others] - places[:, None]), nodes.range_m[others]
+        offsets, ranges_m = wrapped(places[others] - places[:, None]), nodes.range_m[others]
         rises = nodes.range_m[:, None] / ranges_m - 1
         # A ring says nothing of the slope across it, so a ridge holds that at 0.
         normal = np.einsum("nki,nkj->nij", offsets, offsets)
         normal += (
             np.eye(2, dtype=np.float32) * 0.01 * np.trace(normal, axis1=1, axis2=2)[:, None, None]
         )
-        slopes = np.linalg.solve(normal, np.einsum("nki,nk->ni", offsets, rises)[..., None])
+        inverse = np.linalg.inv(normal)
+        slopes = inverse @ np.einsum("nki,nk->ni", offsets, rises)[..., None]
+        self._leverage = np.array([inverse[:, 0, 0], 2 * inverse[:, 0, 1], inverse[:, 1, 1]])
         misfits_m = np.abs(rises - (offsets @ slopes)[..., 0]) * ranges_m
         rough_m = misfits_m.max(1)
         self._is_smooth = rough_m <= max(_SMOOTH_M, 3 * np.quantile(rough_m, 0.25))
@@ -177,12 +198,17 @@ class Reference:
             _, first, self._cells = np.unique(keys, return_index=True, return_inverse=True)
             if per_frame >= _CELL_RETURNS * len(first):
                 break
-        self.cell_sectors = sectors_of(self.nodes[first])
+        self.cell_sectors = self.nodes[first].sectors
         seen = (self._cells[self._nearest(frame)] for frame in self.frames)
         counts = np.array([np.bincount(cells, minlength=len(first)) for cells in seen])
         mean, variance = counts.mean(0), counts.var(0)
         usual = np.quantile(variance / mean, 0.6)
-        self.expected = mean * (variance <= _QUANTISATION + 4 * usual * mean)  # a frame, if steady
+        is_steady = variance <= _QUANTISATION + 4 * usual * mean
+        self.expected = mean * is_steady  # in one frame
+        # The variance of a count over its mean. It is 1 for directions drawn at random.
+        self.dispersion = 1.0
+        if len(counts) > 1:
+            self.dispersion = float(counts.var(0, ddof=1)[is_steady].sum() / self.expected.sum())
         self.per_frame = float(per_frame)
 
     def _nearest(self, frame: Frame) -> Ints:
@@ -190,31 +216,44 @@ class Reference:
         rows = (rows - self._first_row).clip(0, len(self._image) - 1)
         return self._image.ravel()[rows * _COLUMNS + columns].astype(np.intp)
 
-    def errors_m(self, frame: Frame) -> tuple[Floats, Ints, Floats]:
-        """Each return's range error, its node, and its angle from that node."""
+    def errors_m(self, frame: Frame) -> tuple[Floats, Ints, Floats, Floats]:
+        """Each return's range less its node's plane's, the node, and its two angles from that."""
         node = self._nearest(frame)
-        across = _wrapped(frame.azimuth - self.nodes.azimuth[node])
+        across = wrapped(frame.azimuth - self.nodes.azimuth[node])
         up = frame.elevation - self.nodes.elevation[node]
-        off_deg = np.sqrt(across * across + up * up)
         rise = (across * self._slopes[0][node] + up * self._slopes[1][node]).clip(-0.5, 0.5)
-        error_m = frame.range_m - self.nodes.range_m[node] / (1 + rise)
-        return np.where(off_deg <= self._reach_deg[node], error_m, np.nan), node, off_deg
+        return frame.range_m - self.nodes.range_m[node] / (1 + rise), node, across, up
 
-    def match(self, frame: Frame) -> Match:
-        error_m, node, off_deg = self.errors_m(frame)
-        is_placed = ~np.isnan(error_m)
+    def _shared_bias(self, error_m: Floats, range_m: Floats) -> Bias:
+        """An offset or a gain that most returns share is a range error, however large."""
+        if not len(error_m):
+            return Bias()
+        fits = Bias(float(np.median(error_m))), Bias(0, float(np.median(error_m / range_m)))
+        misses_m = [np.median(np.abs(error_m - fit.at(range_m))) for fit in fits]
+        is_shared = min(misses_m) <= _NEARBY_M / 2 + self.noise_m
+        return fits[int(np.argmin(misses_m))] if is_shared else Bias()
+
+    def match(self, frame: Frame, bias: Bias | None = None) -> Match:
+        """Ghosts are what lies off the quiet surfaces once the frame's `bias` is taken out."""
+        error_m, node, across, up = self.errors_m(frame)
+        off_deg = np.sqrt(across * across + up * up)
+        is_placed = off_deg <= self._reach_deg[node]
         is_smooth = is_placed & self._is_smooth[node]
-        # An offset that most returns share is a range error, however large, and makes no ghosts.
-        some = error_m[is_smooth][:: len(frame) // 1000 | 1]
-        offset_m = np.median(some) if len(some) else 0
-        if not len(some) or np.median(np.abs(some - offset_m)) > _NEARBY_M / 2 + self.noise_m:
-            offset_m = 0
+        if bias is None:
+            some = np.flatnonzero(is_smooth)[:: len(frame) // 1000 | 1]
+            bias = self._shared_bias(error_m[some], frame.range_m[some])
+        # A plane through points on one line, as in a rosette, says little of what lies beside it.
+        weights = [row[node] for row in self._leverage]
+        leverage = across * (across * weights[0] + up * weights[1]) + up * up * weights[2]
+        if len(some := leverage[is_smooth][:: len(frame) // 1000 | 1]):
+            is_smooth &= leverage <= max(np.quantile(some, _FEWEST_JUDGED), 1)
+        bias_m = bias.at(frame.range_m)
         margin_m = _NEARBY_M + _NEARBY_SHARE * frame.range_m + self.tail_noise_m
-        is_close = np.abs(error_m - offset_m) <= margin_m
+        is_close = np.abs(error_m - bias_m) <= margin_m
 
-        is_ghost = is_smooth & (np.abs(error_m - offset_m) > _CLEARLY_OFF * margin_m)
+        is_ghost = is_smooth & (np.abs(error_m - bias_m) > _CLEARLY_OFF * margin_m)
         rows = np.flatnonzero(~is_close & ~is_ghost)
-        odd = replace(frame[rows], range_m=frame.range_m[rows] - offset_m)
+        odd = replace(frame[rows], range_m=frame.range_m[rows] - bias_m[rows])
         nearby_m = margin_m[rows] * np.where(is_smooth[rows], 1, self._leeway)
         apart_m, _ = self.surface.query(odd.xyz, distance_upper_bound=nearby_m.max(initial=1e-3))
         is_ghost[rows] = apart_m > nearby_m
@@ -225,11 +264,14 @@ class Reference:
         real_off_deg[node[is_real]] = off_deg[is_real]
         is_alone = np.abs(off_deg - real_off_deg[node]) > _SAME_DIRECTION_DEG / 10
         beam_deg = _ON_BEAM * self._reach_deg[node] + _PARALLAX_DEG_M / frame.range_m
-        came_back = is_real | (is_alone & (off_deg < beam_deg))
+        came_back = ~is_ghost | (is_alone & (off_deg < beam_deg))
+        if (~is_placed & is_close).sum() > _WANDERING * len(frame):  # a beam may go anywhere
+            came_back |= ~is_placed
         cells = self._cells[node]
         counts = np.bincount(cells, came_back, len(self.expected)).astype(float)
         is_judged = is_real & (is_smooth | (is_close & (off_deg < _SAME_DIRECTION_DEG)))
-        return Match(frame, error_m, is_judged, is_ghost, cells, counts)
+        error_m = np.where(is_placed, error_m, np.nan)
+        return Match(frame, error_m, is_judged, is_ghost, cells, counts, bias)
 
 
 def scene_of(reference: Reference, match: Match | None) -> dict[str, Any]:

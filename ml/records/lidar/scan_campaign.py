@@ -12,19 +12,21 @@ from ml.errors import InputError, LimitError
 from ml.family import Progress, ReadReport
 from ml.readers.campaign.folder import Folder
 from ml.readers.lidar import Frame, Playback, read_frames
+from ml.readers.lidar.frames import SILENCE_S
 from ml.readers.table import Records
 from ml.records.lidar.campaign import LidarCampaign
 from ml.records.lidar.chamber_log import LidarRecording, find_recordings
 from ml.records.lidar.dwell import Dwell, measure
-from ml.records.lidar.effects import EFFECTS, VERDICTS
-from ml.records.lidar.immunity import LIMITS, SCENE_FILE, TEST_FILE, ImmunityTest, Step
-from ml.records.lidar.reference import Reference, scene_of, sectors_of
+from ml.records.lidar.effects import EFFECTS, SEVERE, VERDICTS
+from ml.records.lidar.immunity import SCENE_FILE, TEST_FILE, ImmunityTest, Step
+from ml.records.lidar.reference import Reference, scene_of
 from ml.records.types import Floats
 
 _QUIET_RETURNS = 600_000  # in one reference, which bounds its memory
 _MOST_REFERENCES = 8
 _RECORDS_A_STEP = 200
 _NOTES_SHOWN = 20
+_SHORT = 0.6
 
 
 class _Player:
@@ -47,14 +49,17 @@ class _Player:
                     yield row, within, np.nan_to_num(end_s - start_s, posinf=0)
 
     def _guarded(self, frames: Iterator[Frame], recording: LidarRecording) -> Iterator[Frame]:
-        first_start_s, last_start_s = (recording.windows[at].start_s for at in (0, -1))
+        start_s, end_s = recording.windows[0].start_s, recording.windows[-1].end_s
         try:
+            time_s = np.nan
             for place, frame in enumerate(frames):
-                if np.isfinite(first_start_s) and np.isnan(frame.time_s):
+                if np.isfinite(start_s) and np.isnan(time_s := frame.time_s):
                     raise InputError("It holds no times. Name a file for each step instead.")
-                if not place and frame.time_s > max(last_start_s, recording.windows[-1].end_s):
+                if not place and time_s > end_s:
                     raise InputError("It begins after the last step. Give seconds from its start.")
                 yield frame
+            if time_s < start_s:
+                raise InputError("It ends before the first step. Give seconds from its start.")
         except (InputError, LimitError) as error:
             self.log.causes[recording.windows[0].row] = [f"{recording.name}: {error.detail}"]
 
@@ -86,18 +91,18 @@ def _references(player: _Player, rows: list[int]) -> dict[int, Reference]:
         row: _head(frames, _QUIET_RETURNS // len(rows)) for row, frames, _ in player.play(set(rows))
     }
     for row, frames in sorted(quiet.items()):
+        # Before any field, a difference is flicker to learn. After one, it may be damage.
+        tolerated = EFFECTS[: 1 if log["field_v_per_m"][:row].any() else SEVERE]
         for first, (reference, pooled) in reversed(scenes.items()):
-            if (measured := measure(reference, frames).measured).judged(LIMITS)[
-                "effect"
-            ] == "severe":
+            effect = measure(reference, frames).measured.effect()
+            if effect in tolerated and sum(map(len, pooled)) < _QUIET_RETURNS:
+                pooled += [replace(frame, time_s=np.nan) for frame in frames]
+            elif effect in EFFECTS[len(tolerated) :]:
                 log.notes.append(
-                    f"Row {log.rows[row]} is quiet, yet differs severely from row "
+                    f"Row {log.rows[row]} is quiet, yet shows a {effect} effect against row "
                     f"{log.rows[first]}, so it is no reference. The LiDAR may not have recovered."
                 )
-                break
-            if not measured.unscored:
-                if sum(map(len, pooled)) < _QUIET_RETURNS:
-                    pooled += [replace(frame, time_s=np.nan) for frame in frames]
+            if effect in EFFECTS:
                 break
         else:
             if len(scenes) == _MOST_REFERENCES:
@@ -126,18 +131,35 @@ def _step(log: Records, row: int, dwell: Dwell) -> Step:
     return Step.model_validate(dict(dwell.measured) | words | setting | {"row": int(log.rows[row])})
 
 
+def _doubt_short(steps: Sequence[Step], lengths_s: Floats, dwells_s: Floats) -> None:
+    """A LiDAR that stops ends its own file early, which only the other steps' files can show."""
+    if (is_known := lengths_s > 0).any():
+        dwells_s = np.ones(len(steps)) if not (dwells_s > 0).all() else dwells_s
+        usual_s = dwells_s * np.quantile((lengths_s / dwells_s)[is_known], 0.75, method="higher")
+        is_short = is_known & (lengths_s <= np.minimum(usual_s - SILENCE_S, _SHORT * usual_s))
+        for at in np.flatnonzero(is_short):
+            steps[at].unscored = True
+            steps[at].note = (
+                f"The recording lasts {lengths_s[at]:.1f} s, where the others suggest "
+                f"{usual_s[at]:.1f} s. The LiDAR may have stopped. If not, state each dwell_s."
+            )
+
+
 def _records(step: Step, reference: Reference, dwell: Dwell) -> Floats:
     """(n, 5) inputs and errors: directions of the scene, each with the effect on its sector."""
     nodes = reference.nodes
     some = nodes[np.random.default_rng(step.row).integers(len(nodes), size=_RECORDS_A_STEP)]
     columns = some.range_m, some.azimuth % 360, step.frequency_ghz, step.field_v_per_m
-    error_m = dwell.sector_error_m[sectors_of(some)]
+    error_m = dwell.sector_error_m[some.sectors]
     return np.column_stack(np.broadcast_arrays(*columns, error_m))
 
 
 def _save_records(records: Sequence[tuple[Step, Floats]], into: Path) -> None:
     """A model knows neither polarisation nor modulation, so it learns each setting's worst step."""
-    ranked = sorted(records, key=lambda pair: pair[0].equivalent_m())
+    ranked = sorted(
+        (pair for pair in records if pair[0].effect() in EFFECTS),
+        key=lambda pair: pair[0].equivalent_m(),
+    )
     worst = {(step.frequency_ghz, step.field_v_per_m): rows for step, rows in ranked}
     rows = np.concatenate([np.empty((0, 5)), *(worst[setting] for setting in sorted(worst))])
     LidarCampaign(rows[:, :4], rows[:, 4], np.arange(len(rows)) // _RECORDS_A_STEP).save(into)
@@ -154,11 +176,8 @@ def _conditions(log: Records, references: Sequence[Reference], formats: set[str]
         ),
     }
     for header, cells in log.others.items():
-        values = {f"{cell:.12g}" if isinstance(cell, float) else cell for cell in cells} - {
-            "",
-            "nan",
-        }
-        if len(values) == 1:
+        values = {f"{cell:.12g}" if isinstance(cell, float) else cell for cell in cells}
+        if len(values := values - {"", "nan"}) == 1:
             conditions[header] = values.pop()[:200]
     return conditions
 
@@ -173,18 +192,19 @@ def read_scan_campaign(log: Records, folder: Folder, into: Path, progress: Progr
         )
     references = _references(player, np.flatnonzero(is_quiet & log.good).tolist())
     rows = set(np.flatnonzero(~is_quiet & log.good).tolist()) if references else set()
-    steps, records, pictured = [], [], None
+    steps, records, pictured, lengths_s = [], [], None, {}
     for done, (row, frames, duration_s) in enumerate(player.play(rows)):
         progress(done / len(rows), "comparing the scans")
         reference, dwell = _measure(references, row, frames, duration_s)
         steps.append(step := _step(log, row, dwell))
-        if step.judged(LIMITS)["effect"] in EFFECTS:
-            records.append((step, _records(step, reference, dwell)))
+        records.append((step, _records(step, reference, dwell)))
+        lengths_s[row] = 0 if duration_s else (step.frame_count or 0) * reference.period_s
         if not pictured or step.equivalent_m() > pictured[0].equivalent_m():
             pictured = step, reference, dwell
     if log.causes or not pictured:
         return ReadReport(len(log), log.columns, {}, "", bad_rows=log.bad_rows, notes=log.notes)
 
+    _doubt_short(steps, np.array([*lengths_s.values()]), log.numbers("dwell_s")[[*lengths_s]])
     steps.sort(key=lambda step: step.row or 0)
     notes = [*log.notes, *sorted(player.notes)]
     notes += {note for reference in references.values() for note in reference.notes}
@@ -196,7 +216,7 @@ def read_scan_campaign(log: Records, folder: Folder, into: Path, progress: Progr
     (into / TEST_FILE).write_text(test.model_dump_json(), "utf-8")
     np.savez(into / SCENE_FILE, **scene_of(reference, dwell.worst))
     _save_records(records, into)
-    effects = Counter(step.judged(LIMITS)["effect"] for step in steps)
+    effects = Counter(step.effect() for step in steps)
     remarks = [f"Row {step.row}: {step.note}" for step in steps if step.note]
     return ReadReport(
         row_count=len(log),

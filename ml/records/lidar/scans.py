@@ -11,7 +11,7 @@ from ml.readers.lidar import Frame, Playback, read_frames
 from ml.readers.span import on_disk
 from ml.records.lidar.dwell import Dwell, measure
 from ml.records.lidar.immunity import LIMITS
-from ml.records.lidar.reference import Match, Reference, sectors_of
+from ml.records.lidar.reference import Match, Reference
 from ml.records.types import Floats
 
 MAX_SCAN_BYTES = 16 << 20
@@ -44,7 +44,7 @@ def _lost_returns(reference: Reference, match: Match, count: int) -> Frame:
     """The quiet returns that were missed: those farthest in direction from any that came back."""
     quiet = reference.frames[-1]
     try:
-        off_deg = Reference([match.frame], calibrate=False).errors_m(quiet)[2]
+        off_deg = np.hypot(*Reference([match.frame], calibrate=False).errors_m(quiet)[2:])
     except InputError:
         return quiet
     return quiet[np.sort(np.argsort(-off_deg)[:count])]
@@ -62,7 +62,7 @@ def compare_scans(
     lost_count = round((measured.lost_pct or 0) / 100 * reference.per_frame)
     lost = _lost_returns(reference, match, lost_count)
     if (measured.lost_pct or 0) < LIMITS.max_lost_pct:
-        lost = lost[dwell.is_blind[sectors_of(lost)]]
+        lost = lost[dwell.is_blind[lost.sectors]]
     has_ghosts = measured.ghost_pct is None or measured.ghost_pct >= LIMITS.max_ghost_pct
     is_record = match.is_judged | (match.is_ghost & has_ghosts)
     seen = match.frame[is_record]

@@ -119,6 +119,33 @@ def test_times_within_one_recording(tmp_path, name):
     assert steps_of(dataset, "lost_pct") == pytest.approx([100, 0, 50, 100, 0], abs=2)
 
 
+def test_a_lidar_that_has_not_recovered_is_no_reference(tmp_path):
+    files = FILES | {"after.pcd": pcd([disturb(turn, rng, lost=0.12) for turn in TURNS * 2])}
+    rows = [QUIET, ("after.pcd", 1, 10), ("after.pcd", "", 0)]
+    assert steps_of(import_campaign(tmp_path, rows, files)[1]) == ["moderate"]
+
+
+@pytest.mark.parametrize(
+    ("dwell_s", "effect"), [("", "unknown"), (2, "unknown"), (0.3, "negligible")]
+)
+def test_a_file_that_ends_long_before_the_others_cannot_pass(tmp_path, dwell_s, effect):
+    turns = [turn[::3] for turn in TURNS * 4]
+    files = {f"{count}.bag": WRITERS["bag"](turns[:count]) for count in (3, 20)}
+    rows = [("3.bag", "", 0, ""), ("20.bag", 1, 3, 2), ("3.bag", 1, 10, dwell_s)]
+    dataset = import_campaign(tmp_path, rows, files, (*HEADER, "dwell_s"))[1]
+    assert steps_of(dataset) == ["negligible", effect]
+
+
+def test_the_chambers_own_clock_blames_no_lidar(tmp_path):
+    files = dict.fromkeys("ab", WRITERS["bag"](TURNS))
+    rows = [("a", "", 0, 0), ("b", 1, 3, 120)]
+    assert steps_of(import_campaign(tmp_path, rows, files, (*HEADER, "Time (s)"))[1]) == [
+        "negligible"
+    ]
+    report = import_campaign(tmp_path, rows, files, (*HEADER, "start_s"))[0]
+    assert "ends before the first step" in report.bad_rows[0].cause
+
+
 def test_a_step_too_short_for_a_frame_is_not_scored(tmp_path):
     rows = [("run", "", 0, 0, 0.3), ("run", 1, 10, 0.32, 0.36)]
     files, header = {"run": WRITERS["bag"](TURNS)}, (*HEADER, "start_s", "end_s")

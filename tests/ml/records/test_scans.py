@@ -34,6 +34,13 @@ def flat_turn(rng, flicker=0.01):
     return scan_room(np.arange(720) / 2 - 180 + rng.random() / 2, np.zeros(720), rng, flicker)
 
 
+def rosette(rng):
+    """Two prisms, as in a Livox Mid-40. A frame covers a fifth of the view, and never the same."""
+    time_s = np.arange(10_000) / 1e5 + rng.integers(100) / 10
+    place = 9.6 * (np.exp(2j * np.pi * 121.6 * time_s) + np.exp(-2j * np.pi * 77.7 * time_s))
+    return scan_room(place.real + 25, place.imag - 5, rng)
+
+
 def never_repeating(rng):
     return scan_room(rng.uniform(-35, 35, 8000), rng.uniform(-25, 25, 8000), rng)
 
@@ -42,7 +49,7 @@ def judged(reference, *frames):
     return measure(reference, frames).measured.judged(LIMITS)
 
 
-@pytest.mark.parametrize("scan", [room_turn, flat_turn, never_repeating])
+@pytest.mark.parametrize("scan", [room_turn, flat_turn, never_repeating, rosette])
 @pytest.mark.parametrize("quiet_count", [1, 3])
 def test_each_effect_is_measured_in_any_pattern(rng, scan, quiet_count):
     reference = Reference([scan(rng) for _ in range(quiet_count)])
@@ -76,6 +83,51 @@ def test_an_effect_on_a_part_of_the_scene_counts(rng):
     assert judged(reference, disturb(turn, rng, scattered))["effect"] == "moderate"
     blind = judged(reference, turn[~sector])
     assert (blind["effect"], blind["blind_deg"]) == ("severe", 10)
+
+
+def test_a_proportional_bias_is_a_range_error(rng):
+    reference, turn = Reference([room_turn(rng) for _ in range(3)]), room_turn(rng)
+    found = judged(reference, disturb(turn, rng, -0.1 * turn.range_m))
+    assert found["bias_m"] == pytest.approx(-0.1 * np.median(turn.range_m), abs=0.02)
+    assert found["over_limit"] == ["range_error"]
+
+
+@pytest.mark.parametrize(
+    ("effects", "count", "effect"),
+    [
+        ({"lost": 0.12}, 10, "moderate"),
+        ({"ghosts": 0.04}, 10, "severe"),
+        ({"bias_m": 0.07}, 1, "moderate"),
+        ({"lost": 1}, 1, "moderate"),
+    ],
+)
+def test_a_long_dwell_does_not_dilute_a_short_effect(rng, effects, count, effect):
+    reference, turns = Reference([flat_turn(rng) for _ in range(3)]), []
+    for n in range(100):
+        turns.append(disturb(flat_turn(rng), rng, **effects if 40 <= n < 40 + count else {}))
+    assert judged(reference, *turns)["effect"] == effect
+
+
+@pytest.mark.parametrize(
+    ("fault", "count", "effect"),
+    [("silent", 1, "negligible"), ("silent", 6, "severe"), ("frozen", 6, "severe")],
+)
+def test_a_lidar_that_stops_or_freezes_is_severe_in_any_dwell(rng, fault, count, effect):
+    turns = [flat_turn(rng) for _ in range(203)]
+    turns[100 : 100 + count] = [turns[99] if fault == "frozen" else None] * count
+    turns = [replace(turn, time_s=n / 10) for n, turn in enumerate(turns) if turn]
+    assert judged(Reference(turns[:3]), *turns[3:])["effect"] == effect
+
+
+def test_someone_in_the_quiet_scene_excuses_no_ghosts(rng):
+    quiet = [room_turn(rng) for _ in range(3)]
+    quiet[2].range_m[np.abs(quiet[2].azimuth - 90) < 10] = 1.5
+    assert judged(Reference(quiet), disturb(room_turn(rng), rng, ghosts=0.025))["over_limit"]
+
+
+def test_ranges_that_are_not_in_metres_are_refused(rng):
+    with pytest.raises(InputError, match="in metres or with their unit"):
+        Reference([replace(turn, range_m=100 * turn.range_m) for turn in [room_turn(rng)]])
 
 
 def test_what_flickers_in_the_quiet_is_allowed_for(rng):
@@ -132,6 +184,31 @@ def test_turns_are_counted_ring_by_ring_and_never_guessed(rng, tmp_path):
     shuffled, uncountable, appended = measure_files(tmp_path, [quiet], map(pcd, exposed))
     assert (shuffled["effect"], uncountable["effect"]) == ("negligible", "unknown")
     assert appended["over_limit"] == ["ghosts"]
+
+
+def test_turns_that_cannot_be_counted_neither_pass_nor_fail(rng, tmp_path):
+    def shuffled(count, lost=0):
+        cloud = joined([disturb(room_turn(rng), rng, lost=lost) for _ in range(count)])
+        return pcd([cloud[rng.permutation(len(cloud))]])
+
+    steps = measure_files(tmp_path, [pcd([room_turn(rng) for _ in range(3)])], [shuffled(2, 0.5)])
+    steps += measure_files(tmp_path, [shuffled(3)], [shuffled(n) for n in (1, 2, 3)])
+    steps += measure_files(tmp_path, [shuffled(3)], [shuffled(3, 0.33), shuffled(3, 0.66)])
+    assert [step["effect"] for step in steps] == [*["unknown"] * 3, "negligible", *["severe"] * 2]
+
+
+def test_a_list_of_turns_keeps_its_count_whatever_befalls_one(rng, tmp_path):
+    turns = [room_turn(rng) for _ in range(3)]
+    ghosts = [replace(t, range_m=t.range_m / 2)[rng.random(len(t)) < 0.03] for t in turns]
+    exposed = (
+        [part for pair in zip(turns, ghosts, strict=True) for part in pair],
+        [*turns[:2], disturb(turns[2], rng, lost=0.6)],
+        [turns[0][np.abs(turns[0].azimuth) > 54], *turns[1:]],
+        [*turns[:2], turns[2][:2000]],
+    )
+    steps = measure_files(tmp_path, [pcd([room_turn(rng) for _ in range(3)])], map(pcd, exposed))
+    assert [step["lost_pct"] for step in steps] == pytest.approx([0, 20, 10, 0], abs=1)
+    assert steps[0]["ghost_pct"] == pytest.approx(3, abs=0.5)
 
 
 @pytest.mark.parametrize("writer", [dpkt.pcap.Writer, dpkt.pcapng.Writer])
