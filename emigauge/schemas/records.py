@@ -88,9 +88,9 @@ class LidarPrediction(_Classified):
 
 class TablePrediction(_Classified):
     label: str
-    """The most probable class."""
+    """The most probable class, or `unknown` far outside the range of the model's dataset."""
     probabilities: dict[str, float]
-    """Of each class."""
+    """Of each class. Beside `unknown`, they are only those at the edge of the dataset."""
 
 
 class Stored(Schema):

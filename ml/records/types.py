@@ -41,7 +41,9 @@ class Answers:
     def counts(self) -> dict[str, int]:
         unknown, *known = np.bincount(self.labels + 1, minlength=len(self.classes) + 1).tolist()
         counts = dict(zip(self.classes, known, strict=True))
-        return counts | {self.verdicts[UNKNOWN]: unknown} if unknown else counts
+        if unknown:  # which a table may also have as a class
+            counts["unknown"] = counts.get("unknown", 0) + unknown
+        return counts
 
     def as_json(self) -> list[Json]:
         outside: list[list[str]] = [[] for _ in range(len(self.labels))]

@@ -97,9 +97,12 @@ def header_test(columns: Sequence[Column], mapping: Mapping[str, str]) -> Callab
     """Tells whether a cell reads as a wanted header."""
     named = {key(split_unit(header)[0]) for header in mapping.values()} - {""}
     names = tuple(named.union(*(column.names for column in columns)))
+    has_numbers = any(not name[:1].isalpha() for name in names)
 
     @lru_cache(4096)
     def is_header(cell: str) -> bool:
+        if not has_numbers and cell.lstrip("-")[:1].isdigit():  # the quick way out for most
+            return False
         if len(cell) > 200 or not key(cell).startswith(names):
             return False
         return key(split_unit(cell)[0]) in named or any(

@@ -122,6 +122,9 @@ class Coverage:
         # Distances and angles are met, not set, so their extremes fall a little short.
         return _within(distance_m, self.distances_m, _DISTANCE_SLACK * np.ptp(self.distance_m))
 
+    def tests_frequency(self, frequency_ghz: Floats) -> Mask:
+        return _within(frequency_ghz, self.frequency_bands_ghz)
+
     def outside(self, inputs: Floats) -> Mask:
         """(n, 4): which inputs of each record lie outside what was tested."""
         distance, angle, frequency, field = inputs.T
@@ -132,7 +135,7 @@ class Coverage:
             elsewhere = ~_within(frequency, [band])
             has_distance &= elsewhere | _within(distance, [distances])
             has_angle &= elsewhere | _on_arcs(angle, arcs)
-        has_frequency = _within(frequency, self.frequency_bands_ghz)
+        has_frequency = self.tests_frequency(frequency)
         bottom, top = self.field_limits(frequency)
         was_reached = (field >= bottom * (1 - _ROUNDING)) & (field <= top * (1 + _ROUNDING))
         has_field = _within(field, self.field_spans_v_per_m) & (was_reached | ~has_frequency)

@@ -16,7 +16,7 @@ from ml.records.lidar import chamber_log
 from ml.records.lidar.campaign import LidarCampaign
 from ml.records.lidar.coverage import FIELD_TOLERANCE, Coverage, in_words
 from ml.records.lidar.effects import EFFECTS, FIELD, FREQUENCY, INPUTS, PAPER_EDGES_M, effect_of
-from ml.records.lidar.measuring import measure_coverage
+from ml.records.lidar.tested_range import measure_coverage
 from ml.records.types import Floats, Ints, Mask
 
 _STRAYS_SHOWN = 5
@@ -73,7 +73,7 @@ def _range_notes(records: Records, coverage: Coverage, strays: Mask) -> list[str
         if is_stray.any():
             values = ", ".join(f"{value:g}" for value in records[name][is_stray][:_STRAYS_SHOWN])
             notes.append(
-                f"Stray {name} in {records.name_rows(is_stray)}: {values}. Too few rows were "
+                f"Stray {name} in {records.name_rows(is_stray)}: {values}. Too little was "
                 "tested there, so training leaves them out. Correct any that are mistyped."
             )
     return notes

@@ -17,9 +17,10 @@ from ml.readers.table import Records
 from ml.records.lidar.campaign import LidarCampaign
 from ml.records.lidar.chamber_log import LidarRecording, find_recordings
 from ml.records.lidar.dwell import Dwell, measure
-from ml.records.lidar.effects import EFFECTS, SEVERE, VERDICTS
+from ml.records.lidar.effects import EFFECTS, FREQUENCY, SEVERE, VERDICTS
 from ml.records.lidar.immunity import SCENE_FILE, TEST_FILE, ImmunityTest, Step
 from ml.records.lidar.reference import Reference, scene_of
+from ml.records.lidar.tested_range import measure_coverage
 from ml.records.types import Floats
 
 _QUIET_RETURNS = 600_000  # in one reference, which bounds its memory
@@ -154,15 +155,24 @@ def _records(step: Step, reference: Reference, dwell: Dwell) -> Floats:
     return np.column_stack(np.broadcast_arrays(*columns, error_m))
 
 
-def _save_records(records: Sequence[tuple[Step, Floats]], into: Path) -> None:
+def _campaign_of(records: Sequence[tuple[Step, Floats]]) -> LidarCampaign:
     """A model knows neither polarisation nor modulation, so it learns each setting's worst step."""
-    ranked = sorted(
-        (pair for pair in records if pair[0].effect() in EFFECTS),
-        key=lambda pair: pair[0].equivalent_m(),
-    )
+    scored = (pair for pair in records if pair[0].effect() in EFFECTS)
+    ranked = sorted(scored, key=lambda pair: pair[0].equivalent_m())
     worst = {(step.frequency_ghz, step.field_v_per_m): rows for step, rows in ranked}
     rows = np.concatenate([np.empty((0, 5)), *(worst[setting] for setting in sorted(worst))])
-    LidarCampaign(rows[:, :4], rows[:, 4], np.arange(len(rows)) // _RECORDS_A_STEP).save(into)
+    return LidarCampaign(rows[:, :4], rows[:, 4], np.arange(len(rows)) // _RECORDS_A_STEP)
+
+
+def _stray_notes(campaign: LidarCampaign) -> list[str]:
+    if not len(campaign.inputs):
+        return []
+    is_stray = measure_coverage(campaign)[1][:, FREQUENCY:].any(1)
+    return [
+        f"Stray setting: {field:g} V/m at {frequency:g} GHz lies far from all the others. "
+        "Correct it if it is mistyped, since the verdict takes it as it stands."
+        for frequency, field in np.unique(campaign.inputs[is_stray, FREQUENCY:], axis=0)
+    ]
 
 
 def _conditions(log: Records, references: Sequence[Reference], formats: set[str]) -> dict[str, str]:
@@ -206,7 +216,8 @@ def read_scan_campaign(log: Records, folder: Folder, into: Path, progress: Progr
 
     _doubt_short(steps, np.array([*lengths_s.values()]), log.numbers("dwell_s")[[*lengths_s]])
     steps.sort(key=lambda step: step.row or 0)
-    notes = [*log.notes, *sorted(player.notes)]
+    campaign = _campaign_of(records)
+    notes = [*log.notes, *sorted(player.notes), *_stray_notes(campaign)]
     notes += {note for reference in references.values() for note in reference.notes}
     if len(references) > 1:
         notes.append(f"The quiet recordings show {len(references)} scenes. Each step uses its own.")
@@ -215,7 +226,7 @@ def read_scan_campaign(log: Records, folder: Folder, into: Path, progress: Progr
     test = ImmunityTest(steps=steps, conditions=conditions, notes=notes, pictured_row=step.row)
     (into / TEST_FILE).write_text(test.model_dump_json(), "utf-8")
     np.savez(into / SCENE_FILE, **scene_of(reference, dwell.worst))
-    _save_records(records, into)
+    campaign.save(into)
     effects = Counter(step.effect() for step in steps)
     remarks = [f"Row {step.row}: {step.note}" for step in steps if step.note]
     return ReadReport(

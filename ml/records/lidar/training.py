@@ -22,9 +22,9 @@ from ml.records.lidar.effects import EFFECTS, FEATURES, PAPER_EDGES_M, SEVERE, e
 from ml.records.lidar.evaluation import score
 from ml.records.lidar.immunity import TEST_FILE, Step, load_test, steps_of_records
 from ml.records.lidar.maps import susceptibility
-from ml.records.lidar.measuring import measure_coverage
 from ml.records.lidar.model import LidarModel
 from ml.records.lidar.settings import ARCHITECTURES, LidarSettings
+from ml.records.lidar.tested_range import measure_coverage
 from ml.records.smooth.training import fit_smooth
 from ml.records.stack.training import fit_stack
 from ml.records.training import (
@@ -78,10 +78,14 @@ def label_campaign(
 
 
 def _failures(steps: Sequence[Step], levels: Ints, coverage: Coverage) -> list[list[float | None]]:
-    """The card's `failed_v_per_m`. A frequency that is not listed counts for both neighbours."""
+    """The card's `failed_v_per_m`. A frequency that is not listed counts for both neighbours.
+
+    A failure counts even where its field was a stray.
+    """
     frequencies, fields = np.reshape([(s.frequency_ghz, s.field_v_per_m) for s in steps], (-1, 2)).T
     failed = np.full((len(coverage.frequencies_ghz), SEVERE), np.inf)
     reached = np.where(levels[:, None] > np.arange(SEVERE), fields[:, None], np.inf)
+    reached[~coverage.tests_frequency(frequencies)] = np.inf
     for side in coverage.brackets(frequencies):
         np.minimum.at(failed, side, reached)
     return [[field if field < np.inf else None for field in row] for row in failed.tolist()]
@@ -149,7 +153,11 @@ def train(
 
     progress(FITTING_SHARE, "scoring")
     about = {"edges_m": list(examples.edges_m), "coverage": asdict(coverage)}
-    steps = load_test(dataset).steps if TEST_FILE in dataset else steps_of_records(campaign, 2)
+    steps = (
+        load_test(dataset).steps
+        if TEST_FILE in dataset
+        else steps_of_records(load_campaign(dataset), 2)
+    )
     levels = effect_of(np.array([step.equivalent_m() for step in steps]), examples.edges_m)
     failed = _failures(steps, levels, coverage)
     card = LidarCard.model_validate(

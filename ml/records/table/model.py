@@ -9,7 +9,9 @@ from pydantic import model_validator
 from ml.card import Card, read_card
 from ml.family import Files
 from ml.records.stack.runtime import Stack
-from ml.records.types import Answers, Floats
+from ml.records.types import UNKNOWN, Answers, Floats
+
+_REACH = 0.5  # beyond a column's values, as a share of their range
 
 
 class TableCard(Card):
@@ -34,8 +36,13 @@ class TableModel:
         self._stack = Stack(model)
 
     def predict(self, inputs: Floats) -> Answers:
-        probabilities = self._stack.predict_proba(inputs)
-        labels = probabilities.argmax(1)
+        """Trees give the class at the edge of their data however far away, which is no answer."""
+        probabilities, reach = (
+            self._stack.predict_proba(inputs),
+            _REACH * (self._highest - self._lowest),
+        )
+        is_far = ((inputs < self._lowest - reach) | (inputs > self._highest + reach)).any(1)
+        labels = np.where(is_far, UNKNOWN, probabilities.argmax(1))
         outside = (inputs < self._lowest) | (inputs > self._highest)
         return Answers("label", self.classes, self.columns, labels, probabilities, outside)
 

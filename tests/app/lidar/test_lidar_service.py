@@ -159,7 +159,9 @@ def test_a_table_trains_predicts_and_is_compared(service, tmp_path):
     client.models.train("table-tests", dataset_id, settings={"folds": 2})
 
     records = [{"Trace": "x", "E (V/m)": 180, "f (GHz)": 2}, {"E (V/m)": 1, "f (GHz)": 1.5}]
-    upset, weak = client.table.predict("table-tests", records).predictions
+    records.append({"E (V/m)": 180, "f (GHz)": 24})
+    upset, weak, far = client.table.predict("table-tests", records).predictions
+    assert (far.label, far.outside_tested_range) == ("unknown", ["f (GHz)"])
     assert (upset.label, weak.label, weak.outside_tested_range) == ("=upset", "fine", ["E (V/m)"])
     with pytest.raises(ApiError, match=r"'f \(GHz\)' is missing"):
         client.table.predict("table-tests", [{"E (V/m)": 1}])

@@ -12,7 +12,7 @@ from ml.records.lidar.campaign import LidarCampaign
 from ml.records.lidar.coverage import Coverage
 from ml.records.lidar.effects import HARM, INPUTS
 from ml.records.lidar.maps import susceptibility, worst_case_inputs
-from ml.records.lidar.measuring import measure_coverage
+from ml.records.lidar.tested_range import measure_coverage
 from ml.records.types import UNKNOWN
 from ml.simulate.lidar import HEADER, simulate_records
 
@@ -155,8 +155,10 @@ def test_nothing_is_known_between_bands(frequencies, untested):
 
 def test_a_frequency_has_only_the_fields_that_it_was_tested_at():
     steps = grid([1, 1.1, 1.3, 1.4], [25, 50, 100, 200]), grid([1.2], [25, 50])
-    coverage, _ = measured(np.vstack([*steps, grid([1.5], [100, 200]), grid([1], [5000])]))
-    asked = [(1.2, 100), (1.11, 100), (1.5, 50), (1, 1000), (1.1, 200), (1.15, 50), (1, 5000)]
+    coverage, _ = measured(
+        np.vstack([*steps, grid([1.5], [100, 200]), grid([1, 1.1, 1.3], [5000])])
+    )
+    asked = [(1.2, 100), (1.11, 100), (1.5, 50), (1, 1000), (1.4, 200), (1.15, 50), (1, 5000)]
     found = outside(coverage, *([10, 0, *setting] for setting in asked))
     assert found == ["field_v_per_m"] * 4 + [""] * 3
 
@@ -195,6 +197,21 @@ def test_a_stray_on_any_axis_leaves_the_range_as_it_was(column, typed, count, be
     coverage, strays = measured(inputs)
     assert np.argwhere(strays[:, column]).ravel().tolist() == [100, 200]
     assert outside(coverage, inputs[100])[0].startswith(INPUTS[column])
+
+
+@pytest.mark.parametrize(("column", "typed"), [(3, 2500), (3, 2.5), (2, 12), (2, 0.12)])
+def test_a_whole_exposure_that_was_mistyped_is_a_stray(column, typed):
+    records = simulate_records(5000)
+    inputs, is_mistyped = records[:, 1:5], records[:, 0] == 80
+    inputs[is_mistyped, column] = typed
+    coverage, strays = measured(inputs)
+    assert (strays[:, column] == is_mistyped).all()
+    assert coverage.outside(inputs[is_mistyped]).any(1).all()
+
+
+def test_a_level_that_one_frequency_alone_was_raised_to_is_no_stray():
+    inputs = np.vstack([grid([1, 1.1, 1.2], [1, 3, 10]), grid([1.2], [30])])
+    assert not measured(inputs)[1].any()
 
 
 def test_a_slip_to_a_setting_in_range_neither_raises_a_ceiling_nor_makes_a_hole():

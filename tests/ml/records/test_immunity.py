@@ -81,6 +81,11 @@ def test_a_log_as_a_lab_keeps_it(tmp_path):
     assert (report.row_count, report.class_counts["severe"]) == (3, 1)
 
 
+def test_a_mistyped_field_is_pointed_out(tmp_path):
+    rows = [QUIET, *(("fine.pcd", 1, field) for field in (2500, 50, 100, 200))]
+    assert "2500 V/m at 1 GHz" in import_campaign(tmp_path, rows, FILES)[0].notes[0]
+
+
 def test_every_bad_row_is_listed_and_nothing_is_stored(tmp_path):
     rows = [QUIET, ("gone.pcd", 1, 3), ("cut.pcd", 1, 3), ("fine.pcd", "", 3), ("fine.pcd", 1, 3)]
     report, dataset = import_campaign(tmp_path, rows, FILES | {"cut.pcd": FILES["fine.pcd"][:999]})

@@ -22,6 +22,8 @@ _ROWS_PER_NEIGHBOUR = 10_000  # a longer table may hold the same slip more often
 _SAME_VALUE = 0.01  # relative
 _SAME_ANGLE_DEG = 2.0
 _THIN_EXPOSURE = 0.125  # of the usual rows
+_LEAP, _WIDEST_STEP = 2.5, 3.4  # times the usual ratio of two settings, and the most that is usual
+_MISTYPED_EXPOSURES = 2
 _NEARLY_TOP = 0.8
 # One band's rows reach a little less far than the whole campaign's, by chance alone.
 _BAND_SLACK = 0.1  # of the span of distances
@@ -38,6 +40,16 @@ def _has_neighbours(values: Floats, neighbours: int, near: Floats | float) -> Ma
     return width <= np.maximum(near, 5 * np.quantile(width, 0.9, method="lower"))
 
 
+def _is_isolated(settings: Floats, most: int) -> Mask:
+    """Which exposures a leap in their setting parts from the rest, with at most `most` of them."""
+    levels = np.unique(settings[settings > 0])
+    if len(ratios := levels[1:] / levels[:-1]) == 0:
+        return np.zeros(len(settings), bool)
+    leaps = levels[1:][ratios > _LEAP * min(np.median(ratios), _WIDEST_STEP)]
+    group = np.where(settings > 0, leaps.searchsorted(settings, "right") + 1, 0)
+    return (np.bincount(group)[group] <= most) & (settings > 0)
+
+
 def _inliers(campaign: LidarCampaign) -> Mask:
     neighbours = 2 + len(campaign.inputs) // _ROWS_PER_NEIGHBOUR
     sizes = np.bincount(campaign.exposure)[campaign.exposure]
@@ -45,6 +57,13 @@ def _inliers(campaign: LidarCampaign) -> Mask:
     for values in campaign.inputs[:, [DISTANCE, FREQUENCY, FIELD]].T:
         is_inlier &= _has_neighbours(values, neighbours, _SAME_VALUE * values)
     is_inlier &= _has_neighbours(campaign.inputs[:, ANGLE] % 360, neighbours, _SAME_ANGLE_DEG)
+    # All the rows of an exposure may share one slip, and so be each other's neighbours.
+    _, first, index = np.unique(campaign.exposure, return_index=True, return_inverse=True)
+    frequencies, fields = campaign.inputs[first][:, [FREQUENCY, FIELD]].T
+    most = min(_MISTYPED_EXPOSURES, len(first) // 4)
+    each_frequency = int(np.median(np.unique(frequencies, return_counts=True)[1]))
+    is_slip = _is_isolated(fields, most) | _is_isolated(frequencies, min(most, each_frequency - 1))
+    is_inlier &= ~is_slip[index]
     return is_inlier if is_inlier.any() else ~is_inlier
 
 
