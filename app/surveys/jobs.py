@@ -42,13 +42,6 @@ def span_of(upload: Upload) -> Span:
 @job_kind("survey.run", SurveyQuery, queue="inference")
 def survey_band(work: Work, query: SurveyQuery) -> Finish:
     ctx, recording, new_capture = work.ctx, None, None
-    earlier: Json = {}
-    if query.reference_id:
-        with ctx.db.read() as connection:
-            earlier = rows.fetch(connection, surveys, query.reference_id)["details"]
-        if not query.plan and not query.channel_width_hz:
-            channels = {name: earlier["query"][name] for name in ("plan", "channel_width_hz")}
-            query = query.model_copy(update=channels)
     if query.capture_id:
         capture = captures.get(ctx, query.capture_id)
         name, notes = capture.filename or capture.id, capture.notes
@@ -65,7 +58,7 @@ def survey_band(work: Work, query: SurveyQuery) -> Finish:
         new_capture = replace(new_capture, details=measuring.result())
         name, notes = query.filename or "samples", new_capture.details["notes"]
     work.progress(0.9, "ranking channels")
-    details = _conclude(work, query, site, recording, row, earlier)
+    details = _conclude(work, query, site, recording, row)
     details["notes"] = [*notes, *details["notes"]]
     stored = ctx.files.put_folder(work.scratch)
 
@@ -102,12 +95,8 @@ def _of_samples(
             f"The receiver was retuned after {site.span:.6g} s, where the survey ends."
         )
     band = {"low_hz": middle_hz - half_hz, "high_hz": middle_hz + half_hz}
-    return (
-        site,
-        file,
-        band
-        | {"source": "samples", "duration_s": site.span, "sweep_count": None, "level_unit": "dBFS"},
-    )
+    times = {"duration_s": site.span, "sweep_count": None}
+    return site, file, band | times | {"source": "samples", "level_unit": "dBFS"}
 
 
 def _of_sweeps(query: SurveyQuery, upload: Upload) -> tuple["Site", Json]:
@@ -125,12 +114,7 @@ def _of_sweeps(query: SurveyQuery, upload: Upload) -> tuple["Site", Json]:
 
 
 def _conclude(
-    work: Work,
-    query: SurveyQuery,
-    site: "Site",
-    recording: CaptureFile | None,
-    row: Json,
-    earlier: Json,
+    work: Work, query: SurveyQuery, site: "Site", recording: CaptureFile | None, row: Json
 ) -> Json:
     """The survey's details. Its files are left in the scratch folder."""
     from ml.plots.style import to_png
@@ -151,11 +135,13 @@ def _conclude(
     if query.reference_id:
         reference = Trace.load(work.ctx.files.path(query.reference_id, _TRACE))
         centres_hz = np.array([channel.centre_hz for channel in channels])
-        gain_db = _stated_gain_db(query, SurveyQuery(**earlier["query"]))
+        with work.ctx.db.read() as connection:
+            earlier = rows.fetch(connection, surveys, query.reference_id)["details"]["options"]
+        gain_db = _stated_gain_db(query, SurveyQuery(**earlier))
         change = compare(site.trace, reference, centres_hz, plan.width_hz, gain_db)
     offset_db = query.dbm_offset_db or 0.0
     details = row | summary.summarise(site, plan, channels, change, offset_db)
-    details["query"] = query.model_dump()
+    details["options"] = query.model_dump()
     if query.dbm_offset_db is not None:
         details["level_unit"] = "dBm"
     if change:

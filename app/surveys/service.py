@@ -33,7 +33,11 @@ def start(ctx: Context, query: SurveyQuery, upload: Upload | None) -> Job:
     if query.plan is not None:
         plans.named(query.plan)
     if query.reference_id is not None:
-        get(ctx, query.reference_id)
+        earlier = get(ctx, query.reference_id).options
+        if not query.plan and not query.channel_width_hz:
+            query = query.model_copy(
+                update=earlier.model_dump(include={"plan", "channel_width_hz"})
+            )
     reading = query.model_dump(exclude_defaults=True).keys() & CaptureQuery.model_fields.keys()
     reading -= {"filename"}
     centre_hz = query.centre_frequency_hz

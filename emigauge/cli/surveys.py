@@ -52,8 +52,10 @@ def _save(session: Session, found: "Survey", out: Path | None) -> None:
 
 
 def _describe(found: "Survey") -> str:
-    def mhz(hz: float) -> str:
-        return f"{hz / 1e6:{'' if found.is_tuned else '+'}.4f}"
+    unit_hz, axis = (1e6, "MHz") if max(-found.low_hz, found.high_hz) >= 1e6 else (1e3, "kHz")
+
+    def place(hz: float) -> str:
+        return f"{hz / unit_hz:{'' if found.is_tuned else '+'}.4f}"
 
     def tenths(value: float | None) -> str:
         return "-" if value is None else f"{value:z.1f}"
@@ -61,30 +63,29 @@ def _describe(found: "Survey") -> str:
     unit, change = found.level_unit, found.change
     ranked = sorted(found.channels, key=lambda channel: channel.rank)
     channels = [
-        ["Rank", "Channel", "MHz", f"Power {unit}", "Busy %", "Floor rise dB", "Range lost %"]
+        ["Rank", "Channel", axis, f"Power {unit}", "Busy %", "Floor rise dB", "Range lost %"]
     ]
     for c in ranked[:ROWS_SHOWN]:
         figures = map(tenths, (c.power_db, c.busy_pct, c.noise_rise_db, c.range_loss_pct))
-        channels.append([str(c.rank), str(c.number), mhz(c.centre_hz), *figures])
-    emitters = [["Emitter", "MHz", "Width kHz", f"Power {unit}", "On %", "Bursts"]]
-    for e in found.emitters[:ROWS_SHOWN]:
-        kind = f"{e.kind}, hops on {len(e.channels_hz)}" if e.is_hopping else e.kind
+        channels.append([str(c.rank), str(c.number), place(c.centre_hz), *figures])
+    emitters = [["Emitter", axis, "Width kHz", f"Power {unit}", "On %", "Bursts"]]
+    for number, e in enumerate(found.emitters[:ROWS_SHOWN], 1):
+        name = f"{number} {e.kind}" if found.source == "samples" else str(number)
+        hops = f", hops on {len(e.channels_hz)}" if e.is_hopping else ""
         figures = map(tenths, (e.bandwidth_hz / 1e3, e.power_db, e.on_pct))
-        emitters.append([kind, mhz(e.centre_hz), *figures, str(e.burst_count)])
+        emitters.append([name + hops, place(e.centre_hz), *figures, str(e.burst_count)])
     lines = [
-        f"{mhz(found.low_hz)} to {mhz(found.high_hz)} MHz, with a noise floor of "
-        f"{found.noise_floor_db:.1f} {unit} in {found.noise_bandwidth_hz / 1e3:,.6g} kHz",
-        *(
-            "",
-            aligned([row[: None if change else -2] for row in channels]),
-            *_more(len(ranked)),
-            "",
-        ),
-        *(aligned(emitters) if found.emitters else "No emitters.", *_more(len(found.emitters)), ""),
-        f"Best channel: {ranked[0].number}, at {mhz(found.best_channel_hz)} MHz",
+        f"{place(found.low_hz)} to {place(found.high_hz)} {axis}, with a noise floor of "
+        f"{found.noise_floor_db:.1f} {unit} in {found.noise_bandwidth_hz / unit_hz:,.6g} {axis}",
+        f"\n{found.plan_title}",
+        aligned([row[: None if change else -2] for row in channels]),
+        *_more(len(ranked)),
+        "\n" + (aligned(emitters) if found.emitters else "No emitters."),
+        *_more(len(found.emitters)),
+        f"\nBest channel: {ranked[0].number}, at {place(found.best_channel_hz)} {axis}"
+        if found.usable_pct is None
+        else f"\nUsable channels: {found.usable_pct:.0f}%",
     ]
-    if found.usable_pct is not None:
-        lines[-1] = f"Usable channels: {found.usable_pct:.0f}%"
     if change:
         spurs, spacing_hz = change.new_spurs_hz, change.spur_spacing_hz
         lines.append(
@@ -92,7 +93,7 @@ def _describe(found: "Survey") -> str:
             f"{change.range_loss_pct:.0f}% of the range."
         )
         apart = f", {spacing_hz / 1e3:,.6g} kHz apart" if spacing_hz else ""
-        where = f", at {', '.join(map(mhz, spurs[:ROWS_SHOWN]))} MHz" if spurs else ""
+        where = f", at {', '.join(map(place, spurs[:ROWS_SHOWN]))} {axis}" if spurs else ""
         lines += [f"New spurs: {len(spurs)}{apart}{where}", *_more(len(spurs))]
     return "\n".join([*lines, *found.notes, f"Survey {found.id}"])
 

@@ -65,7 +65,8 @@ class SurveyChannel(Schema):
     noise_floor_db: float
     """What stays between bursts and beside spurs, over the channel's width. In the same dB."""
     busy_pct: float | None
-    """The percentage of the time in which an emitter is on in it. Null for a single sweep."""
+    """The percentage of the time in which an emitter is on in it, and adds 1% or more to its noise.
+    Null for a single sweep."""
     is_usable: bool
     """Busy for 10% of the time at most, with a floor within 6 dB of the band's."""
     rank: int
@@ -162,6 +163,8 @@ class Survey(SurveySummary):
     """The whole band for samples, and one bin for sweeps. In Hz."""
     plan: str | None
     """Null where equal channels tile the band."""
+    plan_title: str
+    """The plan in words."""
     usable_pct: float | None
     """For the plan of a hopper, the percentage of its surveyed channels that are usable."""
     channels: list[SurveyChannel]
@@ -170,6 +173,8 @@ class Survey(SurveySummary):
     """By falling energy."""
     change: SurveyChange | None
     """Against the reference, where one was given."""
+    options: SurveyQuery
+    """What it was made with."""
     notes: list[str]
 
 

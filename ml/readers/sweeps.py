@@ -24,9 +24,9 @@ MOST_BINS = 2_000_000
 
 _MOST_CELLS = 8_000_000  # past this, sweeps are thinned
 _LEVELS_DB = (-300, 300)
-_ROW = re.compile(
-    r'^[\ufeff" ]*\d+[-/.]\d+[-/.]\d+"? *([,;\t])[" ]*\d+:\d+[^,;\t]*(?:,\d+)?"? *\1[" ]*\d', re.M
-)
+_ANY_DAY = "2000-01-01"
+# A date in whatever form a spreadsheet gave it, a time of day, and a frequency.
+_ROW = re.compile(r'^[^,;\t\n]+([,;\t])[" ]*\d+:\d+[^,;\t\n]*(?:,\d+)?"? *\1[" ]*\d', re.M)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ def read_sweeps(span: Span) -> Sweeps:
             if widths.setdefault(low_hz, len(levels)) != len(levels):
                 raise ValueError
         except (ValueError, ArithmeticError):
-            skipped += [number] * bool(first and line.strip())  # a heading is no fault
+            if first and re.search(r"\d", line):  # a heading or an empty row is no fault
+                skipped.append(number)
             continue
         if not isclose(bin_hz := bin_hz or step_hz, step_hz, rel_tol=1e-3):
             raise InputError(
@@ -84,7 +85,7 @@ def read_sweeps(span: Span) -> Sweeps:
         )
     notes = []
     if skipped:
-        notes.append(f"{len(skipped):,} damaged rows, from line {skipped[0]} on, were left out.")
+        notes.append(f"Damaged rows were left out: {len(skipped):,}, from line {skipped[0]} on.")
     rows = {hz: np.reshape(kept, (-1, widths[hz])) for hz, kept in tunings.items()}
     power, count = _on_one_grid(rows, bin_hz), max(counts.values())
     if len(power) < count:
@@ -128,10 +129,12 @@ def _on_one_grid(rows: dict[float, Reals], bin_hz: float) -> Reals:
 
 
 def _seconds_between(first: list[str], last: list[str]) -> float | None:
+    """Within one day the date does not matter, so it may be in any form."""
+    dates = [row[0].strip("\ufeff ") for row in (first, last)]
     with suppress(ValueError):
         start, end = (
-            datetime.fromisoformat(f"{date.strip(chr(0xFEFF)).strip()} {time.strip()}")
-            for date, time, *_ in (first, last)
+            datetime.fromisoformat(f"{date if dates[0] != dates[1] else _ANY_DAY} {row[1].strip()}")
+            for date, row in zip(dates, (first, last), strict=True)
         )
         return max((end - start).total_seconds(), 0) or None
     return None

@@ -11,7 +11,6 @@ _SAME_DB = 1.0
 _SAME_WIDTH = 2.0
 _TUNING_ERROR = 2e-6  # by which a receiver's oscillator drifts between two surveys
 _GROWN = 4.0  # a spur that has grown this much is new
-_PASSBAND = 0.8  # of a recording: outside it, the receiver's filter hides the antenna
 _ON_THE_GRID = 0.75  # of the new spurs
 _MOST_SPURS = 200
 
@@ -46,13 +45,14 @@ def compare(
             "Only one of the two surveys knows its centre frequency. Give `centre_frequency_hz` "
             "for both."
         )
-    low_hz, high_hz = _shared_band(now, then)
+    passbands_hz = np.array([now.passband_hz, then.passband_hz])
+    low_hz, high_hz = passbands_hz[:, 0].max(), passbands_hz[:, 1].min()
     lows_hz, highs_hz = centres_hz - width_hz / 2, centres_hz + width_hz / 2
-    if np.ptp(_edges_hz(now, then), axis=0).max() > now.steady.bin_hz:
+    if np.ptp(passbands_hz, axis=0).max() > now.steady.bin_hz:
         lows_hz, highs_hz = lows_hz.clip(low_hz, high_hz), highs_hz.clip(low_hz, high_hz)
         notes.append(
             "The two surveys differ in tuning or in sample rate, so only the band from "
-            f"{low_hz / 1e6:,.7g} to {high_hz / 1e6:,.7g} MHz is compared. A spur of the receiver "
+            f"{low_hz / 1e6:,.6g} to {high_hz / 1e6:,.6g} MHz is compared. A spur of the receiver "
             "itself moves with its tuning, and may be listed as new."
         )
     edges_hz = np.linspace(low_hz, high_hz, 33)
@@ -73,16 +73,6 @@ def compare(
     spurs = _new_spurs(now, then, 10 ** (gain_db / 10))
     spacing_hz = spacing(spurs[:, 0], now.steady.bin_hz)
     return Change(gain_db, rise_db - gain_db, in_channels_db.tolist(), spurs, spacing_hz, notes)
-
-
-def _edges_hz(*traces: Trace) -> Floats:
-    return np.array([(trace.floor.low_hz, trace.floor.high_hz) for trace in traces])
-
-
-def _shared_band(now: Trace, then: Trace) -> tuple[float, float]:
-    edges = _edges_hz(now, then)
-    margins = np.diff(edges)[:, 0] * (0 if now.is_swept else (1 - _PASSBAND) / 2)
-    return float((edges[:, 0] + margins).max()), float((edges[:, 1] - margins).min())
 
 
 def _rises_db(now: Spectrum, then: Spectrum, lows_hz: Floats, highs_hz: Floats) -> Floats:

@@ -13,6 +13,7 @@ USABLE_BUSY_SHARE, USABLE_FLOOR_RATIO = 0.1, 4.0
 
 _LEAST_COVERED = 0.75  # of a channel
 _SKIRT = 0.05  # of a burst's width, on each side
+_NEGLIGIBLE = 0.01  # of a channel's noise: a fainter signal does not make it busy
 _SAME_POWER_DB = 1.0
 _ROLLED_OFF = 0.7  # of the noise floor
 
@@ -44,24 +45,25 @@ def rank_channels(site: Site, plan: ChannelGrid) -> list[ChannelUse]:
         spectrum.between(centres_hz - half_hz, centres_hz + half_hz)[0] * plan.width_hz
         for spectrum in (site.mean, site.trace.floor)
     )
-    busy = _busy_shares(site, centres_hz, half_hz)
+    audible = site.occupancy[site.occupancy["power"] > _NEGLIGIBLE * noise]
+    busy = _busy_shares(site, audible, centres_hz, half_hz)
     usable = (busy <= USABLE_BUSY_SHARE) & (floors <= USABLE_FLOOR_RATIO * noise)
     # A receiver's filter makes its outer channels look quiet, and hides what is in them.
+    low_hz, high_hz = site.trace.passband_hz
+    is_muffled = (floors < _ROLLED_OFF * noise) | (centres_hz < low_hz) | (centres_hz > high_hz)
     excess = np.maximum(powers / noise, 1)
     steps = (10 * np.log10(excess) / _SAME_POWER_DB).astype(int)
     apart = (centres_hz[:, None] - centres_hz).astype(np.float32) / plan.width_hz
     nearby = (1 / (1 + apart**2)) @ (excess * (steps > 0) + busy)
-    order = np.lexsort(
-        (powers, nearby, steps, floors < _ROLLED_OFF * noise, usable & (busy > 0), ~usable)
-    )
+    order = np.lexsort((powers, nearby, steps, usable & is_muffled, usable & (busy > 0), ~usable))
     columns = centres_hz, powers, floors, busy, usable, np.argsort(order) + 1
     rows = zip(kept, *(column.tolist() for column in columns), strict=True)
     return [ChannelUse(plan.numbers[i], *row) for i, *row in rows]
 
 
-def _busy_shares(site: Site, centres_hz: Floats, half_hz: float) -> Floats:
+def _busy_shares(site: Site, bursts: Bursts, centres_hz: Floats, half_hz: float) -> Floats:
     """The share of the time in which a burst, without its skirts, reaches into each channel."""
-    bursts = np.sort(site.occupancy, order="start_s")
+    bursts = np.sort(bursts, order="start_s")
     widths_hz = bursts["high_hz"] - bursts["low_hz"]
     skirts_hz = np.minimum(_SKIRT * widths_hz + site.mean.bin_hz, 0.499 * widths_hz)
     lows_hz, highs_hz = bursts["low_hz"] + skirts_hz, bursts["high_hz"] - skirts_hz

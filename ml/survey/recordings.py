@@ -40,10 +40,8 @@ def measure(recording: Recording, centre_hz: float, is_tuned: bool, progress: Pr
     if not seen.mean.any():
         raise InputError("Every sample is zero, so there is nothing to survey. Record it again.")
     progress(0.85, "naming emitters")
-    rate_hz, duration_s = (
-        recording.sample_rate_hz,
-        recording.sample_count / recording.sample_rate_hz,
-    )
+    rate_hz = recording.sample_rate_hz
+    duration_s = recording.sample_count / rate_hz
     emitters = [_sharpened(e, 1 / seen.bin_hz) for e in group_emitters(recording, [seen.bursts])]
     steady, frames = _steady_spectrum(
         recording,
@@ -56,7 +54,8 @@ def measure(recording: Recording, centre_hz: float, is_tuned: bool, progress: Pr
         if emitter.kind in _MAKES_LINES and emitter.on_s > duration_s / 2:
             reach_hz = emitter.bandwidth_hz + seen.bin_hz
             spurs = spurs[np.abs(spurs[:, 0] - emitter.centre_hz) > reach_hz]
-    emitters = _with_spurs(emitters, spurs, steady.bin_hz, duration_s)
+    broad = Spectrum(steady.low_hz, seen.bin_hz, floor - seen.noise_floor)
+    emitters = _with_spurs(emitters, spurs, broad, steady.bin_hz, duration_s)
 
     least = seen.noise_floor / 1000  # where a filter, or a squelch, leaves nothing
     floor_spectrum = Spectrum(centre_hz + steady.low_hz, seen.bin_hz, np.maximum(floor, least))
@@ -109,9 +108,8 @@ def _steady_spectrum(
     mean = power.sum(0, where=is_free) / np.maximum(frames, 1)
     mean = np.where(frames > 0, mean, np.repeat(quiet, bins // BINS) * BINS / bins)
     bin_hz = rate_hz / bins
-    return Spectrum(
-        -(rate_hz + bin_hz) / 2, bin_hz, levels.without_dc(mean).astype(float)
-    ), np.maximum(frames, 1e-6)
+    steady = Spectrum(-(rate_hz + bin_hz) / 2, bin_hz, levels.without_dc(mean).astype(float))
+    return steady, np.maximum(frames, 1e-6)
 
 
 def _without(steady: Spectrum, spurs: Floats) -> Floats:
@@ -123,17 +121,25 @@ def _without(steady: Spectrum, spurs: Floats) -> Floats:
 
 
 def _with_spurs(
-    emitters: list[Emitter], spurs: Floats, bin_hz: float, span_s: float
+    emitters: list[Emitter], spurs: Floats, broad: Spectrum, bin_hz: float, span_s: float
 ) -> list[Emitter]:
-    """Gives tones their exact frequency, and adds those too faint for the finder's short frames."""
-    result, is_new = [], np.ones(len(spurs), bool)
+    """Gives tones their exact frequency, and adds those too faint for the finder's short frames.
+
+    `broad` is the spectrum without its lines and its noise. A steady emitter whose power is in
+    lines, and not in `broad`, is replaced by those lines.
+    """
+    result = []
+    is_owed, is_explained = np.zeros((2, len(spurs)), bool)
     for emitter in emitters:
-        within = np.abs(spurs[:, 0] - emitter.centre_hz) < emitter.bandwidth_hz / 2
-        is_spur = within.any() and spurs[within, 1].sum() > emitter.power / 2
-        if not is_spur or emitter.on_s < _STEADY * span_s:
-            is_new &= ~within | (spurs[:, 1] < emitter.power / 10) | (emitter.kind == "wgn")
+        band_hz = emitter.centre_hz + emitter.bandwidth_hz * np.array([[-0.5], [0.5]])
+        within = (band_hz[0] < spurs[:, 0]) & (spurs[:, 0] < band_hz[1])
+        spread = np.prod(broad.between(*band_hz))
+        if emitter.on_s >= _STEADY * span_s and spread < emitter.power / 2 < spurs[within, 1].sum():
+            is_owed |= within
+        else:
+            is_explained |= within & (spurs[:, 1] >= emitter.power / 10) & (emitter.kind != "wgn")
             result.append(emitter)
-    for centre_hz, power in spurs[is_new].tolist():
+    for centre_hz, power in spurs[is_owed | ~is_explained].tolist():
         burst = np.array([(0, span_s, centre_hz - bin_hz, centre_hz + bin_hz, power)], BURST)
         result.append(Emitter(Waveform("cw"), burst, (centre_hz,), 2 * bin_hz))
     return sorted(result, key=lambda emitter: -emitter.power * emitter.on_s)[:MOST_EMITTERS]

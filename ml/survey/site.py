@@ -18,6 +18,7 @@ from ml.spectrum.levels import find_bands
 
 Floats = NDArray[np.float64]
 
+_PASSBAND = 0.8  # of a recording's band
 _SPUR_BINS = 6
 _SURROUNDING_BINS = 25
 _DYNAMIC_RANGE = 1e-6
@@ -57,6 +58,13 @@ class Trace:
     signals: Floats  # of each emitter: its centre, bandwidth and power
     is_tuned: bool
     is_swept: bool
+
+    @property
+    def passband_hz(self) -> tuple[float, float]:
+        """Outside it, a receiver's filter may hide the antenna. Sweep tools crop their own."""
+        low_hz, high_hz = self.floor.low_hz, self.floor.high_hz
+        margin_hz = 0 if self.is_swept else (high_hz - low_hz) * (1 - _PASSBAND) / 2
+        return low_hz + margin_hz, high_hz - margin_hz
 
     def save(self, path: Path) -> None:
         spectra = {name: np.r_[*getattr(self, name)] for name in ("floor", "steady")}

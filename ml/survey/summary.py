@@ -52,8 +52,9 @@ def summarise(
         "noise_floor_db": level(site.noise_density * noise_bandwidth_hz),
         "noise_bandwidth_hz": noise_bandwidth_hz,
         "plan": plan.name,
+        "plan_title": plan.title,
         "best_channel_hz": min(channels, key=lambda channel: channel.rank).centre_hz,
-        "usable_pct": round(100 * float(usable), 1) if plan.hops else None,
+        "usable_pct": round(100 * float(usable), 2) if plan.hops else None,
         "channels": [
             {
                 "number": channel.number,

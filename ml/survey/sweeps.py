@@ -38,13 +38,9 @@ _PICTURE_BINS = 1024
 def measure(sweeps: Sweeps, low_hz: float = 0.0, high_hz: float = np.inf) -> Site:
     """Of the part of the sweeps between two frequencies."""
     bin_hz, count = sweeps.bin_hz, len(sweeps.power)
-    edges = np.clip(
-        (np.array([low_hz, high_hz]) - sweeps.low_hz) / bin_hz, 0, sweeps.power.shape[1]
-    )
-    power, low_hz = (
-        sweeps.power[:, int(edges[0]) : int(edges[1])],
-        sweeps.low_hz + int(edges[0]) * bin_hz,
-    )
+    places = (np.array([low_hz, high_hz]) - sweeps.low_hz) / bin_hz
+    first, end = places.clip(0, sweeps.power.shape[1]).astype(int).tolist()
+    power, low_hz = sweeps.power[:, first:end], sweeps.low_hz + first * bin_hz
     seen = np.isfinite(power).sum(0)
     if not seen.any():
         raise InputError(
@@ -144,9 +140,15 @@ def _occupied(ratios: Reals, degrees: float) -> NDArray[np.bool_]:
 
 
 def _as_bursts(occupied: NDArray[np.bool_], low_hz: float, bin_hz: float) -> Bursts:
+    """Each stood out from the noise, so none is too faint to count."""
     apart = np.pad(occupied, ((0, 0), (0, 1)))
     sweep, bins = np.divmod(runs(apart.ravel()), apart.shape[1])
-    columns = [sweep[:, 0], sweep[:, 0] + 1, *(low_hz + bin_hz * bins.T), np.ones(len(bins))]
+    columns = [
+        sweep[:, 0],
+        sweep[:, 0] + 1,
+        *(low_hz + bin_hz * bins.T),
+        np.full(len(bins), np.inf),
+    ]
     return np.column_stack(columns).view(BURST)[:, 0]
 
 

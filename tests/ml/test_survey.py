@@ -15,6 +15,7 @@ from ml.survey import plans, recordings, sweeps
 from ml.survey.change import compare, spacing
 from ml.survey.channels import rank_channels
 from tests.support.bands import draw_band, sweep_csv, with_payload
+from tests.support.signals import noise, shifted, waveform
 
 COUNT, RATE_HZ = 1 << 17, 10e6
 BEACONS = [(0.2, 20), (-0.1, 5)]
@@ -23,7 +24,7 @@ WIFI = plans.named("wifi-2.4")
 
 def surveyed(samples, centre_hz=868e6, rate_hz=RATE_HZ):
     return recordings.measure(
-        as_recording(IqCapture(samples, rate_hz)), centre_hz, True, no_progress
+        as_recording(IqCapture(samples.astype("c8"), rate_hz)), centre_hz, True, no_progress
     )
 
 
@@ -41,6 +42,34 @@ def test_noise_with_a_dc_spike_and_roll_off_is_free_everywhere(seed):
     assert site.emitters == []
     assert site.noise_density * RATE_HZ == pytest.approx(1, rel=0.07)
     assert all(c.is_usable for c in rank_channels(site, plans.tiling(863e6, 873e6, 1e6)))
+
+
+def test_channels_that_the_receiver_hears_badly_are_not_the_best():
+    site = surveyed(noise(np.random.default_rng(0), COUNT))
+    ranks = [channel.rank for channel in rank_channels(site, plans.tiling(863e6, 873e6, 1e6))]
+    assert {ranks[0], ranks[-1]} == {9, 10}
+
+
+@pytest.mark.parametrize("kind", ["bpsk", "ofdm"])
+@pytest.mark.parametrize("jsr_db", [-10, 3, 10])
+def test_a_link_and_a_tone_in_it_are_both_listed(kind, jsr_db):
+    rng = np.random.default_rng(0)
+    link = waveform(rng, kind, 0.3, COUNT)
+    tone = shifted(np.full(COUNT, link.std() * 10 ** (jsr_db / 20)), 0.05)
+    site = surveyed(link + tone + 0.1 * link.std() * noise(rng, COUNT))
+    steady = [(e.centre_hz, e.bandwidth_hz) for e in site.emitters if e.on_s > 0.9 * site.span]
+    assert pytest.approx((868e6, 3e6), abs=3e5) in steady
+    assert pytest.approx((868.5e6, 0), abs=1.2e5) in steady
+    assert rank_channels(site, plans.tiling(863e6, 873e6, 1e6))[4].busy_share > 0.9
+
+
+def test_a_spur_makes_a_channel_busy_only_where_it_adds_to_the_noise():
+    rng, count = np.random.default_rng(0), 1 << 21
+    site = surveyed(noise(rng, count) + shifted(np.full(count, 0.002**0.5), 0.213))
+    assert [e.kind for e in site.emitters] == ["cw"]
+    for width_hz, busy_share in (5e6, 0), (5e5, 1):
+        channels = rank_channels(site, plans.tiling(863e6, 873e6, width_hz))
+        assert max(channel.busy_share for channel in channels) == busy_share
 
 
 def test_a_change_of_gain_is_told_from_a_rise_of_the_floor():
@@ -88,16 +117,16 @@ def test_the_spacing_of_spurs_survives_a_gap_and_a_stranger(spurs_khz, step_khz)
 def test_sweeps_give_busy_shares_and_a_rise_of_the_floor(tool, degrees):
     rng = np.random.default_rng(2)
 
-    def noise(level):
+    def cells(level):
         return rng.gamma(degrees, level / degrees, (100, 100))
 
     levels = np.full((100, 100), 1e-7)
-    quiet = swept(noise(levels), tool)
+    quiet = swept(cells(levels), tool)
     assert quiet.emitters == []
-    assert change_of(swept(noise(4 * levels), tool), quiet) == pytest.approx(6, abs=0.5)
+    assert change_of(swept(cells(4 * levels), tool), quiet) == pytest.approx(6, abs=0.5)
     levels[:30, 13:31] *= 100
     levels[:, 63:81] *= 30
-    site = swept(noise(levels), tool)
+    site = swept(cells(levels), tool)
     busy = {channel.number: channel.busy_share for channel in rank_channels(site, WIFI)}
     assert [busy[1], busy[6], busy[11]] == pytest.approx([0.3, 0, 1], abs=0.05)
     powers_db = sorted(10 * np.log10(emitter.power) for emitter in site.emitters)
@@ -121,8 +150,10 @@ TEXT = sweep_csv(LEVELS, 100e6, 1e6).decode()
         TEXT.replace(",", ";").replace(".", ",").encode(),
         f"date, time, hz_low, hz_high\n\n{TEXT}".encode(),
         (TEXT + TEXT[:70]).encode(),
+        TEXT.replace("2024-05-01", "1-May-24").encode(),
+        TEXT.replace("2024-05-01", "45413").encode(),
     ],
-    ids=["mark", "utf-16", "windows", "semicolons", "heading", "cut"],
+    ids=["mark", "utf-16", "windows", "semicolons", "heading", "cut", "month", "serial"],
 )
 def test_sweeps_are_read_as_people_save_them(data):
     assert holds_sweeps(in_memory(data))

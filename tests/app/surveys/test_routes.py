@@ -119,6 +119,12 @@ def test_a_survey_that_cannot_be_done_says_why(service, source, options, cause):
         service.client.surveys.create(source, **options)
 
 
+def test_a_reference_s_plan_needs_a_centre_frequency_too(service):
+    reference = service.client.surveys.create(SAMPLES, plan="elrs-eu868", **TUNING)
+    with pytest.raises(ApiError, match="Give `centre_frequency_hz`"):
+        service.client.surveys.create(SAMPLES, sample_rate_hz=10e6, reference_id=reference.id)
+
+
 def test_options_in_the_wrong_place_are_refused(service):
     capture = service.client.captures.create(SAMPLES, sample_rate_hz=1e6)
     route = f"/v1/captures/{capture.id}/scans"
