@@ -4,10 +4,12 @@ from app.captures import service as captures
 from app.core.context import Context
 from app.core.errors import NotFoundError
 from app.history import predictions
-from emigauge.schemas.pictures import PictureQuery, View
+from emigauge.schemas.pictures import MOST_PICTURED, PictureQuery, View
 from ml.capture import IqCapture
 from ml.errors import InputError
 from ml.link.types import InterfererEstimate
+
+_USUAL_SAMPLES = 4096  # too few to show a packet link's hops
 
 
 def draw(ctx: Context, prediction_id: str, view: View, wanted: PictureQuery) -> bytes:
@@ -25,9 +27,11 @@ def draw(ctx: Context, prediction_id: str, view: View, wanted: PictureQuery) -> 
     start = round((leading_s if wanted.start_s is None else wanted.start_s) * rate_hz)
     if start >= recording.sample_count:
         raise InputError(
-            f"The capture ends at {recording.sample_count / rate_hz:g} s. Give an earlier start_s."
+            f"The capture ends at {recording.sample_count / rate_hz:g} s. Lower `start_s`."
         )
-    count = min(wanted.sample_count, recording.sample_count)
+    channels_hz = [channel["offset_hz"] for channel in answer.get("channels", ())]
+    usual = MOST_PICTURED if channels_hz else _USUAL_SAMPLES
+    count = min(wanted.sample_count or usual, recording.sample_count)
     start = min(start, recording.sample_count - count)
     capture = IqCapture(recording.read(start, count), rate_hz)
 
@@ -35,7 +39,6 @@ def draw(ctx: Context, prediction_id: str, view: View, wanted: PictureQuery) -> 
     measured = [answer.get("interferer"), *answer.get("other_interferers", ())]
     is_leading = 0 <= round(leading_s * rate_hz) - start < count
     interferers = [InterfererEstimate(**found) for found in measured if found and is_leading]
-    channels_hz = [channel["offset_hz"] for channel in answer.get("channels", ())]
     match view:
         case "spectrogram":
             return to_png(

@@ -1,7 +1,6 @@
 """Printable reports for a lab's test record. Each is one HTML file that loads nothing."""
 
 import hashlib
-import json
 import re
 from base64 import b64encode
 from datetime import datetime, timedelta
@@ -21,7 +20,7 @@ from app.flights import service as flights
 from app.registry import models
 from app.registry.routes import Name, Version
 from app.surveys import service as surveys
-from app.web import STATIC_FOLDER
+from app.web.terms import TERMS
 from emigauge.schemas.immunity import Immunity
 
 if TYPE_CHECKING:
@@ -29,8 +28,7 @@ if TYPE_CHECKING:
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _STYLE = (_TEMPLATES / "report.css").read_text("utf-8")
-_TERMS = json.loads((STATIC_FOLDER / "terms.json").read_bytes())
-_WORDS = _TERMS["interference"] | _TERMS["threats"] | _TERMS["fields"]
+_WORDS = TERMS["radios"] | TERMS["interference"] | TERMS["threats"] | TERMS["fields"]
 _STYLE_HASH = b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 _POLICY = f"default-src 'none'; img-src data:; style-src 'sha256-{_STYLE_HASH}'"
 
@@ -106,7 +104,7 @@ def _environment() -> "Environment":
         policy=_POLICY,
         style=_STYLE,
         release=metadata.version("emigauge"),
-        terms=_TERMS,
+        terms=TERMS,
     )
     environment.filters.update(
         number=_number,
@@ -121,12 +119,12 @@ def _environment() -> "Environment":
 
 
 def _label(name: str) -> str:
-    return str(_TERMS["fields"].get(name, name.replace("_", " ").capitalize()))
+    return str(TERMS["fields"].get(name, name.replace("_", " ").capitalize()))
 
 
 def _class_name(name: str, kind: str) -> str:
     """A table's classes are the user's own."""
-    words = {"link": _TERMS["interference"], "lidar": _TERMS["effects"]}.get(kind, {})
+    words = {"link": TERMS["interference"], "lidar": TERMS["effects"]}.get(kind, {})
     return str(words.get(name, name))
 
 
@@ -148,4 +146,5 @@ def _number(value: object, digits: int = 0, unit: str = "") -> str:
         return " to ".join(_number(end, digits, unit) for end in value)
     if not isinstance(value, int | float):
         return "\N{EN DASH}"
-    return f"{value:,.{digits}%}" if unit == "%" else f"{value:z,.{digits}f} {unit}".rstrip()
+    text = f"{value:,.{digits}%}" if unit == "%" else f"{value:z,.{digits}f} {unit}".rstrip()
+    return text.replace("-", "\N{MINUS SIGN}")

@@ -1,21 +1,22 @@
 """Serves the dashboard and signs browsers in. Its pages get all their data from /v1."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Body, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from app.core.errors import ForbiddenError, UnauthenticatedError
 from app.core.http.guard import SAME_SITE_HEADER, admit, session_cookie
 from app.core.http.routing import Ctx, WhoCalls, needs, new_router
 from app.core.keys import service as keys
-from app.web import STATIC_FOLDER
+from app.web.terms import TERMS
 
 router = new_router("", "Dashboard")
 router.include_in_schema = False
 
-_FILES = StaticFiles(directory=STATIC_FOLDER)
+_FILES = StaticFiles(directory=Path(__file__).with_name("static"))
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
@@ -23,6 +24,11 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
 }
+
+
+@router.get("/static/terms.json", openapi_extra=needs(None))
+async def get_terms() -> Response:
+    return JSONResponse(TERMS, headers=_HEADERS)
 
 
 @router.get("/static/{path:path}", openapi_extra=needs(None))

@@ -14,6 +14,7 @@ from ml.dsp.spectrogram import spectrogram
 from ml.link.types import InterfererEstimate
 from ml.plots.style import COLOURS, Borders, add_colour_bar, frequency_unit, new_figure
 from ml.plots.waterfall import LINK_COLOUR, outline
+from ml.plots.words import in_words
 from ml.spectrum import Emitter, find_emitters
 
 _RANGE_DB = 60
@@ -143,7 +144,7 @@ def _describe(interferer: InterfererEstimate, hz: float, unit: str) -> str:
     width_hz = interferer.bandwidth_hz
     width = f"{width_hz / 1e6:.2f} MHz" if width_hz >= 1e6 else f"{width_hz / 1e3:.3g} kHz"
     text = (
-        f"{interferer.kind or 'Interferer'}: {interferer.offset_hz / hz:+.2f} {unit}, "
+        f"{in_words(interferer.kind or 'Interferer')}: {interferer.offset_hz / hz:+.2f} {unit}, "
         f"{width} wide, on {interferer.duty_cycle:.0%}"
     )
     return text if interferer.jsr_db is None else f"{text}, JSR {interferer.jsr_db:+.1f} dB"

@@ -87,7 +87,7 @@ def report_figures(
     truth: Ints, predicted: Ints, metrics: Json, report: Json
 ) -> Iterator[tuple[str, Figure]]:
     classes = metrics["confusion"]["classes"]
-    yield "confusion", confusion_figure(metrics["confusion"])
+    yield "confusion", confusion_figure(metrics["confusion"], name=str)
     yield "predicted-against-true", predicted_figure(truth, {"accuracy": predicted}, classes)
     if "after_smote" in report:
         yield "class-balance", balance_figure(report)

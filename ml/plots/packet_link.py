@@ -4,6 +4,7 @@ from matplotlib.figure import Figure
 
 from ml.link.packet.profile import LinkProfile
 from ml.plots.style import COLOURS, MUTED, frequency_unit, new_figure
+from ml.plots.words import in_words
 
 
 def packet_link_figure(link: LinkProfile) -> Figure:
@@ -17,8 +18,8 @@ def packet_link_figure(link: LinkProfile) -> Figure:
             centres = [channel_hz / hz for channel_hz in channels_hz]
             axes.bar(centres, 1, link.bandwidth_hz / hz, color=colour, ec="white", label=label)
     axes.set(
-        title=f"{link.waveform}, {link.bandwidth_hz / 1e3:,.0f} kHz wide: packets of "
-        f"{link.packet_s * 1e3:.3g} ms, on {link.duty_cycle:.0%} of the time",
+        title=f"{in_words(link.waveform)}, {link.bandwidth_hz / 1e3:,.0f} kHz wide: "
+        f"packets of {link.packet_s * 1e3:.3g} ms, on {link.duty_cycle:.0%} of the time",
         xlabel=f"Offset from centre ({unit})",
         xlim=(-link.sample_rate_hz / 2 / hz, link.sample_rate_hz / 2 / hz),
         ylim=(0, 1.35),

@@ -9,6 +9,7 @@ from matplotlib.ticker import EngFormatter
 from ml.capture import Recording
 from ml.plots.style import THREAT_COLOURS, Borders, new_figure
 from ml.plots.waterfall import LINK_COLOUR, draw_waterfall, label_boxes, outline
+from ml.plots.words import in_words
 from ml.scan import ScanTimeline
 from ml.spectrum import by_band, join_bursts
 from ml.spectrum.bursts import BINS
@@ -45,7 +46,7 @@ def _draw_boxes(axes: Axes, timeline: ScanTimeline, rate_hz: float, duration_s: 
         for e in timeline.events
     ]
     outline(axes, boxes, "white")
-    label_boxes(axes, boxes, [event.interference for event in timeline.events])
+    label_boxes(axes, boxes, [in_words(event.interference) for event in timeline.events])
 
 
 def _draw_margins(axes: Axes, timeline: ScanTimeline, rate_hz: float) -> None:

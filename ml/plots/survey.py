@@ -3,9 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from ml.plots.style import COLOURS, THREAT_COLOURS, Borders, frequency_unit, new_figure
 from ml.plots.waterfall import draw_waterfall, label_boxes, outline
+from ml.plots.words import in_words
 from ml.survey.site import Site
 from ml.survey.summary import Json
 
@@ -20,7 +22,11 @@ def survey_figure(site: Site, survey: Json, spectrum: Json) -> Figure:
     hz, unit = frequency_unit(max(-site.mean.low_hz, site.mean.high_hz))
     extent = (site.mean.low_hz / hz, site.mean.high_hz / hz, 0, site.span)
     draw_waterfall(above, site.waterfall.T, extent, "dB" if site.trace.is_swept else "dBFS")
-    above.set_ylabel("Sweep" if site.trace.is_swept else "Time (s)")
+    if site.trace.is_swept:
+        above.set_ylabel("Sweep")
+        above.locator_params("y", integer=True)
+    else:
+        above.yaxis.set_major_formatter(EngFormatter("s"))
     boxes = [
         [
             (low / hz, high / hz, start, stop)
@@ -29,7 +35,10 @@ def survey_figure(site: Site, survey: Json, spectrum: Json) -> Figure:
         for e in site.emitters
     ]
     outline(above, [box for some in boxes for box in some], "white")
-    names = [f"{n} {e.kind}".removesuffix(" unknown") for n, e in enumerate(site.emitters, 1)]
+    names = [
+        str(n) if site.trace.is_swept else f"{n}. {in_words(emitter.kind)}"
+        for n, emitter in enumerate(site.emitters, 1)
+    ]
     label_boxes(above, [some[0] for some in boxes], names)
 
     centres = np.array(spectrum["centres_hz"]) / hz
@@ -44,7 +53,7 @@ def survey_figure(site: Site, survey: Json, spectrum: Json) -> Figure:
         middle.legend(
             frameon=False, fontsize=8, ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95)
         )
-    middle.set_ylabel(f"{survey['level_unit']} in {spectrum['bin_hz'] / 1e3:,.4g} kHz")
+    middle.set_ylabel(f"{survey['level_unit']} in {EngFormatter('Hz', 1)(spectrum['bin_hz'])}")
     _draw_channels(below, survey["channels"], hz)
     axis = "Frequency" if site.trace.is_tuned else "Offset from centre"
     below.set(xlim=extent[:2], xlabel=f"{axis} ({unit})")

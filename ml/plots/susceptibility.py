@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from ml.errors import InputError
 from ml.link.susceptibility import Curve, SusceptibilityCurves
 from ml.plots.style import COLOURS, MUTED, frequency_unit, new_figure
+from ml.plots.words import in_words
 
 _LEVELS = {"jsr_db": "JSR at lock loss (dB)", "power_dbm": "Injected power at lock loss (dBm)"}
 _LINES = ("-", "--", ":", "-.")
@@ -48,7 +49,7 @@ def susceptibility_figure(found: SusceptibilityCurves) -> Figure:
         entries = _draw_curves(axes, curves, colours, unit_hz, unit)
         for kind in np.unique(kinds[(bound == 1) & ~np.isnan(frequency_hz)]).tolist():
             (marker,) = axes.plot([], [], "^", color=colours[kind], mfc="none")
-            entries.append((marker, f"{kind[:30]}, never lost lock"))
+            entries.append((marker, f"{in_words(kind)[:30]}, never lost lock"))
         # Handles are passed by hand, since a label that starts with `_` would be dropped.
         handles, names = zip(*entries[:_MAX_LEGEND_ENTRIES], strict=True)
         axes.legend(
@@ -70,7 +71,7 @@ def _draw_curves(
     drawn: Counter[str] = Counter()
     entries = []
     for curve in curves:
-        kind, name = curve.interference, curve.interference[:30]
+        kind, name = curve.interference, in_words(curve.interference)[:30]
         if curve.offset_range_hz:
             ends = dict.fromkeys(f"{round(hz / unit_hz, 2):g}" for hz in curve.offset_range_hz)
             name += f", {' to '.join(ends)} {unit} off"

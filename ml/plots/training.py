@@ -1,6 +1,6 @@
 """The figures of a training report: confusion, loss and margin error."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,14 +9,15 @@ from matplotlib.ticker import MaxNLocator
 
 from ml.family import Json
 from ml.plots.style import COLOURS, INK, MUTED, Borders, new_figure, shortened
+from ml.plots.words import in_words
 
 _MAX_COUNTED_CLASSES = 20
 
 
-def draw_confusion(axes: Axes, confusion: Json) -> None:
+def draw_confusion(axes: Axes, confusion: Json, name: Callable[[str], str] = in_words) -> None:
     """Draw `classification_report`'s confusion matrix, shaded by the share of each true class."""
     counts = np.array(confusion["counts"])
-    names = shortened(confusion["classes"])
+    names = shortened(map(name, confusion["classes"]))
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.grid(False)
@@ -30,10 +31,10 @@ def draw_confusion(axes: Axes, confusion: Json) -> None:
         axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, size=9)
 
 
-def confusion_figure(confusion: Json, title: str = "Held-out rows") -> Figure:
+def confusion_figure(confusion: Json, name: Callable[[str], str] = in_words) -> Figure:
     figure, (axes,) = new_figure(size_in=(5.2, 4.6))
-    draw_confusion(axes, confusion)
-    axes.set_title(title)
+    draw_confusion(axes, confusion, name)
+    axes.set_title("Held-out rows")
     return figure
 
 

@@ -61,14 +61,14 @@ def outline(axes: Axes, boxes: Sequence[Box], colour: str, style: str = "solid")
 def label_boxes(axes: Axes, boxes: Sequence[Box], labels: Sequence[str]) -> None:
     """At the top left of each box, where no other label is."""
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-    room = np.array([(right - left) / 16, (top - bottom) / 18])
+    room = np.array([(right - left) / 9, (top - bottom) / 18])
     taken = np.empty((0, 2))
     for box, label in zip(boxes, labels, strict=True):
         place = (
-            min(box[0] + room[0] / 16, right - room[0]),
+            min(box[0] + room[0] / 28, right - room[0]),
             min(box[3] + room[1] / 4, top - room[1]),
         )
         if len(taken) < _MOST_LABELS and not (np.abs(taken - place) < room).all(1).any():
             taken = np.vstack([taken, place])
             rim = [withStroke(linewidth=2, foreground=INK)]
-            axes.text(*place, label[:12], color="white", size=8, path_effects=rim)
+            axes.text(*place, label[:18], color="white", size=8, path_effects=rim)

@@ -148,6 +148,48 @@ def test_live_puts_trouble_first_and_can_drop_idle_links(page, service):
     assert service.http.get("/v1/links/order-a").status_code == 404
 
 
+def test_a_link_s_settings_change_and_the_others_stay(page, service):
+    service.http.put("/v1/links/web-set", json={"baseline_snr_db": 21}).raise_for_status()
+    page.goto("/#/live/web-set")
+    page.get_by_label("Radio").select_option(label="ExpressLRS")
+    page.get_by_label("Lock-loss SNR").fill("3")
+    with page.expect_response(lambda response: response.request.method == "PUT"):
+        page.keyboard.press("Enter")
+    kept = service.client.links.get("web-set").settings
+    assert (kept.radio, kept.lock_loss_snr_db, kept.baseline_snr_db) == ("elrs", 3, 21)
+    service.http.delete("/v1/links/web-set").raise_for_status()
+
+
+def test_back_returns_to_the_row_that_was_opened(page, service):
+    for snr_db in range(60):
+        service.client.link.assess(snr_db=snr_db, lock_loss_snr_db=3)
+    visit(page, "History")
+    press(page, "Show more")
+    row = page.locator("tbody a").nth(55)
+    row.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Data link prediction")
+    page.go_back()
+    expect(row).to_be_in_viewport()
+
+
+def test_a_survey_keeps_its_options_and_a_failed_one_points_at_its_field(page):
+    visit(page, "Survey")
+    page.get_by_label("Choose a recording").set_input_files(as_file("s.cf32", jammed().tobytes()))
+    page.get_by_label("Sample rate").fill("20")
+    page.get_by_text("Calibration").click()
+    page.get_by_label("Offset to dBm").fill("-90")
+    width = page.get_by_label("Channel width")
+    width.fill("30")
+    press(page, "Survey")
+    expect(width).to_be_focused()
+    width.fill("4")
+    page.keyboard.press("Enter")
+    expect(readout(page, "Noise floor")).to_contain_text("dBm")
+    expect(page.get_by_role("img", name="The spectrogram")).to_contain_text("CW tone")
+    expect(width).to_have_value("4")
+    expect(page.get_by_label("Offset to dBm")).to_have_value("-90")
+
+
 def test_a_report_follows_the_sign_in(visitor):
     visitor.goto("/v1/models/starter/versions/production/report")
     visitor.get_by_label("API key").fill(KEY)

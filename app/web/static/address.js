@@ -22,7 +22,8 @@ function keyOf(file) {
 }
 
 export function rememberForms(main) {
-  const read = (control) => (control.files ? [...control.files].map(keyOf) : control[propertyOf(control)]);
+  const read = (control) =>
+    control.files ? [...control.files].map(keyOf) : control[propertyOf(control)];
   remember({ forms: controlsOf(main).map((control) => [control.name, read(control)]) });
 }
 
@@ -45,7 +46,10 @@ export async function restore(main, { forms = [], top = 0 }) {
     control.dispatchEvent(new Event("change"));
   });
   let height;
-  while (height !== (height = document.documentElement.scrollHeight) && height < top + innerHeight) {
+  while (
+    height !== (height = document.documentElement.scrollHeight) &&
+    height < top + innerHeight
+  ) {
     await main.querySelector(".more button")?.onclick();
   }
   scrollTo(0, top);

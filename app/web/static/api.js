@@ -37,7 +37,12 @@ function request(method, route, { body = null, type, timeoutMs = 0, onProgress, 
       if (status === 401 && route !== "/sign-in" && !stays)
         location.replace(`/sign-in${location.hash}`);
       if (!status) return reject(new ApiError(UNREACHABLE, { code: "unreachable" }));
-      reject(new ApiError(response?.detail ?? `The service answered ${status}.`, { ...response, status }));
+      reject(
+        new ApiError(response?.detail ?? `The service answered ${status}.`, {
+          ...response,
+          status,
+        }),
+      );
     };
     call.send(body);
   });
@@ -54,10 +59,13 @@ export const send = (method, route, json) =>
 
 /** A browser refuses to read a file that has changed since it was chosen. */
 const requireReadable = (file) =>
-  file.slice(0, 1).arrayBuffer().catch(() => {
-    const why = `${file.name} has changed or moved since it was chosen. Choose it again.`;
-    throw new ApiError(why, { code: "file_changed", field: "files" });
-  });
+  file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      const why = `${file.name} has changed or moved since it was chosen. Choose it again.`;
+      throw new ApiError(why, { code: "file_changed", field: "files" });
+    });
 
 /** Two files are a SigMF pair. */
 export async function upload(route, query, files, onProgress) {

@@ -3,7 +3,9 @@
 import { fill, h, svg } from "./dom.js";
 import { number } from "./format.js";
 
-const EDGES = { left: 56, right: 14, top: 8, bottom: 40 };
+const EDGES = { left: 62, right: 14, top: 8, bottom: 40 };
+const SLACK = 1e-9; // for the rounding of a quotient that should be whole
+const [LETTER_WIDTH, LINE_HEIGHT] = [7, 13];
 const WARNINGS = ["minor", "risky", "losing_lock"];
 
 /** The range of the numbers in `lists`, with some air on both sides. */
@@ -22,10 +24,10 @@ function ticks([low, high], most, least = 0) {
   const rough = Math.max((high - low) / Math.max(most, 2), least);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
-  const first = Math.ceil(low / step);
-  const digits = Math.min(Math.max(0, -Math.floor(Math.log10(step) + 1e-9)), 20);
+  const first = Math.ceil(low / step - SLACK);
+  const digits = Math.min(Math.max(0, -Math.floor(Math.log10(step) + SLACK)), 20);
   const values = Array.from(
-    { length: Math.floor(high / step) - first + 1 },
+    { length: Math.floor(high / step + SLACK) - first + 1 },
     (_, n) => (first + n) * step,
   );
   return values.map((value) => [value, number(value, digits)]);
@@ -69,6 +71,7 @@ function outline(xs, ys, toX, toY, [low, high]) {
 /** What `draw` may make, in the units of the axes. A tone is a threat, an effect or a series. */
 function marks(toX, toY, range, width, height) {
   const within = (pixel) => Math.min(Math.max(pixel, -4), width + 4);
+  const texts = [];
   function rectangle(kind, x0, x1, y0, y1, tone, least) {
     if (x1 < range[0] || x0 > range[1]) return null;
     const [left, right] = [within(toX(x0)), within(toX(x1))];
@@ -105,9 +108,17 @@ function marks(toX, toY, range, width, height) {
         height: toY(y0) - toY(y1),
       }),
     level: (y, tone) => svg("line.level", { x2: width, y1: toY(y), y2: toY(y), "data-tone": tone }),
-    /** Left out where it is wider than `room`, in the units of the x axis. */
-    text: (x, y, text, room = Infinity) =>
-      toX(x + room) - toX(x) > 7 * text.length && svg("text.mark", { x: toX(x), y: toY(y) }, text),
+    /** Left out where it is wider than `room`, in the units of the x axis, or meets an earlier one. */
+    text(x, y, text, room = Infinity) {
+      const half = (LETTER_WIDTH * text.length) / 2;
+      const place = { x: Math.min(Math.max(toX(x), half), width - half), y: toY(y) };
+      const meets = (other) =>
+        Math.abs(other.x - place.x) < other.half + half &&
+        Math.abs(other.y - place.y) < LINE_HEIGHT;
+      if (toX(x + room) - toX(x) < 2 * half || texts.some(meets)) return null;
+      texts.push({ ...place, half });
+      return svg("text.mark", place, text);
+    },
   };
 }
 
@@ -136,7 +147,7 @@ function axes(x, y, toX, toY, range, width, height) {
         svg("line.grid", { x1: -4, x2: width, y1: toY(value), y2: toY(value) }),
         svg("text.end", { x: -8, y: toY(value) + 4 }, label),
       ]),
-      svg("text.title", { transform: `translate(-44 ${height / 2}) rotate(-90)` }, y.label),
+      svg("text.title", { transform: `translate(-50 ${height / 2}) rotate(-90)` }, y.label),
     ],
   ];
 }

@@ -2,9 +2,14 @@
 
 import { getAll } from "./api.js";
 import { h } from "./dom.js";
-import { si, terms } from "./format.js";
+import { label as labelOf, si, terms, word } from "./format.js";
 
 const MOST_MS_PER_S = 1e5; // a fast oscilloscope's. More is a rate typed in samples per second.
+const DATATYPES = [
+  ...["cf32_le", "ci16_le", "ci8", "cu8", "cf64_le", "ci32_le", "cu16_le"],
+  ...["ci16_be", "cu16_be", "ci32_be", "cf32_be", "cf64_be"],
+  ...["ri8", "ru8", "ri16_le", "rf32_le"],
+];
 
 let lastId = 0;
 
@@ -19,11 +24,11 @@ function labelled(label, control, hint) {
 export const field = (label, name, { hint, ...attributes } = {}) =>
   labelled(label, h("input", { name, autocomplete: "off", ...attributes }), hint);
 
-/** A value is in the API's unit, and is shown in that of `terms.scales`. */
-export function numberField(label, name, { value, ...attributes } = {}) {
+/** Labelled as errors name it. A value is in the API's unit, and shown in that of `terms.scales`. */
+export function numberField(name, { value, title = labelOf(name), ...attributes } = {}) {
   const scale = terms.scales[name];
   const shown = { value: scale && value ? value / scale : value, "data-scale": scale };
-  return field(label, name, { type: "number", step: "any", ...shown, ...attributes });
+  return field(title, name, { type: "number", step: "any", ...shown, ...attributes });
 }
 
 export const linesField = (label, name, { hint, ...attributes }) =>
@@ -60,24 +65,27 @@ export async function modelChoices(kind) {
   return [...inProduction.map((model) => model.name), ...several.flatMap(numbered)];
 }
 
+export const radioChoice = (radios, value, whenBlank) =>
+  choice(
+    "Radio",
+    "radio",
+    [["", whenBlank], ...Object.keys(radios).map((name) => [name, word("radios", name)])],
+    { value },
+  );
+
+export const lockLossField = (value) =>
+  numberField("lock_loss_snr_db", {
+    value,
+    hint: "Where your link gives out. The starter model needs it for a margin.",
+  });
+
 /** The fields that say how to read samples. */
 export function sampleFields() {
-  const datatypes = [
-    "cf32_le",
-    "ci16_le",
-    "ci8",
-    "cu8",
-    "cf64_le",
-    "ci32_le",
-    "cu16_le",
-    ...["ci16_be", "cu16_be", "ci32_be", "cf32_be", "cf64_be"],
-    ...["ri8", "ru8", "ri16_le", "rf32_le"],
-  ];
   const rate = { min: 0.001, max: MOST_MS_PER_S, placeholder: "From the file" };
   return ofFile(
     fieldRow(
-      numberField(terms.fields.sample_rate_hz, "sample_rate_hz", rate),
-      choice("Datatype", "datatype", [["", "From the file"], ...datatypes]),
+      numberField("sample_rate_hz", rate),
+      choice("Datatype", "datatype", [["", "From the file"], ...DATATYPES]),
     ),
   );
 }
@@ -89,7 +97,7 @@ export const captureOptions = () =>
   ofFile(
     fieldRow(
       field("Variable", "variable", { hint: "Of a MATLAB file" }),
-      numberField("Channel", "channel", { min: 0, step: 1, hint: "Counted from 0" }),
+      numberField("channel", { min: 0, step: 1, hint: "Counted from 0" }),
     ),
     tick("The file holds Q before I", "swap_iq"),
     trustDatatype(),

@@ -11,7 +11,8 @@ export const word = (group, name) =>
 export const capital = (text) => text && text[0].toUpperCase() + text.slice(1).replaceAll("_", " ");
 
 /** The label of one of the API's names. */
-export const label = (name) => (Object.hasOwn(terms.fields, name) ? terms.fields[name] : capital(name));
+export const label = (name) =>
+  Object.hasOwn(terms.fields, name) ? terms.fields[name] : capital(name);
 
 const formats = new Map();
 

@@ -54,7 +54,7 @@ function newTask(status, show) {
       fill(status, progress.element);
       if (ended.state === "succeeded") return ended;
       const why = ended.error ?? (isOpen(ended) ? "The job goes on." : "The job was cancelled.");
-      throw new ApiError(why, { code: ended.error_code });
+      throw new ApiError(why, { code: ended.error_code, field: ended.error_field });
     },
 
     /** Someone who has left the page in the meantime is not pulled back. */

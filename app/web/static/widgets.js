@@ -47,7 +47,9 @@ export const command = (text) => h("pre", h("code", text));
 /** `records.0.distance_m` and `sample_rate_hz=2e6` are given by their label and in its unit. */
 function marked(text) {
   const [, name, value] = text.match(/^(?:\w+\.)*(\w+)(?:=([\w.+-]+))?$/) ?? [];
-  const shown = ["fields", "threats", "interference"].find((group) => Object.hasOwn(terms[group], name));
+  const shown = ["fields", "threats", "interference", "radios"].find((group) =>
+    Object.hasOwn(terms[group], name),
+  );
   if (!shown || (value && shown !== "fields")) return h("code", text);
   const scaled = terms.scales[name] && value ? value / terms.scales[name] : value;
   return h("em", terms[shown][name], value && ` = ${scaled}`);
@@ -115,17 +117,23 @@ export function picture(src, description) {
   return frame;
 }
 
-/** A column is [heading, row => cell, its class]: "figure" or "time". A false one is left out. */
-export function table(offered, rows, fetchMore = null) {
-  const columns = offered.filter(Boolean);
+/**
+ * A column is [heading, row => cell, its class]: "figure" or "time". One that is false, or has no
+ * value in any row, is left out. `first` rows show before "Show more".
+ */
+export function table(offered, rows, { fetchMore, first = ROWS_AT_ONCE } = {}) {
+  const hasValues = ([, cell]) => fetchMore || rows.some((row) => (cell(row) ?? DASH) !== DASH);
+  const columns = offered.filter(Boolean).filter(hasValues);
   const waiting = [...rows];
   const body = h("tbody");
   const more = h("div.more");
-  const button = Object.assign(h("button", "Show more"), { onclick: showMore });
+  const button = Object.assign(h("button", "Show more"), { onclick: () => showMore(ROWS_AT_ONCE) });
   const cells = (row) =>
-    columns.map(([name, cell, kind]) => h("td", { class: kind, "data-label": name }, cell(row) ?? DASH));
+    columns.map(([name, cell, kind]) =>
+      h("td", { class: kind, "data-label": name }, cell(row) ?? DASH),
+    );
 
-  async function showMore() {
+  async function showMore(count) {
     const hadFocus = button.matches(":focus");
     fill(more);
     if (!waiting.length && fetchMore) {
@@ -137,12 +145,12 @@ export function table(offered, rows, fetchMore = null) {
         more.append(problem(error));
       }
     }
-    body.append(...waiting.splice(0, ROWS_AT_ONCE).map((row) => h("tr", cells(row))));
+    body.append(...waiting.splice(0, count).map((row) => h("tr", cells(row))));
     if (waiting.length || fetchMore) more.append(button);
     if (hadFocus) button.focus({ preventScroll: true });
   }
 
-  showMore();
+  showMore(Math.min(first, ROWS_AT_ONCE));
   const head = columns.map(([name, , kind]) => h("th", { scope: "col", class: kind }, name));
   return h("div", h("div.scroll", h("table", h("thead", h("tr", head)), body)), more);
 }
@@ -154,7 +162,7 @@ export async function listing(route, query, columns, whenEmpty) {
     return { rows: items, fetchMore: next_cursor && (() => page(next_cursor)) };
   }
   const { rows, fetchMore } = await page();
-  return rows.length ? card(null, table(columns, rows, fetchMore)) : whenEmpty;
+  return rows.length ? card(null, table(columns, rows, { fetchMore })) : whenEmpty;
 }
 
 /** Pairs of tone and name. A tone is a threat, an effect, or the number of a series. */

@@ -90,7 +90,7 @@ export class Zoom {
   controls() {
     return h(
       "div.zoom",
-      h("small", "Drag or ← → to pan. Ctrl and wheel, or + −, to zoom."),
+      { title: "Drag or ← → to pan. Ctrl and the wheel, a double click, or + − to zoom." },
       h("button", { "aria-label": "Zoom out", onclick: () => this.magnify(1 / STEP) }, "−"),
       h("button", { "aria-label": "Zoom in", onclick: () => this.magnify(STEP) }, "+"),
       h("button", { onclick: () => this.reset() }, "Show all"),

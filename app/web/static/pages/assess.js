@@ -7,6 +7,7 @@ import {
   dropZone,
   fieldRow,
   folded,
+  lockLossField,
   modelChoices,
   numberField,
   ofFile,
@@ -16,18 +17,17 @@ import { form } from "../forms.js";
 import { assessmentView } from "../views/assessment.js";
 import { bench, card, empty, heading, link, stack } from "../widgets.js";
 
-const telemetry = (when, prefix) => [
-  fieldRow(
-    numberField(`SNR ${when} (dB)`, `${prefix}snr_db`),
-    numberField(`AGC ${when}`, `${prefix}agc`),
-    numberField(`BER ${when}`, `${prefix}ber`, { min: 0, max: 1 }),
-  ),
-  fieldRow(
-    numberField(`Quality ${when} (%)`, `${prefix}quality_pct`, { min: 0, max: 100 }),
-    numberField(`RSSI ${when} (dBm)`, `${prefix}rssi_dbm`),
-    numberField(`Noise ${when} (dBm)`, `${prefix}noise_dbm`),
-  ),
-];
+const READINGS = {
+  snr_db: {},
+  agc: {},
+  ber: { min: 0, max: 1 },
+  quality_pct: { min: 0, max: 100 },
+  rssi_dbm: {},
+  noise_dbm: {},
+};
+
+const telemetry = ([name, limits]) =>
+  fieldRow(ofFile(numberField(name, limits)), numberField(`baseline_${name}`, limits));
 
 const answerView = async (id) => assessmentView(await get(path`/v1/predictions/${id}`));
 
@@ -61,14 +61,14 @@ export async function assessPage({ query }) {
       zone,
       sampleFields(),
       choice("Model", "model", await modelChoices("link"), { value: query.model ?? "starter" }),
-      numberField("Lock-loss SNR (dB)", "lock_loss_snr_db", {
-        hint: "Where your link gives out. The starter model needs it for a margin.",
-      }),
+      lockLossField(),
       folded(
         "Telemetry",
-        ofFile(telemetry("now", "")),
-        telemetry("quiet", "baseline_"),
-        h("small", "Quiet is the link without interference. Quality is the share of packets received."),
+        Object.entries(READINGS).map(telemetry),
+        h(
+          "small",
+          "Quiet is the link without interference. Quality is the share of packets received.",
+        ),
       ),
       folded("File options", captureOptions()),
     ],

@@ -23,7 +23,6 @@ import {
   command,
   download,
   empty,
-  facts,
   heading,
   legend,
   link,
@@ -51,15 +50,16 @@ const COLUMNS = [
 
 const counted = (rows) => number(rows.length) + (rows.length < ROWS_LISTED ? "" : " or more");
 
-function summary(findings) {
+function summary(findings, isStored = false) {
   return [
     readouts(
       ["Rows", number(findings.row_count)],
       ["Classes", number(Object.keys(findings.class_counts).length)],
       ["Duplicate rows", counted(findings.duplicate_rows)],
-      ["Bad rows", counted(findings.bad_rows)],
+      !isStored && ["Bad rows", counted(findings.bad_rows)],
     ),
-    findings.training_refusal && h("p.error", `No model can be trained on it. ${findings.training_refusal}`),
+    findings.training_refusal &&
+      h("p.error", prose(`No model can be trained on it. ${findings.training_refusal}`)),
     findings.split_basis && h("p.muted", `Split for training: ${findings.split_basis}`),
     notes(findings.notes),
   ];
@@ -78,7 +78,16 @@ function balance(findings, kind) {
 }
 
 const columnsCard = (findings) =>
-  card("How the columns were read", facts(Object.entries(findings.columns)));
+  card(
+    "How the columns were read",
+    table(
+      [
+        ["Column in the file", ([header]) => header],
+        ["Read as", ([, meaning]) => h("code", meaning)],
+      ],
+      Object.entries(findings.columns),
+    ),
+  );
 
 function dryRunView({ id, files, result: { findings } }, kind) {
   const bad = findings.bad_rows;
@@ -160,7 +169,8 @@ export async function datasetsPage() {
 
 async function susceptibilityCard(route) {
   const found = await get(route);
-  if (!found.sweeps.length) return card("Susceptibility", h("p.muted", prose(found.notes.join(" "))));
+  if (!found.sweeps.length)
+    return card("Susceptibility", h("p.muted", prose(found.notes.join(" "))));
   const kinds = [...new Set(found.sweeps.map((sweep) => sweep.interference))].sort();
   const tone = ({ interference }) => kinds.indexOf(interference) % TONES;
   const y = {
@@ -236,7 +246,7 @@ export async function datasetPage({ query }, id) {
       ],
     }),
     kind === "lidar" && (await immunityCards(route, query, path`#/datasets/${id}`)),
-    card(null, summary(findings)),
+    card(null, summary(findings, true)),
     balance(findings, kind),
     kind === "link" && (await susceptibilityCard(`${route}/susceptibility`)),
     columnsCard(findings),

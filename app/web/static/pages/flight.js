@@ -36,19 +36,36 @@ function panelsOf(flight, timeline, track) {
       .filter(([column]) => source?.[column]?.some((value) => value != null))
       .map(([column, name, tone]) => ({ xs: source.time_s, ys: source[column], name, tone }));
   const [local, remote] = {
-    aircraft: [["Aircraft", AIRCRAFT], ["Ground", GROUND]],
-    ground: [["Ground", GROUND], ["Aircraft", AIRCRAFT]],
-  }[flight.local_end] ?? [["Reporting end", 0], ["Far end", 5]];
+    aircraft: [
+      ["Aircraft", AIRCRAFT],
+      ["Ground", GROUND],
+    ],
+    ground: [
+      ["Ground", GROUND],
+      ["Aircraft", AIRCRAFT],
+    ],
+  }[flight.local_end] ?? [
+    ["Reporting end", 0],
+    ["Far end", 5],
+  ];
   const ends = (stem, words, tones = [AIRCRAFT, GROUND]) =>
     of(
       timeline,
       [`aircraft_${stem}`, `Aircraft${words}`, tones[0]],
       [`ground_${stem}`, `Ground${words}`, tones[1]],
     );
-  const margins = of(timeline, ["local_fade_margin_db", ...local], ["remote_fade_margin_db", ...remote]);
+  const margins = of(
+    timeline,
+    ["local_fade_margin_db", ...local],
+    ["remote_fade_margin_db", ...remote],
+  );
   const levels = [...ends("signal_dbm", " signal"), ...ends("noise_dbm", " noise", [4, 5])];
   const older = (column) => (flight.options ? [] : of(timeline, [column, "", 6]));
-  const gnss = of(track, ["jamming_indicator", "Jamming indicator", 3], ["noise_per_ms", "Noise per ms", 2]);
+  const gnss = of(
+    track,
+    ["jamming_indicator", "Jamming indicator", 3],
+    ["noise_per_ms", "Noise per ms", 2],
+  );
   return [
     ["Fade margin", "dB", [0, 15], margins],
     ["Level", "dBm", [], levels],
@@ -56,7 +73,12 @@ function panelsOf(flight, timeline, track) {
     ["Link quality", "%", [0, 100], [...ends("quality_pct", ""), ...older("quality_pct")]],
     ["Receiver RSSI", "", [0, 100], of(timeline, ["receiver_rssi", "", AIRCRAFT])],
     ["GNSS", "", [0, JAMMING_GUIDELINE], gnss],
-    ["Aircraft", "", [0, 10], of(track, ["height_m", "Height (m)", 2], ["throttle_pct", "Throttle (%)", 6])],
+    [
+      "Aircraft",
+      "",
+      [0, 10],
+      of(track, ["height_m", "Height (m)", 2], ["throttle_pct", "Throttle (%)", 6]),
+    ],
   ].filter(([, , , lines]) => lines.length);
 }
 
@@ -132,8 +154,8 @@ function findingsCard({ findings }) {
     h(
       "li",
       h("strong", word("findings", kind), size_db != null && `: ${number(size_db, 0, "dB")}`),
-      h("p", detail),
-      h("p.muted", "Try: ", prose(advice)),
+      h("p", prose(detail)),
+      h("p.muted", prose(advice)),
     );
   const nothing = h("p.muted", "Nothing stands out from chance.");
   return card("Findings", findings.length ? h("ul.findings", findings.map(item)) : nothing);
@@ -161,21 +183,20 @@ function spanTables(flight, focus, shortcut) {
     ["Came back", (loss) => (loss.recovered ? "Yes" : "No")],
     shortcut,
   ];
-  const known = (title, name, format) =>
-    flight.events.some((event) => event[name] != null) && [title, (e) => format(e[name]), "figure"];
+  const reading = (title, name, format) => [title, (event) => format(event[name]), "figure"];
   const [db, metres] = ["dB", "m"].map((unit) => (value) => number(value, 0, unit));
   const events = [
     ...when,
     ["Threat", (event) => threatBadge(event.threat)],
     cause,
     ["Suffered at", ({ end, direction }) => end && `${capital(end)} (${direction})`, "time"],
-    known("Least margin", "min_fade_margin_db", decibels),
-    known("Least quality", "min_quality_pct", percent),
-    known("Signal drop", "signal_drop_db", db),
-    known("Noise rise", "noise_rise_db", db),
-    known("Distance", "distance_m", metres),
-    known("Height", "height_m", metres),
-    flight.events.some(stateOf) && ["State", stateOf],
+    reading("Least margin", "min_fade_margin_db", decibels),
+    reading("Least quality", "min_quality_pct", percent),
+    reading("Signal drop", "signal_drop_db", db),
+    reading("Noise rise", "noise_rise_db", db),
+    reading("Distance", "distance_m", metres),
+    reading("Height", "height_m", metres),
+    ["State", stateOf],
     shortcut,
   ];
   const nothing = h("p.muted", "The monitor raised no warning.");
@@ -217,7 +238,7 @@ export async function flightPage(_, id) {
   const shortcut = ["", (span) => zoom.shortcut(charts, span.start_s, span.end_s, 30), "figure"];
   const flown = flight.started_at && `Flown on ${moment(flight.started_at)}`;
   const hasLink = flight.radio !== "none";
-  const read = `Read as ${flight.format}${hasLink ? `, with the ${flight.radio} profile` : ""}`;
+  const read = `Read as ${flight.format}${hasLink ? ` · ${word("radios", flight.radio)}` : ""}`;
   const { gnss } = flight;
   return [
     heading(flight.name, {

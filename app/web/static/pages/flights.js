@@ -23,9 +23,12 @@ const level = (value) => number(value, 0, "dBm");
 const COLUMNS = [
   ["Log", (flight) => link(path`#/flights/${flight.id}`, flight.name)],
   ["Site, airframe", (flight) => [flight.site, flight.airframe].filter(Boolean).join(", ") || null],
-  ["Radio", (flight) => flight.radio],
-  ["Worst threat", (flight) => threatBadge(flight.worst_threat)],
-  ["Findings", (flight) => (flight.finding_kinds.length ? findingTags(flight.finding_kinds) : null)],
+  ["Radio", (flight) => word("radios", flight.radio)],
+  ["Worst threat", (flight) => threatBadge(flight.radio !== "none" && flight.worst_threat)],
+  [
+    "Findings",
+    (flight) => (flight.finding_kinds.length ? findingTags(flight.finding_kinds) : null),
+  ],
   ["Losses", (flight) => number(flight.loss_count), "figure"],
   ["Duration", (flight) => duration(flight.duration_s), "figure"],
   ["Reviewed", (flight) => moment(flight.created_at), "time"],
@@ -102,7 +105,8 @@ export async function flightsPage({ query: { site, airframe } }) {
     get("/v1/flights/comparison", { site, airframe }),
     listing("/v1/flights", { site, airframe }, COLUMNS, nothing),
   ]);
-  const formats = "MAVLink tlog, PX4 ULog, DataFlash, a handset's CSV, a table, or several of them, also as a zip";
+  const formats =
+    "MAVLink tlog, PX4 ULog, DataFlash, a handset's CSV, a table, or several of them, also as a zip";
   const controls = form(
     [
       dropZone("a flight log", formats, { required: true, multiple: true }),

@@ -41,7 +41,12 @@ function labelOf({ label, kind }) {
 
 function wantedBy(values) {
   const inUtc = (local) => local && new Date(local).toJSON();
-  return { ...values, label: labelOf(values), since: inUtc(values.since), until: inUtc(values.until) };
+  return {
+    ...values,
+    label: labelOf(values),
+    since: inUtc(values.since),
+    until: inUtc(values.until),
+  };
 }
 
 const remove = (id) => send("DELETE", path`/v1/predictions/${id}`);
@@ -68,7 +73,10 @@ export async function historyPage({ query }) {
     exportLink.href = withQuery("/v1/predictions.csv", wanted);
     deleteAll.hidden = !isFiltered;
     const nothing = isFiltered
-      ? empty("No prediction matches", [link("#/history", "Clear the filters"), " to see them all."])
+      ? empty("No prediction matches", [
+          link("#/history", "Clear the filters"),
+          " to see them all.",
+        ])
       : empty("No predictions yet", [
           "Every answer is kept here. Start by ",
           link("#/assess", "assessing a capture"),

@@ -21,8 +21,7 @@ import {
 } from "../widgets.js";
 
 const ABOUT = "How badly a field disturbs the LiDAR, and how strong it may safely be.";
-const FREQUENCY = "Frequency (GHz)";
-const FIELD = "Field strength (V/m)";
+const { frequency_ghz: FREQUENCY, field_v_per_m: FIELD } = terms.fields;
 
 const toneOf = (effect) => (effect === "unknown" ? "untested" : effect);
 
@@ -128,7 +127,7 @@ async function charts({ model, distance_m, below, confidence }) {
   ];
   const map = await get("/v1/lidar/susceptibility", mapQuery);
   const curve = await get("/v1/lidar/safe-fields", curveQuery);
-  const distances = map.distances_m.map((distance) => figures(distance, 4)).join(", ");
+  const distances = map.distances_m.map((distance) => figures(distance, 3));
   const arcs = map.angle_arcs_deg.map((arc) => arc.map((end) => figures(end, 4)).join(" to "));
   return [
     pair(
@@ -137,7 +136,7 @@ async function charts({ model, distance_m, below, confidence }) {
     ),
     h(
       "small",
-      `From ${map.model}@${map.version}: the worst case from ${arcs.join(" and ")}°, at ${distances} m.`,
+      `From ${map.model}@${map.version}: the worst case from ${arcs.join(" and ")}°, at ${new Intl.ListFormat("en-GB").format(distances)} m.`,
     ),
   ];
 }
@@ -148,10 +147,10 @@ function recordCard(chosen) {
   const required = { required: true, min: 0 };
   const controls = form(
     [
-      numberField(FREQUENCY, "frequency_ghz", required),
-      numberField(FIELD, "field_v_per_m", required),
-      numberField("Target distance (m)", "distance_m", required),
-      numberField("Beam angle (°)", "angle_deg", { required: true }),
+      numberField("frequency_ghz", required),
+      numberField("field_v_per_m", required),
+      numberField("distance_m", required),
+      numberField("angle_deg", { required: true }),
     ],
     {
       async Predict(record, task) {
@@ -206,11 +205,7 @@ export async function lidarPage({ query }) {
   const [controls, maps] = await filters(
     [
       choice("Model", "model", models, { value: wanted.model }),
-      numberField("Distance (m)", "distance_m", {
-        value: wanted.distance_m,
-        min: 0,
-        placeholder: "Worst tested",
-      }),
+      numberField("distance_m", { value: wanted.distance_m, min: 0, placeholder: "Worst tested" }),
       choice("Stay under", "below", Object.entries(terms.effects).slice(1, -1), {
         value: wanted.below,
       }),
@@ -226,10 +221,5 @@ export async function lidarPage({ query }) {
     ],
     charts,
   );
-  return [
-    heading("LiDAR", { about: ABOUT }),
-    card(null, controls),
-    maps,
-    recordCard(controls),
-  ];
+  return [heading("LiDAR", { about: ABOUT }), card(null, controls), maps, recordCard(controls)];
 }

@@ -1,13 +1,14 @@
 import { setQuery } from "../address.js";
 import { get, getInBackground, path, send } from "../api.js";
 import { fill, h } from "../dom.js";
-import { tick } from "../fields.js";
+import { choice, lockLossField, modelChoices, numberField, radioChoice, tick } from "../fields.js";
 import { decibels, moment, number, terms, word } from "../format.js";
-import { deleteButton } from "../forms.js";
+import { deleteButton, form } from "../forms.js";
 import { watchLinks } from "../link-stream.js";
 import { Alarm } from "../views/alarm.js";
 import { LinkCard, whyUnknown } from "../views/link-card.js";
 import {
+  aside,
   bench,
   card,
   command,
@@ -112,7 +113,8 @@ export async function livePage({ query, signal }) {
   });
   return [
     heading("Live", {
-      about: "Every link that reports to this service, updated each second. Keep this page open for its alarm.",
+      about:
+        "Every link that reports to this service, updated each second. Keep this page open for its alarm.",
       actions: [tally, hideStale],
     }),
     alarm,
@@ -135,9 +137,27 @@ const EVENT_COLUMNS = [
   ],
 ];
 
+async function settingsForm(route, { radio, model, lock_loss_snr_db, stale_after_s, ...others }) {
+  const [radios, models] = await Promise.all([get("/v1/radios"), modelChoices("link")]);
+  return form(
+    [
+      radioChoice(radios, radio, "From its reports"),
+      choice("Model", "model", [["", "None"], ...models], { value: model }),
+      lockLossField(lock_loss_snr_db),
+      numberField("stale_after_s", { value: stale_after_s, required: true }),
+    ],
+    {
+      async Save(values, task) {
+        await send("PUT", route, { ...others, ...values });
+        task.go(location.hash);
+      },
+    },
+  );
+}
+
 export async function linkPage({ signal }, name) {
   const route = path`/v1/links/${name}`;
-  await get(route);
+  const controls = await settingsForm(route, (await get(route)).settings);
   const linkCard = new LinkCard({ name }, "Now", 300);
   const [events, details] = [stack(), stack()];
   let eventCount;
@@ -150,16 +170,14 @@ export async function linkPage({ signal }, name) {
   function refresh(links, plot) {
     const found = links.find((one) => one.name === name);
     if (!found) return loseContact();
-    const { state, settings } = found;
+    const { state } = found;
     linkCard.show(found);
     plot(linkCard, found);
     fill(
       details,
       facts([
-        ["Radio profile", found.radio ?? "Not known yet"],
-        ["Model", settings.model],
-        ["Stale after", `${settings.stale_after_s} s`],
-        ["Samples", number(found.sample_count)],
+        ["Radio", word("radios", found.radio) ?? "Not known yet"],
+        ["Its samples", number(found.sample_count)],
         ["Margin, this end", decibels(state.local_fade_margin_db)],
         ["Margin, far end", decibels(state.remote_fade_margin_db)],
         ["Noise over quiet", decibels(state.noise_rise_db)],
@@ -183,10 +201,14 @@ export async function linkPage({ signal }, name) {
   return [
     heading(name, {
       under: ["#/live", "Live"],
-      actions: deleteButton(`${name} with its samples and events`, () => send("DELETE", route), "#/live"),
+      actions: deleteButton(
+        `${name} with its samples and events`,
+        () => send("DELETE", route),
+        "#/live",
+      ),
     }),
     alarm,
     linkCard.element,
-    bench(card("Link", details), card("Latest events", events)),
+    bench(aside(card("Link", details), card("Settings", controls)), card("Latest events", events)),
   ];
 }

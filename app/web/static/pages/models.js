@@ -3,7 +3,7 @@ import { fill, h } from "../dom.js";
 import { choice, modelChoices, tick } from "../fields.js";
 import { metric, moment, number, word } from "../format.js";
 import { form } from "../forms.js";
-import { marginScore, scoreTable } from "../views/scores.js";
+import { isUntested, marginScore, scoreTable } from "../views/scores.js";
 import {
   bench,
   card,
@@ -118,7 +118,9 @@ function comparison({ scores }) {
     flattered.length > 0 &&
       notes([`${flattered.join(" and ")} learned from this dataset, which flatters the scores.`]),
     isOutside &&
-      notes(["Outside its tested range a version answers unknown or severe, and never harmless. Unknown counts as not flagged."]),
+      notes([
+        "Outside its tested range a version answers unknown or severe, and never harmless. Unknown counts as not flagged.",
+      ]),
   ];
 }
 
@@ -160,6 +162,7 @@ function productionCard({ name, aliases, rollbacks }, versions, datasets) {
   const [production, before] = [aliases.production, rollbacks.production];
   const route = path`/v1/models/${name}`;
   const candidates = versions.filter(({ version }) => version !== production);
+  const canRollBack = candidates.some(({ version }) => version === before);
   const standing = production
     ? [versionLink(name, production), ` answers every request for ${name}.`]
     : `No version is in production, so requests must name one, as in ${name}@${versions[0].version}.`;
@@ -193,7 +196,7 @@ function productionCard({ name, aliases, rollbacks }, versions, datasets) {
           candidates.map(({ version }) => [version, `Version ${version}`]),
         ),
         choice("Check it on", "dataset_id", [
-          ["", "Both training datasets"],
+          ["", "What both learned from"],
           ...datasetChoices(datasets),
         ]),
       ),
@@ -204,7 +207,7 @@ function productionCard({ name, aliases, rollbacks }, versions, datasets) {
       ),
       tick("Force it, without the check", "force"),
     ],
-    { Promote: promote, ...(production && before && { "Roll back": rollBack }) },
+    { Promote: promote, ...(canRollBack && { "Roll back": rollBack }) },
   );
   return card("Production", h("p", standing), controls);
 }
@@ -226,9 +229,13 @@ export async function modelPage(_, name) {
     ["Version", ({ version, aliases }) => [versionLink(name, version), " ", tags(aliases)], "time"],
     ["Architecture", (version) => version.architecture, "time"],
     ["Dataset", (version) => datasetLink(version.dataset_id)],
-    ["Accuracy", ({ metrics }) => metric("accuracy", metrics), "figure"],
+    [
+      "Accuracy",
+      (one) => (isUntested(one) ? "Not tested" : metric("accuracy", one.metrics)),
+      "figure",
+    ],
     model.kind === "link" && ["Margin RMSE", ({ metrics }) => marginScore(metrics), "figure"],
-    model.kind !== "table" && ["Critical missed", ({ metrics }) => missed(metrics), "figure"],
+    ["Critical missed", ({ metrics }) => missed(metrics), "figure"],
     ["Made", (version) => moment(version.created_at), "time"],
   ];
   const { dataset_id: dataset, architecture } = versions[0] ?? {};

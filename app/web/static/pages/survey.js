@@ -8,6 +8,7 @@ import {
   dropZone,
   fieldRow,
   folded,
+  lockLossField,
   modelChoices,
   numberField,
   ofFile,
@@ -16,7 +17,13 @@ import {
 import { decibels, duration, moment, number, si } from "../format.js";
 import { deleteButton, form, watch } from "../forms.js";
 import { spectrogramCard } from "../views/spectrogram.js";
-import { channelsCard, emittersCard, frequency, spectrumCard, verdictCard } from "../views/survey.js";
+import {
+  channelsCard,
+  emittersCard,
+  frequency,
+  spectrumCard,
+  verdictCard,
+} from "../views/survey.js";
 import {
   aside,
   bench,
@@ -37,6 +44,7 @@ const nameOf = (capture) => capture.filename ?? capture.id;
 
 const SURVEY_COLUMNS = [
   ["Survey", (survey) => link(path`#/surveys/${survey.id}`, survey.name)],
+  ["Band", ({ low_hz, high_hz }) => `${frequency(low_hz)} to ${frequency(high_hz)}`],
   ["Best channel", (survey) => frequency(survey.best_channel_hz), "figure"],
   ["Emitters", (survey) => number(survey.emitter_count), "figure"],
   ["Made", (survey) => moment(survey.created_at), "time"],
@@ -50,35 +58,33 @@ const RECORDING_COLUMNS = [
   ["Stored", (capture) => moment(capture.created_at), "time"],
 ];
 
-const scanFields = (models, { model = "starter", lock_loss_snr_db: value } = {}) => [
+const scanFields = (models, { model = "starter", lock_loss_snr_db } = {}) => [
   choice("Model", "model", models, { value: model }),
-  numberField("Lock-loss SNR (dB)", "lock_loss_snr_db", {
-    value,
-    hint: "The starter model needs it for margins.",
-  }),
+  lockLossField(lock_loss_snr_db),
 ];
 
 const startScan = (id, query) => send("POST", withQuery(path`/v1/captures/${id}/scans`, query));
 
-async function surveyFields(centreHz) {
+/** They begin as an earlier survey was made. */
+async function surveyFields(given = {}) {
   const [plans, earlier] = await Promise.all([get("/v1/channel-plans"), get("/v1/surveys")]);
   const references = earlier.items.map((s) => [s.id, `${s.name}, ${moment(s.created_at)}`]);
+  const stated = (name, attributes) => numberField(name, { value: given[name], ...attributes });
+  const calibration = folded("Calibration", fieldRow(stated("dbm_offset_db"), stated("gain_db")));
+  calibration.open = (given.dbm_offset_db ?? given.gain_db) != null;
   return [
     fieldRow(
-      ofFile(numberField("Centre (MHz)", "centre_frequency_hz", { min: 0, value: centreHz, placeholder: "From the file" })),
-      numberField("Channel width (MHz)", "channel_width_hz", { min: 0, placeholder: "Or a plan" }),
+      ofFile(stated("centre_frequency_hz", { min: 0, placeholder: "From the file" })),
+      stated("channel_width_hz", { min: 0, placeholder: "Or a plan" }),
     ),
-    choice("Channel plan", "plan", [["", "None"], ...plans.items.map((p) => [p.name, p.title])]),
+    choice("Channel plan", "plan", [["", "None"], ...plans.items.map((p) => [p.name, p.title])], {
+      value: given.plan,
+    }),
     choice("Compare with", "reference_id", [["", "Nothing"], ...references], {
+      value: given.reference_id,
       hint: "Such as a survey with the payload off.",
     }),
-    folded(
-      "Calibration",
-      fieldRow(
-        numberField("Offset to dBm (dB)", "dbm_offset_db"),
-        numberField("Receiver gain (dB)", "gain_db"),
-      ),
-    ),
+    calibration,
   ];
 }
 
@@ -90,7 +96,8 @@ export async function surveysPage() {
 
   async function store(reading, files, task) {
     const key = JSON.stringify([reading, files.map((f) => [f.name, f.size, f.lastModified])]);
-    if (stored?.key !== key) stored = { key, ...(await task.upload("/v1/captures", reading, files)) };
+    if (stored?.key !== key)
+      stored = { key, ...(await task.upload("/v1/captures", reading, files)) };
     return stored.id;
   }
 
@@ -110,10 +117,21 @@ export async function surveysPage() {
         await showSurvey(task, await task.upload("/v1/surveys", values, files));
       },
       async "Store and scan"({ files, model, lock_loss_snr_db, ...values }, task) {
-        const { centre_frequency_hz, channel_width_hz, plan, reference_id, dbm_offset_db, gain_db, ...reading } = values;
+        const {
+          centre_frequency_hz,
+          channel_width_hz,
+          plan,
+          reference_id,
+          dbm_offset_db,
+          gain_db,
+          ...reading
+        } = values;
         const id = await store(reading, files, task);
         await startScan(id, { model, lock_loss_snr_db }).catch((error) => {
-          throw new ApiError(`${error.message} The recording is stored, and a retry will use it.`, error);
+          throw new ApiError(
+            `${error.message} The recording is stored, and a retry will use it.`,
+            error,
+          );
         });
         task.go(path`#/recordings/${id}`);
       },
@@ -132,38 +150,38 @@ export async function surveysPage() {
   ];
 }
 
-function scanCard(capture, job) {
+function scanCard(capture, job, eventsView) {
   const { events, model, version } = job.result;
   const file = (name) => path`/v1/jobs/${job.id}/files/${name}`;
   const exports = h(
     "div.actions",
     download(file("overview.png"), "Picture"),
     download(file("events.csv"), "Events as CSV"),
-    download(file("events.sigmf-meta"), "SigMF annotations"),
+    download(file("events.sigmf-meta"), "Events as SigMF"),
   );
   return card(
     null,
-    h("header", h("h2", `Scanned by ${model}@${version}`), exports),
-    !events.length && h("p.notice", "The scan found no interference."),
+    h("header", h("h2", `Interference on your link (${number(events.length)})`), exports),
+    events.length ? eventsView : h("p.notice", "The scan found no interference."),
     notes(job.result.notes.filter((note) => !capture.notes.includes(note))),
+    h("small", `Scanned by ${model}@${version}.`),
   );
 }
 
 function results(capture, survey, spectrum, job) {
-  const { element, zoomTo, eventsCard } = spectrogramCard(capture, survey, job?.result?.events);
-  const overlay = survey && spectrumCard(survey, spectrum);
+  const { element, zoomTo, eventsView } = spectrogramCard(capture, survey, job?.result?.events);
+  // One sweep is its spectrum, and no more.
+  const pictures = [survey?.sweep_count !== 1 && element, survey && spectrumCard(survey, spectrum)];
   return [
     survey && verdictCard(survey, capture?.notes ?? []),
-    survey?.change ? [overlay, element] : [element, overlay],
-    eventsCard,
-    job && scanCard(capture, job),
+    survey?.change ? pictures.toReversed() : pictures,
+    job && scanCard(capture, job, eventsView),
     survey && [channelsCard(survey), emittersCard(survey, zoomTo)],
   ];
 }
 
 async function recordingCards(capture, survey, job) {
-  const middleHz = survey?.is_tuned ? survey.high_hz - capture.sample_rate_hz / 2 : null;
-  const surveying = form(await surveyFields(middleHz), {
+  const surveying = form(await surveyFields(survey?.options), {
     async [survey ? "Survey again" : "Survey"](values, task) {
       const query = { ...values, capture_id: capture.id };
       await showSurvey(task, await send("POST", withQuery("/v1/surveys", query)));
@@ -183,7 +201,7 @@ async function recordingCards(capture, survey, job) {
     ["Centre frequency", si(capture.centre_frequency_hz, "Hz", 9)],
     ["Mean level", number(capture.level_dbfs, 1, "dBFS")],
     ["Peak", number(capture.peak_dbfs, 1, "dBFS")],
-    ["DC over all power", decibels(capture.dc_dbc)],
+    ["DC share", decibels(capture.dc_dbc)],
     ["Clipped", number(capture.clipped_fraction, 2, "%")],
   ]);
   return aside(
@@ -219,7 +237,7 @@ async function detail(signal, captureId, survey, actions) {
   return [
     heading(survey?.name ?? nameOf(capture), {
       under: ["#/surveys", "Survey"],
-      about: moment((survey ?? capture).created_at),
+      about: `${survey ? "Surveyed" : "Stored"} on ${moment((survey ?? capture).created_at)}`,
       actions: [
         survey && reportLink(path`/v1/surveys/${survey.id}/report`),
         route && download(`${route}/content`, "Download"),

@@ -6,7 +6,7 @@ import { fill, h } from "../dom.js";
 import { choice, field, folded, linesField, numberField } from "../fields.js";
 import { capital, duration, figures, moment } from "../format.js";
 import { form, watch } from "../forms.js";
-import { headline, shortfall } from "../views/scores.js";
+import { headline, scoredOn, shortfall } from "../views/scores.js";
 import {
   aside,
   badge,
@@ -46,7 +46,9 @@ function parseSettings(text = "{}") {
   try {
     return JSON.parse(text);
   } catch {
-    throw new ApiError("The settings must be JSON, like the example in the empty field.", { field: "settings" });
+    throw new ApiError("The settings must be JSON, like the example in the empty field.", {
+      field: "settings",
+    });
   }
 }
 
@@ -55,9 +57,13 @@ export function trainingForm(datasets, query) {
   const settings = linesField("Settings", "settings", { hint: "The architecture's own, as JSON." });
   function offerArchitectures(id, value) {
     const { kind } = datasets.find((dataset) => dataset.id === id) ?? datasets[0];
-    const suggest = (name) => (settings.querySelector("textarea").placeholder = EXAMPLES[name] ?? EXAMPLES[kind]);
+    const suggest = (name) =>
+      (settings.querySelector("textarea").placeholder = EXAMPLES[name] ?? EXAMPLES[kind]);
     const onchange = ({ target }) => suggest(target.value);
-    fill(architecture, choice("Architecture", "architecture", ARCHITECTURES[kind], { value, onchange }));
+    fill(
+      architecture,
+      choice("Architecture", "architecture", ARCHITECTURES[kind], { value, onchange }),
+    );
     suggest(value);
   }
   offerArchitectures(query.dataset, query.architecture);
@@ -74,11 +80,7 @@ export function trainingForm(datasets, query) {
         hint: "Letters, digits, dots, _ and -. A name in use gets a new version.",
       }),
       architecture,
-      folded(
-        "Seed and settings",
-        numberField("Seed", "seed", { value: 0, min: 0, step: 1 }),
-        settings,
-      ),
+      folded("Seed and settings", numberField("seed", { value: 0, min: 0, step: 1 }), settings),
     ],
     {
       async "Start training"({ name, settings, ...wanted }, task) {
@@ -111,30 +113,31 @@ function lossCard(curves) {
 }
 
 /** How the version stands today, which the job's result cannot know. */
-async function standing({ result: { model, version, metrics } }) {
+async function standing({ model, version, metrics }) {
   const reference = `${model}@${version}`;
   const now = await get(path`/v1/models/${model}/versions/${version}`).catch((error) => {
     if (error.status !== 404) throw error;
   });
   // A model that was deleted whole may have been begun again, with the same numbers.
   if (JSON.stringify(now?.metrics) !== JSON.stringify(metrics))
-    return `${reference} was trained, and has been deleted since.`;
+    return h("p", `${reference} was trained, and has been deleted since.`);
   const promote = link(path`#/models/${model}`, "compare and promote it");
+  const use = now.aliases.includes("production")
+    ? " is ready, and is the production version."
+    : [" is ready. It is not in production: ", promote, "."];
   return [
-    link(path`#/models/${model}/${version}`, reference),
-    now.aliases.includes("production")
-      ? " is ready, and is the production version."
-      : [" is ready. It is not in production: ", promote, "."],
+    h("p", link(path`#/models/${model}/${version}`, reference), use),
+    h("h2", scoredOn(now)),
+    headline(metrics),
+    shortfall(now),
   ];
 }
 
-async function outcome(job) {
-  if (job.state !== "succeeded") {
-    return job.error
-      ? problem({ message: job.error })
-      : h("p.muted", "Nothing of its work was kept.");
-  }
-  return [h("p", await standing(job)), headline(job.result.metrics), shortfall(job.result)];
+function outcome(job) {
+  if (job.state === "succeeded") return standing(job.result);
+  return job.error
+    ? problem({ message: job.error })
+    : h("p.muted", "Nothing of its work was kept.");
 }
 
 export async function trainingPage({ signal }, id) {

@@ -4,7 +4,7 @@ import { numberField } from "../fields.js";
 import { capital, className, decibels, label, moment, number, plain, si, word } from "../format.js";
 import { deleteButton, form } from "../forms.js";
 import { recordsView } from "../views/records.js";
-import { confusionMatrix, headline, scoreTable, shortfall } from "../views/scores.js";
+import { confusionMatrix, headline, scoredOn, scoreTable, shortfall } from "../views/scores.js";
 import {
   card,
   download,
@@ -27,7 +27,7 @@ const CLASS_COLUMNS = [
 ];
 
 function splitPart([name, value]) {
-  if (value?.row_count == null) return [`Split ${name}`, plain(value)];
+  if (value?.row_count == null) return [label(name), plain(value)];
   const runs = value.run_count ? ` in ${number(value.run_count)} runs` : "";
   return [`${capital(name)} rows`, number(value.row_count) + runs];
 }
@@ -38,7 +38,10 @@ function learnedLink({ link: learned, lock_loss_snr_db: lockDb }) {
   return card(
     "The link that it learned",
     facts([
-      ["Waveform", `${word("interference", learned.waveform)}, ${si(learned.bandwidth_hz, "Hz", 3)} wide`],
+      [
+        "Waveform",
+        `${word("interference", learned.waveform)}, ${si(learned.bandwidth_hz, "Hz", 3)} wide`,
+      ],
       ["Channels", `${channels.length}, at ${span} from the centre`],
       ["Packets", `${si(packetS, "s", 3)} long, on ${number(duty, 0, "%")} of the time`],
       ["Symbol", learned.symbol_s && si(learned.symbol_s, "s", 3)],
@@ -51,16 +54,22 @@ function learnedLink({ link: learned, lock_loss_snr_db: lockDb }) {
 /** Fields are named by place, since a header can be any text. */
 function rowForm(model, { columns }) {
   const headers = Object.keys(columns).filter((header) => columns[header] === "feature");
-  const fields = headers.map((header, n) => numberField(header, `column-${n}`, { required: true }));
+  const fields = headers.map((header, n) =>
+    numberField(`column-${n}`, { title: header, required: true }),
+  );
   const result = stack();
-  const controls = form(fields, {
-    async Predict(values, task) {
-      const row = Object.fromEntries(headers.map((header, n) => [header, values[`column-${n}`]]));
-      const inputs = { records: [row] };
-      const answer = await send("POST", withQuery("/v1/table/predictions", { model }), inputs);
-      task.show(recordsView({ ...answer, kind: "table", inputs }));
+  const controls = form(
+    fields,
+    {
+      async Predict(values, task) {
+        const row = Object.fromEntries(headers.map((header, n) => [header, values[`column-${n}`]]));
+        const inputs = { records: [row] };
+        const answer = await send("POST", withQuery("/v1/table/predictions", { model }), inputs);
+        task.show(recordsView({ ...answer, kind: "table", inputs }));
+      },
     },
-  }, result);
+    result,
+  );
   controls.classList.add("inline");
   return stack(card("Predict for one row", controls), result);
 }
@@ -105,15 +114,7 @@ export async function versionPage(_, name, which) {
         name !== "starter" && deleteButton(reference, () => send("DELETE", route), "#/models"),
       ],
     }),
-    card(
-      name === "starter"
-        ? "On simulated scenes kept out of training"
-        : version.split.basis === "none"
-          ? "On the clean captures that it was taught"
-          : "On rows kept out of training",
-      headline(metrics),
-      shortfall(version),
-    ),
+    card(scoredOn(version), headline(metrics), shortfall(version)),
     version.architecture === "packet" && learnedLink(version.preprocessing),
     kind === "table" && dataset && rowForm(reference, dataset.findings),
     pair(

@@ -10,7 +10,11 @@ const MOST_SPOKEN = 3;
 // How many beeps each threat gets, which also ranks them. From two on, the alarm repeats.
 const BEEPS = { stable: 0, unknown: 1, minor: 1, stale: 2, risky: 3, losing_lock: 4, lost: 5 };
 const REPEATS_FROM = 2;
-const OUTAGE = { tone: "failed", beeps: 5, text: "No contact with the service. No link is watched" };
+const OUTAGE = {
+  tone: "failed",
+  beeps: 5,
+  text: "No contact with the service. No link is watched",
+};
 
 function phrase(name, { threat, cause, receiver, interference }) {
   const said = threat === "stale" ? "no current data" : word("threats", threat).toLowerCase();

@@ -1,9 +1,19 @@
 // One assessment, as Assess and History show it.
 
 import { get, path } from "../api.js";
-import { chart } from "../chart.js";
+import { chart, extent } from "../chart.js";
 import { h } from "../dom.js";
-import { decibels, figures, margin, moment, number, percent, si, word } from "../format.js";
+import {
+  decibels,
+  figures,
+  margin,
+  moment,
+  number,
+  percent,
+  prefixFor,
+  si,
+  word,
+} from "../format.js";
 import {
   bars,
   card,
@@ -43,11 +53,16 @@ function gauge(answer, cutsDb) {
   });
 }
 
+/** A model that weighs no other type states no probability. */
+function likeliest({ probabilities }) {
+  const shares = Object.entries(probabilities).sort(([, a], [, b]) => b - a);
+  return shares.length > 1 ? shares : [];
+}
+
 function verdict(answer, cutsDb) {
   const hasMargin = answer.margin_db != null;
-  const likelihood = Object.hasOwn(answer.probabilities, answer.interference)
-    ? `${number(answer.probabilities[answer.interference], 0, "%")} probability`
-    : null;
+  const [, share] = likeliest(answer).find(([name]) => name === answer.interference) ?? [];
+  const likelihood = share != null && `${number(share, 0, "%")} probability`;
   const interval =
     hasMargin &&
     `90% interval ${number(answer.margin_interval_db[0], 1)} to ${decibels(answer.margin_interval_db[1])}`;
@@ -62,7 +77,7 @@ function verdict(answer, cutsDb) {
         margin(answer.margin_db, answer.margin_is_lower_bound),
         interval || "No figure",
       ],
-      ...(answer.packet_loss_pct == null ? [] : [["Packet loss", percent(answer.packet_loss_pct)]]),
+      answer.packet_loss_pct != null && ["Packet loss", percent(answer.packet_loss_pct)],
     ),
     hasMargin && gauge(answer, cutsDb),
     notes(answer.notes),
@@ -76,14 +91,26 @@ const INTERFERER_COLUMNS = [
   ["JSR", ({ jsr_db }) => decibels(jsr_db), "figure"],
 ];
 
-/** Predictions stored by earlier releases have neither list. */
-function packetLink({ channels = [], other_interferers: others = [] }) {
-  const losses = channels.map((channel) => [si(channel.offset_hz, "Hz"), channel.packet_loss_pct]);
-  const cards = [
-    losses.length > 1 && card("Expected loss by channel", bars(losses, percent, 100)),
-    others.length > 0 && card("Other interferers", table(INTERFERER_COLUMNS, others)),
-  ].filter(Boolean);
-  return cards.length > 0 && pair(cards);
+function lossChart(channels) {
+  const offsets = channels.map((channel) => channel.offset_hz).sort((a, b) => a - b);
+  const [unitHz, prefix] = prefixFor(Math.max(...offsets.map(Math.abs)));
+  const halfHz = 0.35 * Math.min(...offsets.slice(1).map((hz, n) => hz - offsets[n]));
+  const edges = ({ offset_hz: hz }) => [(hz - halfHz) / unitHz, (hz + halfHz) / unitHz];
+  return chart({
+    name: "The expected loss of packets on each channel",
+    height: 280,
+    x: { label: `Offset from centre (${prefix}Hz)`, range: extent(channels.map(edges), 0.02) },
+    y: { label: "Packets lost (%)", range: [0, 100] },
+    draw: ({ box }) =>
+      channels.map((one) => [
+        box(...edges(one), 0, 100, "untested", "cell"),
+        box(...edges(one), 0, one.packet_loss_pct, 1, "cell"),
+      ]),
+    describe(x) {
+      const one = channels.find(({ offset_hz }) => Math.abs(x * unitHz - offset_hz) <= halfHz);
+      return one && `${si(one.offset_hz, "Hz")} · ${percent(one.packet_loss_pct)} lost`;
+    },
+  });
 }
 
 function measurements({ interferer, inputs, ...answer }) {
@@ -100,7 +127,7 @@ function measurements({ interferer, inputs, ...answer }) {
     [
       "Worst window",
       answer.window_count > 1 &&
-        `At ${si(answer.window_start_s, "s")}, of ${number(answer.window_count)}`,
+        `One of ${number(answer.window_count)}, at ${si(answer.window_start_s, "s")}`,
     ],
   ]);
   const given = facts([
@@ -123,7 +150,7 @@ function measurements({ interferer, inputs, ...answer }) {
     ],
     ["Assessed", link(path`#/history/${answer.id}`, moment(answer.created_at))],
   ]);
-  return pair(card("Inputs", given), measured.children.length > 0 && card("Interferer", measured));
+  return [measured.children.length > 0 && card("Interferer", measured), card("Inputs", given)];
 }
 
 /** `answer` is a stored prediction, which has its inputs. */
@@ -135,22 +162,23 @@ export async function assessmentView(answer) {
       "section.card.view",
       picture(path`/v1/predictions/${answer.id}/pictures/${name}.png`, description),
     );
-  const likeliest = Object.entries(answer.probabilities)
-    .sort(([, a], [, b]) => b - a)
-    .map(([name, share]) => [word("interference", name), share]);
+  const shares = likeliest(answer).map(([name, share]) => [word("interference", name), share]);
+  // Predictions stored by earlier releases have neither list.
+  const { channels = [], other_interferers: others = [] } = answer;
   return [
     verdict(answer, version.settings.threat_cuts_db),
-    packetLink(answer),
     pair(
       view("spectrogram", "Spectrogram, with the interferer marked"),
       view("spectrum", "Spectrum"),
+      channels.length > 1 && card("Expected loss by channel", lossChart(channels)),
       view("constellation", "Density constellation"),
-      likeliest.length > 0 &&
+      shares.length > 0 &&
         card(
           "Probability of each type",
-          bars(likeliest, (share) => number(share, 1, "%"), 1),
+          bars(shares, (share) => number(share, 1, "%"), 1),
         ),
+      others.length > 0 && card("Other interferers", table(INTERFERER_COLUMNS, others)),
+      measurements(answer),
     ),
-    measurements(answer),
   ];
 }

@@ -1,6 +1,15 @@
 // The options of a flight's review, for a first one and for one again.
 
-import { choice, field, fieldRow, folded, lines, linesField, numberField } from "../fields.js";
+import {
+  choice,
+  field,
+  fieldRow,
+  folded,
+  lines,
+  linesField,
+  numberField,
+  radioChoice,
+} from "../fields.js";
 
 export const tagFields = ({ site, airframe }) =>
   fieldRow(
@@ -14,22 +23,22 @@ export function reviewFields(radios, given = {}) {
     hint: "Of a table, one a line, such as time_s=Clock (ms)",
   });
   columns.querySelector("textarea").value = given.column?.join("\n") ?? "";
-  const ends = [["", "From the log"], "aircraft", "ground"];
+  const ends = [
+    ["", "From the log"],
+    ["aircraft", "The aircraft"],
+    ["ground", "The ground"],
+  ];
   return [
-    choice("Radio", "radio", [["", "From the log"], ...Object.keys(radios)], { value: given.radio }),
+    radioChoice(radios, given.radio, "From the log"),
     folded(
       "More options",
       fieldRow(
-        numberField("Power (dBm)", "tx_power_dbm", { ...usual, value: given.tx_power_dbm }),
-        numberField("Frequency (MHz)", "frequency_hz", {
-          ...usual,
-          min: 1,
-          value: given.frequency_hz,
-        }),
+        numberField("tx_power_dbm", { ...usual, value: given.tx_power_dbm }),
+        numberField("frequency_hz", { ...usual, min: 1, value: given.frequency_hz }),
       ),
       fieldRow(
         choice("Logged at", "local_end", ends, { value: given.local_end }),
-        numberField("Stale after (s)", "stale_after_s", { value: given.stale_after_s ?? 5 }),
+        numberField("stale_after_s", { value: given.stale_after_s ?? 5 }),
       ),
       columns,
     ),

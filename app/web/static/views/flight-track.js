@@ -15,9 +15,13 @@ function tonesOf(track, flight, threatAt) {
   const tones = track.fade_margin_db.map((margin, n) =>
     margin == null ? threatAt(track.time_s[n]) : bands[cuts.filter((cut) => margin < cut).length],
   );
-  const named = bands.map((tone, n) => [tone, n ? `under ${cuts[n - 1]} dB` : `${cuts[0]} dB or more`]);
+  const named = bands.map((tone, n) => [
+    tone,
+    n ? `under ${cuts[n - 1]} dB` : `${cuts[0]} dB or more`,
+  ]);
   const hasMargins = track.fade_margin_db.some((margin) => margin != null);
-  return [tones, hasMargins ? named.filter(([tone]) => tones.includes(tone)) : []];
+  const keys = [...(hasMargins ? named : []), ["lost", "Lost"], ["stale", "No data"]];
+  return [tones, keys.filter(([tone]) => tones.includes(tone))];
 }
 
 /** `focus.point(time)` is told of the moment under the pointer, and `focus.show(time)` of a click. */
@@ -92,10 +96,11 @@ export function trackCard(flight, track, focus) {
   canvas.addEventListener("pointermove", (event) => focus.point(timeUnder(event)));
   canvas.addEventListener("click", (event) => focus.show(timeUnder(event)));
   new ResizeObserver(redraw).observe(element);
-  return rows.length > 0 && card("Track", legend(keys), element);
+  return rows.length > 0 && card("Track, by fade margin", legend(keys), element);
 }
 
-const least = (items, cost) => items.reduce((best, item) => (cost(item) < cost(best) ? item : best));
+const least = (items, cost) =>
+  items.reduce((best, item) => (cost(item) < cost(best) ? item : best));
 
 export function distanceCard(track) {
   const { slant_range_m: ranges, signal_dbm: signals, free_space_dbm: free } = track;

@@ -20,11 +20,7 @@ import {
   table,
 } from "../widgets.js";
 
-const LIMITS = {
-  max_error_m: "Range error limit (m)",
-  max_lost_pct: "Lost returns limit (%)",
-  max_ghost_pct: "Ghosts limit (%)",
-};
+const LIMITS = ["max_error_m", "max_lost_pct", "max_ghost_pct"];
 const TONES = { pass: "negligible", fail: "severe", incomplete: "unknown" };
 const HARM = ["negligible", "unknown", "slight", "moderate", "severe"];
 const LINE_TONES = [0, 3, 5, 7];
@@ -70,17 +66,10 @@ function thresholdChart({ steps, thresholds, required_v_per_m: required }) {
 
 /** `page` is the address that the limits are kept in. */
 export async function immunityCards(route, query, page) {
-  const limits = Object.entries(LIMITS).map(([name, label]) =>
-    numberField(label, name, { value: query[name], min: 0 }),
-  );
   const controls = form(
-    [
-      numberField("Required field (V/m)", "required_v_per_m", {
-        value: query.required_v_per_m,
-        min: 0,
-      }),
-      limits,
-    ],
+    ["required_v_per_m", ...LIMITS].map((name) =>
+      numberField(name, { value: query[name], min: 0 }),
+    ),
     {
       async Judge(values, task) {
         await get(`${route}/susceptibility`, values); // a refusal then shows beside the form
@@ -90,17 +79,17 @@ export async function immunityCards(route, query, page) {
   );
   controls.classList.add("inline", "filters");
   const found = await get(`${route}/susceptibility`, query);
-  for (const name in LIMITS) controls.elements[name].placeholder = found.limits[name];
+  for (const name of LIMITS) controls.elements[name].placeholder = found.limits[name];
 
   const { steps, thresholds } = found;
   const affected = steps.filter((step) => harm(step) > 1);
   const weakest = affected.toSorted((one, other) => one.field_v_per_m - other.field_v_per_m)[0];
   const where = [
     ["GHz", (item) => figures(item.frequency_ghz), "figure"],
-    steps.some(setup) && ["Setup", setup],
+    ["Setup", (item) => setup(item) || null],
   ];
   const stepColumns = [
-    found.pictured_row && ["Row", (step) => step.row, "figure"],
+    ["Row", (step) => step.row, "figure"],
     ...where,
     ["V/m", (step) => figures(step.field_v_per_m), "figure"],
     ["Effect", (step) => effectBadge(step.effect)],
@@ -108,13 +97,13 @@ export async function immunityCards(route, query, page) {
     ["Peak error", (step) => number(step.peak_error_m, 3, "m"), "figure"],
     ["Lost", (step) => share(step.lost_pct), "figure"],
     ["Ghosts", (step) => share(step.ghost_pct), "figure"],
-    ["Remark", (step) => step.note || (step.blind_deg ? `Blind over ${step.blind_deg}°` : "")],
+    ["Remark", (step) => step.note || (step.blind_deg ? `Blind over ${step.blind_deg}°` : null)],
   ];
   const thresholdColumns = [
     ...where,
     ["No effect up to", (point) => figures(point.immune_v_per_m, 4, "V/m"), "figure"],
     ["First effect at", (point) => figures(point.threshold_v_per_m, 4, "V/m"), "figure"],
-    found.verdict && ["Verdict", (point) => verdictBadge(point.verdict)],
+    ["Verdict", (point) => verdictBadge(point.verdict)],
   ];
   const file = (name, label) => download(withQuery(`${route}/${name}`, query), label, name);
   const judged = stack(
@@ -122,7 +111,13 @@ export async function immunityCards(route, query, page) {
       null,
       h("header", h("h2", "Measured"), file("susceptibility.png", "Figure")),
       readouts(
-        ["Verdict", verdictBadge(found.verdict) ?? DASH, !found.verdict && "Give a required field"],
+        [
+          "Verdict",
+          verdictBadge(found.verdict) ?? DASH,
+          found.verdict
+            ? `at ${figures(found.required_v_per_m, 4, "V/m")}`
+            : "Give a required field",
+        ],
         ["Steps with an effect", `${number(affected.length)} of ${number(steps.length)}`],
         weakest && [
           "Weakest such field",
@@ -147,6 +142,7 @@ export async function immunityCards(route, query, page) {
       table(
         stepColumns,
         steps.toSorted((one, other) => harm(other) - harm(one)),
+        { first: Math.max(affected.length, 10) },
       ),
     ),
   );

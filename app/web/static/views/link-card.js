@@ -10,7 +10,8 @@ const WINDOW_S = 120;
 const SLACK_S = 5;
 const MOST_SAMPLES = 10000;
 const SAMPLES_TIMEOUT_MS = 15000;
-const NO_RADIO = "No radio reports on this link, so it can warn but is never shown as stable.";
+const NO_RADIO = "No radio reports on this link, so it is never shown as stable.";
+const NO_LIMIT = " For margins and warnings, give it a model or a lock-loss SNR in its settings.";
 
 // The first of these that a link reports is charted.
 const READINGS = [
@@ -22,7 +23,8 @@ const READINGS = [
 
 export function whyUnknown({ threat, receiver, fade_margin_db }) {
   if (threat !== "unknown") return false;
-  if (receiver && fade_margin_db == null) return "A receiver cannot vouch for a link, and no radio gave a margin.";
+  if (receiver && fade_margin_db == null)
+    return "A receiver cannot vouch for a link, and no radio gave a margin.";
   return "No reading gives a margin. The link may lack a radio profile or a lock-loss SNR, or its samples are late.";
 }
 
@@ -98,12 +100,19 @@ export class LinkCard {
     this.#setThreat(state.threat, word("threats", state.threat));
     const heard = state.receiver && readouts(...receiverReadouts(state));
     const onlyListens = Boolean(heard) && !sample_count;
-    this.chart.hidden = onlyListens;
+    this.chart.hidden = !sample_count;
+    const lacksLimit = !settings.model && settings.lock_loss_snr_db == null;
     if (state.threat !== "stale")
-      return fill(this.#state, onlyListens ? [heard, h("p.muted", NO_RADIO)] : [stateReadouts(state), reason(state)]);
-    const silence = sample_count || heard
-      ? `No current data${heard && sample_count ? " from the radio" : ""} for over ${settings.stale_after_s} s. The link's state is not known.`
-      : "No sample has arrived yet.";
+      return fill(
+        this.#state,
+        onlyListens
+          ? [heard, h("p.muted", NO_RADIO, lacksLimit && NO_LIMIT)]
+          : [stateReadouts(state), reason(state)],
+      );
+    const silence =
+      sample_count || heard
+        ? `No current data${heard && sample_count ? " from the radio" : ""} for over ${settings.stale_after_s} s. The link's state is not known.`
+        : "No sample has arrived yet.";
     fill(this.#state, h("p.silence", silence), heard);
   }
 

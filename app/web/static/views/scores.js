@@ -15,6 +15,16 @@ export function marginScore(metrics) {
 export const shortfall = ({ shortfall: why }) =>
   why && h("p.error", `This version is not fit for production. ${why}`);
 
+export const isUntested = (version) => version.split.basis === "none";
+
+/** What a version's scores were measured on. */
+export function scoredOn(version) {
+  if (version.model === "starter") return "On simulated scenes kept out of training";
+  return isUntested(version)
+    ? "On the clean captures that it was taught"
+    : "On rows kept out of training";
+}
+
 export function headline(metrics) {
   const {
     accuracy_interval: interval,

@@ -4,7 +4,7 @@ import { path, withQuery } from "../api.js";
 import { chart, extent } from "../chart.js";
 import { h } from "../dom.js";
 import { figures, margin, number, prefixFor, si, word } from "../format.js";
-import { card, legend, notes, table, threatBadge, threatLegend } from "../widgets.js";
+import { notes, table, threatBadge, threatLegend } from "../widgets.js";
 import { Zoom } from "../zoom.js";
 
 const SETTLE_MS = 150;
@@ -13,7 +13,11 @@ const WHY_UNKNOWN =
   "A threat is unknown where the model has no margin to judge by: it lacks your link's lock-loss " +
   "SNR, has not learned that kind of interferer, or cannot see your link beside it.";
 
-export const kindOf = (name) => word("interference", name);
+const kindOf = (name) => word("interference", name);
+
+/** Sweeps show no kind. */
+export const emitterName = ({ emitters, source }, emitter) =>
+  `${emitters.indexOf(emitter) + 1}${source === "sweeps" ? "" : `. ${kindOf(emitter.kind)}`}`;
 
 /** The factor and unit of a frequency axis: a radio frequency reads best in MHz. */
 export function frequencyUnit(lowHz, highHz) {
@@ -35,13 +39,18 @@ export function spectrogramCard(capture, survey, events = []) {
   const times = (span) => [span.start_s / unitS, span.end_s / unitS];
   const worst = (event) => margin(event.worst_margin_db, event.margin_is_lower_bound);
 
-  const found = (survey?.emitters ?? []).flatMap((emitter, n) => {
+  const found = (survey?.emitters ?? []).flatMap((emitter) => {
     const half = emitter.bandwidth_hz / 2;
     const band = { low_hz: emitter.centre_hz - half, high_hz: emitter.centre_hz + half };
     const bursts = isSwept ? [{ start_s: 0, end_s: length, ...band }] : emitter.bursts;
     const power = number(emitter.power_db, 1, survey.level_unit);
-    const label = `${n + 1} ${isSwept ? "" : emitter.kind}`;
-    return bursts.map((b) => ({ ...b, label, about: [`Emitter ${label}`, power], kind: "outline" }));
+    const label = emitterName(survey, emitter);
+    return bursts.map((b) => ({
+      ...b,
+      label,
+      about: [`Emitter ${label}`, power],
+      kind: "outline",
+    }));
   });
   const boxes = found.concat(
     events.map((event) => ({
@@ -73,7 +82,8 @@ export function spectrogramCard(capture, survey, events = []) {
     const range = zoom.range;
     const [start_s, end_s] = range.map((time) => time * unitS);
     const samples = (end_s - start_s) * capture?.sample_rate_hz;
-    const isWanted = samples >= 2 && samples < MOST_DETAIL_SAMPLES && end_s - start_s < 0.9 * length;
+    const isWanted =
+      samples >= 2 && samples < MOST_DETAIL_SAMPLES && end_s - start_s < 0.9 * length;
     if (!isWanted || detail?.range === range) return;
     timer = setTimeout(() => {
       const href = withQuery(route, { start_s, end_s });
@@ -93,21 +103,32 @@ export function spectrogramCard(capture, survey, events = []) {
     height: 400,
     zoom,
     describe,
-    x: { label: !scored.length && timeLabel },
+    x: { label: !scored.length && timeLabel, leastStep: isSwept ? 1 : 0 },
     y: { label: `${survey?.is_tuned ? "Frequency" : "Offset from centre"} (${unit})`, range },
     draw({ box, image, text }) {
       sharpen();
-      const outlined = (b) => {
-        const [[start, end], top] = [times(b), (b.high_hz + padHz) / unitHz];
-        const mark = box(start, end, (b.low_hz - padHz) / unitHz, top, b.threat, b.kind);
-        const [left, right] = [Math.max(start, zoom.range[0]), Math.min(end, zoom.range[1])];
-        const height = Math.min(top + padHz / unitHz, range[1] - (4 * padHz) / unitHz);
-        return mark && [mark, text((left + right) / 2, height, b.label, right - left)];
-      };
+      const [first, last] = zoom.range;
+      const shown = boxes.filter((b) => times(b)[1] >= first && times(b)[0] <= last);
+      const top = (b) => (b.high_hz + padHz) / unitHz;
+      const named = new Set();
+      // The first box of each name has it. The others have it where it fits.
+      function caption(b) {
+        const [left, right] = times(b).map((time) => Math.min(Math.max(time, first), last));
+        const height = Math.min(top(b) + padHz / unitHz, range[1] - (4 * padHz) / unitHz);
+        const mark = text(
+          (left + right) / 2,
+          height,
+          b.label,
+          named.has(b.label) ? right - left : Infinity,
+        );
+        if (mark) named.add(b.label);
+        return mark;
+      }
       return [
         image(whole, 0, length / unitS, ...range),
         detail && image(detail.href, ...detail.range, (centreHz - edgeHz) / unitHz, range[1]),
-        boxes.map(outlined),
+        shown.map((b) => box(...times(b), (b.low_hz - padHz) / unitHz, top(b), b.threat, b.kind)),
+        shown.filter((b) => b.label).map(caption),
       ];
     },
   });
@@ -124,9 +145,11 @@ export function spectrogramCard(capture, survey, events = []) {
         range: extent([[0, 6], scored.map((event) => event.worst_margin_db)], 0.1),
       },
       draw: ({ box }) =>
-        scored.map((e) => box(...times(e), e.worst_margin_db, e.worst_margin_db, e.threat, "needle")),
+        scored.map((e) =>
+          box(...times(e), e.worst_margin_db, e.worst_margin_db, e.threat, "needle"),
+        ),
     });
-  const keys = events.length ? threatLegend(events) : legend([]);
+  const keys = threatLegend(events);
   const header = h("header", h("h2", "Spectrogram"), keys, zoom.controls());
   const element = h("section.card.timeline", header, plot, margins);
   const zoomTo = (span) => zoom.shortcut(element, ...times(span));
@@ -136,7 +159,7 @@ export function spectrogramCard(capture, survey, events = []) {
     ({ low_offset_hz: low, high_offset_hz: high }) =>
       low == null ? null : si(measure(low, high), "Hz", 3);
   const columns = [
-    ["From", (event) => figures(event.start_s / unitS, 7, timeUnit), "figure"],
+    ["From", (event) => number(event.start_s / unitS, 4, timeUnit), "figure"],
     ["Length", (event) => si(event.end_s - event.start_s, "s", 3), "figure"],
     ["Interference", (event) => kindOf(event.interference)],
     ["Offset", ofBand((low, high) => (low + high) / 2), "figure"],
@@ -147,6 +170,5 @@ export function spectrogramCard(capture, survey, events = []) {
     ["", zoomTo, "figure"],
   ];
   const why = events.some((event) => event.threat === "unknown") && notes([WHY_UNKNOWN]);
-  const title = `Interference on your link (${number(events.length)})`;
-  return { element, zoomTo, eventsCard: events.length > 0 && card(title, table(columns, events), why) };
+  return { element, zoomTo, eventsView: [table(columns, events), why] };
 }

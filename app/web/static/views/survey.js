@@ -6,7 +6,10 @@ import { h } from "../dom.js";
 import { decibels, figures, number, percent, si } from "../format.js";
 import { badge, card, download, legend, link, notes, readouts, table } from "../widgets.js";
 import { Zoom } from "../zoom.js";
-import { frequencyUnit, kindOf } from "./spectrogram.js";
+import { emitterName, frequencyUnit } from "./spectrogram.js";
+
+const ROWS_FIRST = 16;
+const RANKING = "Between channels of like power, quieter neighbours decide.";
 
 export const frequency = (hz) =>
   Math.abs(hz) < 1e6 ? si(hz, "Hz", 5) : figures(Math.round(hz / 100) / 1e4, 9, "MHz");
@@ -19,12 +22,21 @@ const exported = (survey, name, label) =>
 export function verdictCard(survey, shownNotes) {
   const { change } = survey;
   const best = survey.channels.find((channel) => channel.rank === 1);
+  const usable = survey.channels.filter((channel) => channel.is_usable);
   const spacing = change?.spur_spacing_hz && `${si(change.spur_spacing_hz, "Hz")} apart`;
   const items = readouts(
     survey.usable_pct == null
       ? ["Best channel", frequency(best.centre_hz), `Channel ${best.number}`]
-      : ["Usable channels", percent(survey.usable_pct), `of ${survey.channels.length}`],
-    ["Noise floor", level(survey, survey.noise_floor_db), `in ${si(survey.noise_bandwidth_hz, "Hz")}`],
+      : [
+          "Usable channels",
+          percent(survey.usable_pct),
+          `${usable.length} of ${survey.channels.length}`,
+        ],
+    [
+      "Noise floor",
+      level(survey, survey.noise_floor_db),
+      `in ${si(survey.noise_bandwidth_hz, "Hz")}`,
+    ],
     ["Emitters", number(survey.emitter_count)],
     change && [
       "Rise of the floor",
@@ -74,33 +86,37 @@ export function spectrumCard(survey, { centres_hz, power_db, reference_db, bin_h
 }
 
 export function channelsCard(survey) {
-  const use = (c) => (c.is_usable ? badge("stable", "Usable") : badge("risky", "Occupied"));
+  function use({ is_usable, busy_pct }) {
+    if (!is_usable) return badge("risky", "Occupied");
+    return busy_pct == null ? badge("unknown", "Idle when swept") : badge("stable", "Usable");
+  }
   const columns = [
     ["Rank", (c) => number(c.rank), "figure"],
     ["Channel", (c) => number(c.number), "figure"],
     ["Centre", (c) => frequency(c.centre_hz), "figure"],
     ["Busy", (c) => percent(c.busy_pct), "figure"],
     ["Power", (c) => level(survey, c.power_db), "figure"],
-    survey.change && ["Floor rise", (c) => decibels(c.noise_rise_db), "figure"],
-    survey.change && ["Range lost", (c) => percent(c.range_loss_pct), "figure"],
+    ["Floor rise", (c) => decibels(c.noise_rise_db), "figure"],
+    ["Range lost", (c) => percent(c.range_loss_pct), "figure"],
     ["", use],
   ];
   const title = h("h2", "Channels, from the best down");
   const header = h("header", title, exported(survey, "channels.csv", "Channels as CSV"));
-  return card(null, header, table(columns, survey.channels.toSorted((a, b) => a.rank - b.rank)));
+  const ranked = survey.channels.toSorted((a, b) => a.rank - b.rank);
+  const about = `${survey.plan_title}, each ${si(ranked[0].width_hz, "Hz")} wide. ${RANKING}`;
+  return card(null, header, h("p.muted", about), table(columns, ranked, { first: ROWS_FIRST }));
 }
 
 export function emittersCard(survey, zoomTo) {
   const hasSamples = survey.source === "samples";
   const columns = [
-    ["", (e) => number(survey.emitters.indexOf(e) + 1), "figure"],
-    hasSamples && ["Kind", (e) => kindOf(e.kind)],
+    ["Emitter", (e) => emitterName(survey, e)],
     ["Centre", (e) => frequency(e.centre_hz), "figure"],
     ["Width", (e) => si(e.bandwidth_hz, "Hz", 3), "figure"],
     ["Power", (e) => level(survey, e.power_db), "figure"],
     ["On", (e) => percent(e.on_pct), "figure"],
-    ["Bursts", (e) => number(e.burst_count), "figure"],
-    hasSamples && ["Hops", (e) => (e.is_hopping ? `${e.channels_hz.length} channels` : "No")],
+    survey.sweep_count !== 1 && ["Bursts", (e) => number(e.burst_count), "figure"],
+    ["Hops on", (e) => (e.is_hopping ? `${e.channels_hz.length} channels` : null)],
     hasSamples && ["", (e) => zoomTo(e.bursts[0]), "figure"],
   ];
   const annotations = hasSamples && exported(survey, "emitters.sigmf-meta", "Emitters as SigMF");
@@ -108,6 +124,6 @@ export function emittersCard(survey, zoomTo) {
   return card(
     null,
     h("header", h("h2", "Emitters"), annotations),
-    survey.emitters.length ? table(columns, survey.emitters) : none,
+    survey.emitters.length ? table(columns, survey.emitters, { first: ROWS_FIRST }) : none,
   );
 }
