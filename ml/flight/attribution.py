@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.flight.regression import Effect, NoiseRegression, Region, thinned
+from ml.flight.regression import SEARCH_SIGMAS, Effect, NoiseRegression, Region, thinned
 from ml.flight.track import Floats, Quantity, Track
 
 _LEAST_SAMPLES = 30
 _SIGMAS = 3.0
-_SEARCH_SIGMAS = 5.0  # for the best of some thousand candidates
 _HELD_SIGMAS = 2.0  # from which an effect too weak to report still corrects the other's size
 # What may drive the noise, the best first, and the least span over which its effect can show.
 _DRIVERS: dict[str, dict[Quantity, float]] = {
@@ -36,6 +35,7 @@ _RADII_M = (15, 25, 40, 65, 100, 160, 250, 400)
 _EDGE_STEEPNESS = 2.5
 _MOST_REGIONS = 3
 _TOUCHING = 0.002
+_SAME_SPAN = 0.97
 
 _Points = NDArray[np.complex64]  # metres east and north
 
@@ -85,36 +85,51 @@ def attribute(track: Track, values: Floats, least: float, drift: float) -> Attri
         name: ((track[quantity][index] - low) / (high - low)).clip(0, 1.5)
         for name, (quantity, low, high) in drivers.items()
     }
-    result, regions = Attribution(list(drivers)), dict[str, Floats]()
+    regions: dict[str, Floats] = {}
+    places: dict[str, Place] = {}
     points = (track.east_m[index] + 1j * track.north_m[index]).astype(np.complex64)
     while len(regions) < _MOST_REGIONS:
-        terms = _curved(regression, shares, regions) | regions
+        terms, name = _curved(regression, shares, regions) | regions, f"region {len(regions)}"
         region = _best_place(regression, terms, points)
-        if region is None or region.effect.sigmas < _SEARCH_SIGMAS or region.effect.size < least:
+        if region is None or not region.effect.is_clear(least, SEARCH_SIGMAS):
             break
         at = index[int(region.label[0])]
         where = track["latitude_deg"][at], track["longitude_deg"][at], round(region.label[1])
         counts = len(region.raised), len(region.passes), region.recurs
         # One that touches an earlier region only mends that one's shape.
         if all((earlier * region.weights).max() < _TOUCHING for earlier in regions.values()):
-            result.places.append(Place(region.effect, *where, track.distance_m[at], *counts))
-        weights = region.weights
+            places[name] = Place(region.effect, *where, track.distance_m[at], *counts)
+        regions[name] = region.weights
         if not region.recurs:  # a burst in time, which the other passes did not meet
-            weights = np.zeros(len(index))
+            regions[name] = np.zeros(len(index))
             for span in region.raised:
-                weights[span] = region.weights[span]
-        regions[f"region {len(regions)}"] = weights
+                regions[name][span] = region.weights[span]
 
     terms = _curved(regression, shares, regions)
-    effects = regression.effects(terms | regions, *([tuple(terms)] * (len(terms) > 1)))
-    if shown := [name for name in terms if effects[name].sigmas >= _SIGMAS]:
-        held = {name: shares[name] for name in terms if effects[name].sigmas >= _HELD_SIGMAS}
+    sums = [tuple(terms)] * (len(terms) > 1)
+    effects = regression.effects(terms | regions, *sums)
+    # Someone else's transmitter may just have been on for a while. Where that explains more than
+    # the flight does, only the effects stand that hold beside it.
+    burst = regression.best_burst()
+    rivalled = regression.effects(terms | regions | {"burst": burst}, *sums)
+    is_flown = any(_is_top(share, burst > 0) for share in shares.values())
+    if rivalled["burst"].is_clear(least, SEARCH_SIGMAS) and not is_flown:
+        effects = {n: e for n, e in effects.items() if rivalled[n].sigmas >= _HELD_SIGMAS}
+    result = Attribution(list(drivers))
+    result.places = [p._replace(recurs=p.recurs and n in effects) for n, p in places.items()]
+    sigmas = {name: effects[name].sigmas for name in terms if name in effects}
+    if shown := [name for name in sigmas if sigmas[name] >= _SIGMAS]:
+        held = {name: shares[name] for name in sigmas if sigmas[name] >= _HELD_SIGMAS}
         sizes = regression.effects(_curved(regression, held, regions) | regions)
         result.rises = {n: Rise(sizes[n], *drivers[n]) for n in shown if sizes[n].size >= least}
-    both = effects.get("throttle+height")
-    if both and not shown and both.sigmas >= _SEARCH_SIGMAS and both.size >= least:
+    elif (both := effects.get("throttle+height")) and both.is_clear(least, SEARCH_SIGMAS):
         result.in_flight = both
     return result
+
+
+def _is_top(values: Floats, inside: NDArray[np.bool_]) -> bool:
+    """Whether a span holds the highest values, as if a threshold on them had marked it out."""
+    return bool(np.mean(values[inside] > np.quantile(values, 1 - inside.mean())) > _SAME_SPAN)
 
 
 def _span(values: Floats, least_span: float) -> tuple[float, float] | None:

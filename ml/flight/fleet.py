@@ -145,9 +145,7 @@ class _Contrasts:
         ranked = sorted(named, key=lambda name: self._parts_db[named[name]])
         pairs = [(high, low) for n, low in enumerate(ranked[:10]) for high in ranked[n + 1 :][-10:]]
         known = {p: e for p in pairs if (e := self._excess(named[p[0]], named[p[1]]))}
-        clear = {
-            p: e for p, e in known.items() if e.size >= _LEAST_EXCESS_DB and e.sigmas >= _SIGMAS
-        }
+        clear = {p: e for p, e in known.items() if e.is_clear(_LEAST_EXCESS_DB, _SIGMAS)}
         other = next(own for own in _TAGS if own != tag)
         if clear:
             (high, low), excess = max(clear.items(), key=lambda item: item[1].size)

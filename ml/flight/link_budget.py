@@ -11,7 +11,7 @@ from ml.flight.findings import FlightFinding, size_in_words
 from ml.flight.history import History, median, most, rounded
 from ml.flight.log import LinkEnd
 from ml.flight.radios import Radio
-from ml.flight.regression import NoiseRegression, thinned
+from ml.flight.regression import SEARCH_SIGMAS, NoiseRegression, thinned
 from ml.flight.track import AIRBORNE_M, Floats
 
 _LIGHT_M_PER_S = 299_792_458
@@ -20,7 +20,7 @@ _LEAST_SAMPLES, _LEAST_NULL_SAMPLES = 20, 60
 # Small antennas, an airframe and the ground cost the healthy real logs up to 27 dB.
 _WEAK_DB = 30.0
 _SHORT_RANGE = 2.0  # times the farthest distance flown
-_LEAST_NULL_DB, _NULL_SIGMAS, _SIGNAL_DRIFT_DB = 8.0, 5.0, 2.0
+_LEAST_NULL_DB, _SIGNAL_DRIFT_DB = 8.0, 2.0
 _LEAST_BANK_DEG = 20.0
 _LEAST_PASSES = 3
 _SECTOR_HALF_WIDTHS_DEG = (15, 30, 45)
@@ -127,7 +127,7 @@ class LinkBudget:
         if (steep_deg := np.percentile(bank_deg, 95)) >= _LEAST_BANK_DEG:
             terms["bank"] = (bank_deg / steep_deg).clip(max=1.5) ** 2
             effect = regression.effects(terms)["bank"]
-            if effect.size >= _LEAST_NULL_DB and effect.sigmas >= _NULL_SIGMAS:
+            if effect.is_clear(_LEAST_NULL_DB, SEARCH_SIGMAS):
                 yield FlightFinding(
                     "null_with_bank",
                     rounded(effect.size),
@@ -152,11 +152,7 @@ class LinkBudget:
             ),
         }.items():
             region = regression.best_region(terms, _sectors(angles_deg))
-            if (
-                not region
-                or region.effect.size < _LEAST_NULL_DB
-                or region.effect.sigmas < _NULL_SIGMAS
-            ):
+            if not region or not region.effect.is_clear(_LEAST_NULL_DB, SEARCH_SIGMAS):
                 continue
             if region.recurs and len(region.raised) >= _LEAST_PASSES:
                 terms[kind] = region.weights

@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 
 from ml.flight.track import Floats, runs_of, usual_step
 
+SEARCH_SIGMAS = 5.0  # that the best of some thousand candidates needs
+
 _LONGEST_LAG_S = 60.0
 _DRIFT_MEMORY_S = 120.0
 _INSIDE, _OUTSIDE = 0.5, 0.1
 _LEAST_SAMPLES_INSIDE = 4.0
+_BURST_EDGES = 600
 
 
 class Effect(NamedTuple):
@@ -22,6 +25,9 @@ class Effect(NamedTuple):
     @property
     def sigmas(self) -> float:
         return self.size / max(self.error, 1e-9)
+
+    def is_clear(self, least_size: float, least_sigmas: float) -> bool:
+        return self.size >= least_size and self.sigmas >= least_sigmas
 
 
 class Region(NamedTuple):
@@ -51,8 +57,7 @@ class NoiseRegression:
     drift: float
 
     def residuals(self, terms: Iterable[Floats]) -> Floats:
-        design = self._design(terms)
-        return self.values - design @ np.linalg.lstsq(design, self.values)[0]
+        return self._unexplained(self.values, terms)
 
     def effects(self, terms: Mapping[str, Floats], *sums: tuple[str, ...]) -> dict[str, Effect]:
         """Each term's coefficient with the others held, and each sum's, named as `a+b`."""
@@ -71,15 +76,10 @@ class NoiseRegression:
             pairs = _autocorrelation(row) * np.where(lags_s > 0, 2, 1)
             variance = max(pairs @ (own * taper), pairs[0] * own[0]) + pairs @ drift
             others = [term for other, term in terms.items() if other != name]
-            if name in terms and NoiseRegression(self.times_s, terms[name], 0).is_spanned_by(
-                others
-            ):
+            if name in terms and np.std(self._unexplained(terms[name], others)) < 1e-3:
                 variance = np.inf
             effects[name] = Effect(float(row @ self.values), float(np.sqrt(variance)))
         return effects
-
-    def is_spanned_by(self, terms: Iterable[Floats]) -> bool:
-        return bool(np.std(self.residuals(terms)) < 1e-3)
 
     def best_region(
         self,
@@ -99,10 +99,8 @@ class NoiseRegression:
             gains = block @ residuals / np.sqrt(unexplained.clip(1))
             gains[block.sum(axis=1) < _LEAST_SAMPLES_INSIDE] = 0
             if gains[index := gains.argmax()] > most:
-                most, best = (
-                    gains[index],
-                    (tuple(labels[index].tolist()), block[index].astype(float)),
-                )
+                most = gains[index]
+                best = tuple(labels[index].tolist()), block[index].astype(float)
         if best is None:
             return None
         label, weights = best
@@ -113,6 +111,24 @@ class NoiseRegression:
             p for p in passes if rise[p] @ weights[p] > effect.size / 2 * sum(weights[p] ** 2)
         ]
         return Region(label, weights, effect, passes, raised)
+
+    def best_burst(self) -> Floats:
+        """1 in the one span of time whose rise explains most, and 0 outside it.
+
+        k of n readings, whose deviations from the mean sum to S, explain S^2 / (k (1 - k / n)).
+        """
+        count = len(self.values)
+        edges = np.unique(np.linspace(0, count, _BURST_EDGES).astype(int))
+        sums = np.r_[0, np.cumsum(self.values - self.values.mean())][edges]
+        lengths = edges - edges[:, None]
+        gains = (sums - sums[:, None]) / np.sqrt((lengths * (1 - lengths / count)).clip(1))
+        best = np.where(lengths > 0, gains, -np.inf).argmax()
+        start, stop = edges[list(np.unravel_index(best, gains.shape))]
+        return np.r_[np.zeros(start), np.ones(stop - start), np.zeros(count - stop)]
+
+    def _unexplained(self, values: Floats, terms: Iterable[Floats]) -> Floats:
+        design = self._design(terms)
+        return values - design @ np.linalg.lstsq(design, values)[0]
 
     def _design(self, terms: Iterable[Floats]) -> Floats:
         return np.column_stack([np.ones(len(self.values)), *terms])

@@ -165,6 +165,8 @@ def finish(raw: RawLog, radio: str | None, radios: Mapping[str, Radio]) -> Fligh
 
 def _with_link(raw: RawLog, radio: str | None) -> RawLog:
     """The telemetry radio, or else the RC receiver, or else the GNSS receiver alone."""
+    if radio == RECEIVER and raw.statuses and not raw.receiver:
+        raise InputError("The log holds no RSSI from an RC receiver. Leave `radio` out.")
     if len(raw.times_s) and not (radio == RECEIVER and raw.receiver):
         if any(now.is_lost > before.is_lost for before, now in pairwise(raw.receiver)):
             raw.notes.append("The RC link was lost too. Give `radio=receiver` to review that one.")

@@ -76,6 +76,13 @@ def test_a_burst_on_one_pass_is_no_place():
     assert not flown(noise_dbm=-110 + burst_db, **circling()).findings
 
 
+@pytest.mark.parametrize("span_s", [(350, 500), (450, 900)])
+def test_a_transmitter_that_was_on_for_a_while_is_not_put_down_to_height(span_s):
+    height_m = np.interp(TIMES_S, (200, 400, 800, 900), (0, 100, 100, 60))
+    is_on = (span_s[0] < TIMES_S) & (span_s[1] > TIMES_S)
+    assert not flown(noise_dbm=-110 + 20 * is_on, height_m=height_m).findings
+
+
 def test_throttle_and_height_that_rise_together_are_not_told_apart():
     aloft = (TIMES_S > 300) & (TIMES_S < 700)
     result = flown(noise_dbm=-110 + 12 * aloft, throttle_pct=50 * aloft, height_m=60 * aloft)
