@@ -15,7 +15,7 @@ import numpy as np
 from pymavlink.DFReader import FORMAT_TO_STRUCT
 
 from ml.errors import InputError
-from ml.flight.track import Floats
+from ml.flight.track import Floats, Series
 from ml.flight.types import RawStatus
 from ml.readers.flights.log import RawLog, check_count, lone_stamps, steady_clock
 
@@ -40,7 +40,7 @@ _WANTED = {
 _INSTANCE = ("I", "Inst", "Instance")
 _TWIN_S = 0.1
 _ARMED, _DISARMED = 10, 11  # ids of `EV`
-_LINK_FAILSAFES = (5, 8)  # subsystems of `ERR`: the RC link and the ground station
+_RC_FAILSAFE, _GCS_FAILSAFE = 5, 8  # subsystems of `ERR`
 _GPS_EPOCH = datetime(1980, 1, 6, tzinfo=UTC) - timedelta(seconds=18)  # less the leap seconds
 
 _Message = dict[str, Floats]  # by field, with each record's offset as `at`
@@ -142,10 +142,11 @@ def _add_state(log: RawLog, messages: dict[str, _Message]) -> None:
     log.add("armed", messages["ARM"]["time_s"], messages["ARM"]["ArmState"])
     arming = np.isin(events["Id"], (_ARMED, _DISARMED))
     log.add("armed", events["time_s"][arming], events["Id"][arming] == _ARMED)
-    failsafes = np.isin(errors["Subsys"], _LINK_FAILSAFES)
+    failsafes = np.isin(errors["Subsys"], (_RC_FAILSAFE, _GCS_FAILSAFE))
     log.add("failsafe", errors["time_s"][failsafes], errors["ECode"][failsafes] > 0)
-    receiver = messages["RSSI"]
-    log.add_receiver(receiver["time_s"], 100 * receiver["RXRSSI"], _in_percent(receiver["RXLQ"]))
+    rc, of_rc = messages["RSSI"], errors["Subsys"] == _RC_FAILSAFE
+    failed = Series.of(errors["time_s"][of_rc], errors["ECode"][of_rc]).at(rc["time_s"]) > 0
+    log.add_receiver(rc["time_s"], 100 * rc["RXRSSI"], _in_percent(rc["RXLQ"]), failed)
 
 
 def _in_percent(values: Floats) -> Floats:

@@ -69,9 +69,12 @@ class RawLog:
             self.add("height_m", times_s, altitudes_m - ground_m)
 
     def add_receiver(
-        self, times_s: Floats, rssi_pct: Floats, quality_pct: Floats, lost: Floats | None = None
+        self, times_s: Floats, rssi_pct: Floats, quality_pct: Floats, failed: NDArray[np.bool_]
     ) -> None:
-        """A receiver that measures nothing logs about 0 throughout, or a value out of range."""
+        """A receiver that measures nothing logs about 0 throughout, or a value out of range.
+
+        `failed` is the autopilot's own word, since a receiver's last RSSI may stand through a loss.
+        """
         readings = {
             name: np.where(known, values, np.nan)
             for name, values in (("receiver_rssi", rssi_pct), ("remote_quality_pct", quality_pct))
@@ -79,8 +82,8 @@ class RawLog:
         }
         if readings and not self.receiver:
             silent = np.all([~(values > 0) for values in readings.values()], axis=0)
-            down = silent & (rssi_pct == 0) if lost is None else lost
-            self.receiver = samples_of({"time_s": times_s, "lost": down, **readings})
+            lost = failed | (silent & (rssi_pct == 0))
+            self.receiver = samples_of({"time_s": times_s, "lost": lost, **readings})
 
 
 def _on_track(times_s: Floats, latitudes_deg: Floats, longitudes_deg: Floats) -> NDArray[np.bool_]:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from ml.errors import InputError, LimitError
-from ml.flight.track import Floats
+from ml.flight.track import Floats, Series
 from ml.flight.types import RawStatus
 from ml.readers.flights.log import RawLog, check_count, lone_stamps, steady_clock
 
@@ -64,7 +64,9 @@ def read_tlog(data: bytes | mmap) -> RawLog:
     messages["HEARTBEAT"] = beats[beats["autopilot"] != mavlink.MAV_AUTOPILOT_INVALID]
     # By component too, since a gimbal sends its own attitude under the vehicle's system id.
     autopilot = _busiest(np.concatenate([messages[name]["sender"] for name in _VEHICLE]))
-    _add_vehicle(log, {name: f[f["sender"] == autopilot] for name, f in messages.items()})
+    messages = {name: frames[frames["sender"] == autopilot] for name, frames in messages.items()}
+    _add_vehicle(log, messages)
+    _add_receiver(log, messages)
     return log
 
 
@@ -102,10 +104,10 @@ def _add_statuses(log: RawLog, new: _Frames, old: _Frames) -> None:
 
 
 def _add_vehicle(log: RawLog, messages: dict[str, _Frames]) -> None:
-    beats, power, fused, gps, attitude, hud = (messages[name] for name in _VEHICLE)
+    beats, status, fused, gps, attitude, hud = (messages[name] for name in _VEHICLE)
     log.add("armed", beats["time_s"], beats["base_mode"] >= mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
     log.add("failsafe", beats["time_s"], beats["system_status"] == mavlink.MAV_STATE_CRITICAL)
-    power = power[power["current_battery"] >= 0]
+    power = status[status["current_battery"] >= 0]
     log.add("current_a", power["time_s"], power["current_battery"] / 100)
     # Until its first fix, ArduPilot reports how far it has drifted from 0, 0.
     unfixed = np.logical_and.accumulate(gps["fix_type"] < mavlink.GPS_FIX_TYPE_2D_FIX)
@@ -119,14 +121,22 @@ def _add_vehicle(log: RawLog, messages: dict[str, _Frames]) -> None:
     log.add("roll_deg", attitude["time_s"], np.degrees(attitude["roll"], dtype=float))
     log.add("heading_deg", attitude["time_s"], np.degrees(attitude["yaw"], dtype=float))
     log.add("throttle_pct", hud["time_s"], hud["throttle"])
+
+
+def _add_receiver(log: RawLog, messages: dict[str, _Frames]) -> None:
+    beats, status = messages["HEARTBEAT"], messages["SYS_STATUS"]
     is_px4 = (beats["autopilot"] == mavlink.MAV_AUTOPILOT_PX4).any()
+    # PX4 also calls a receiver unhealthy that only lacks its calibration.
+    ailing = status["onboard_control_sensors_present"] & ~status["onboard_control_sensors_health"]
+    failed = (ailing & mavlink.MAV_SYS_STATUS_SENSOR_RC_RECEIVER > 0) & ~is_px4
     for channels in (messages[name] for name in _RECEIVER):
-        rssi = channels["rssi"]
+        times_s, rssi = channels["time_s"], channels["rssi"]
         # MAVLink's "unknown" is full strength in older ArduPilot, which then sends less too.
         if not is_px4 and ((rssi > 0) & (rssi < _NO_RSSI)).any():
             rssi = rssi.clip(max=_FULL_RSSI)
         rssi_pct = rssi / (_FULL_PX4_RSSI if is_px4 else _FULL_RSSI) * 100
-        log.add_receiver(channels["time_s"], rssi_pct, np.full_like(rssi_pct, np.nan))
+        has_failed = Series.of(status["time_s"], failed).at(times_s) > 0
+        log.add_receiver(times_s, rssi_pct, np.full_like(rssi_pct, np.nan), has_failed)
 
 
 def _messages(data: bytes | mmap) -> dict[str, _Frames]:

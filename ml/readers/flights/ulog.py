@@ -127,5 +127,5 @@ def _add_state(log: RawLog, topics: dict[str, _Topic]) -> None:
     status, rc = topics["vehicle_status"], topics["input_rc"]
     log.add("armed", status["time_s"], status["arming_state"] == _ARMED)
     log.add("failsafe", status["time_s"], status["failsafe"])
-    lost = np.fmax(rc["rc_lost"], rc["rc_failsafe"])
+    lost = np.fmax(rc["rc_lost"], rc["rc_failsafe"]) > 0
     log.add_receiver(rc["time_s"], rc["rssi"], rc["link_quality"], lost)

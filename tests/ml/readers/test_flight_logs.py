@@ -436,3 +436,17 @@ def test_shifted_rows_in_an_edited_spreadsheet_are_mended_or_left_out(save, edit
     lines = (",".join(edit(cells)) for cells in [[*HEADER.split(","), "TxBat(V)"], *rows])
     log, result = reviewed(save(*lines))
     assert (len(log.samples), result.events) == (count, [])
+
+
+def test_an_rc_failsafe_is_a_loss_though_the_last_rssi_stands(save):
+    text = [
+        "FMT, 9, 15, RSSI, Qf, TimeUS,RXRSSI",
+        "FMT, 10, 13, ERR, QBB, TimeUS,Subsys,ECode",
+        *(f"RSSI, {t}000000, 0.8" for t in range(30)),
+    ]
+    text[12:12] = ["ERR, 9500000, 5, 1"]
+    receiver = mavlink.MAV_SYS_STATUS_SENSOR_RC_RECEIVER
+    frames = list(rc_log(3, [200] * 30))
+    frames[11:11] = [stamped(10, mavlink.MAVLink_sys_status_message(receiver, receiver, *[0] * 11))]
+    for parts in (text, frames):
+        assert [loss.start_s for loss in reviewed(save(*parts))[1].losses] == [10]
