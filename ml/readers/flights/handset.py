@@ -48,7 +48,8 @@ COLUMNS = [replace(optional(name, *ethos), low=-255, high=255) for name, ethos i
 _HEARD = ("1rss", "2rss", "rqly", "rssi", "vfr")
 _BANDS = ("", " 2.4g", " 900m")
 _STICKS = ("rud", "ele", "thr", "ail", "rudder", "elevator", "throttle", "aileron")
-_OWN_HEADERS = {"1rss", "rxrssi1", "rqly", "rxquality", "vfr", "rssi24g", "rssi900m"}
+_CRSF_HEADERS = {"1rss", "2rss", "rxrssi1", "rxrssi2"}
+_OWN_HEADERS = {*_CRSF_HEADERS, "rqly", "rxquality", "vfr", "rssi24g", "rssi900m"}
 _NO_READING_DBM, _NO_SNR = -126, 127
 _MLRS_MODES, _CROSSFIRE_MODES = {1, 19, 31, 111, 255}, {0, 1, 2, 3}
 _LORA_SNR_CEILING_DB = 20
@@ -80,7 +81,7 @@ def read_handset_log(
     table = _merged(table)
     times_s, zero_at = row_times(table, mapping, ticks=True)
     names = set(map(sensor_name, table.headers.values()))
-    is_crsf = bool({*names, *map(key, of_link)} & {"1rss", "rxrssi1"})
+    is_crsf = bool({*names, *map(key, of_link)} & _CRSF_HEADERS)
     # The other radios put words and other units in the remaining columns.
     columns = [c for c in COLUMNS if is_crsf or c.meaning.startswith(_HEARD)]
     records = read_records(table, columns, of_link)
@@ -187,13 +188,22 @@ def _other(records: Records, radio: str) -> dict[str, Floats]:
 
 
 def _merged(table: Table) -> Table:
-    """One column per sensor, though a later header may give it another unit."""
+    """One column per sensor, though a later header may give it another unit.
+
+    A model keeps the sensors of its earlier receivers, which log nothing but 0. Those give way to
+    a live one of the same name, and CRSF's give way to another radio's.
+    """
+    live = [p for p, cells in table.cells.items() if cells.str.contains("[^0.,]").any()]
+    heard = {sensor_name(table.headers[p]) for p in live}
+    is_other_radio = not heard & _CRSF_HEADERS and any(n.startswith(("rssi", "vfr")) for n in heard)
     first: dict[str, int] = {}
     cells: dict[int, pl.Series] = {}
     for position, header in table.headers.items():
-        kept = first.setdefault(sensor_name(header), position)
-        column = table.cells[position]
-        cells[kept] = cells[kept].fill_null(column) if kept in cells else column
+        name, column = sensor_name(header), table.cells[position]
+        is_replaced = name in heard or (is_other_radio and _is_link(header))
+        if position in live or not is_replaced:
+            kept = first.setdefault(name, position)
+            cells[kept] = cells[kept].fill_null(column) if kept in cells else column
     return replace(table, headers={p: table.headers[p] for p in cells}, cells=cells)
 
 
@@ -268,6 +278,9 @@ def _frozen(table: Table, times_s: Floats, readings: Mapping[str, Floats]) -> ND
 def _is_telemetry(header: str) -> bool:
     """Sticks and switches, whose names vary, have no unit. Clocks and channels count time."""
     name, unit = sensor_name(header), split_unit(header)[1]
-    if name == "gps" or any(column.unit_in(header) is not None for column in COLUMNS):
-        return True
-    return unit not in ("", "s", "ms", "us") and name != HANDSET_BATTERY
+    is_measured = unit not in ("", "s", "ms", "us") and name != HANDSET_BATTERY
+    return is_measured or name == "gps" or _is_link(header)
+
+
+def _is_link(header: str) -> bool:
+    return any(column.unit_in(header) is not None for column in COLUMNS)

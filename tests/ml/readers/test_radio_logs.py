@@ -243,3 +243,16 @@ def test_an_altitude_of_0_before_the_first_fix_is_not_the_ground(reviewed):
 def test_a_sik_that_measures_no_noise_at_one_end_has_no_margin_there(reviewed):
     verdict = reviewed(tlog([(120, 120, 50, 0)] * 3))[1].timeline[-1]
     assert (round(verdict.fade_margin_db), verdict.remote_fade_margin_db) == (37, None)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "radio"),
+    [
+        ("RSSI(dB),RSSI(dB)", "0,80", "frsky"),
+        ("RSSI(dB),1RSS(dB),RQly(%),RFMD", "80,0,0,0", "frsky"),
+        ("RSSI(dB),1RSS(dB),RQly(%),1RSS(dB),RQly(%),RFMD", "0,0,0,-80,100,7", "elrs"),
+    ],
+)
+def test_an_earlier_receiver_s_dead_sensors_are_no_loss(reviewed, header, cells, radio):
+    log, result = reviewed(one_row(header, cells))
+    assert (log.radio, result.timeline[0].threat) == (radio, "stable")
