@@ -1,8 +1,9 @@
-"""One capture with telemetry over HTTP, authenticated and stored, beside a plain server.
+"""One capture with telemetry over HTTP, authenticated and stored, beside two plain servers.
 
-    python -m benchmarks.assessments path/to/plain_server.py
+    python -m benchmarks.assessments
 
-The baseline is a FastAPI module that runs the link paper's pipeline on the body of POST /predict.
+`benchmarks.plain_server` runs the link paper's pipeline with eager torch, and with ONNX Runtime.
+Needs wrk.
 """
 
 import argparse
@@ -27,12 +28,12 @@ QUERY = {"datatype": "ci16_le", "sample_rate_hz": 20e6, **TELEMETRY}
 
 
 class Baseline(Process):
-    def __init__(self, module: Path, folder: Path):
+    def __init__(self, factory: str, folder: Path):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}/predict"
-        options = f"--port {port} --workers 2 --log-level warning".split()
-        uvicorn = [sys.executable, "-m", "uvicorn", "--app-dir", str(module.parent)]
-        super().__init__([*uvicorn, f"{module.stem}:app", *options], folder / "baseline.log")
+        options = f"--factory --port {port} --workers 2 --log-level warning".split()
+        uvicorn = [sys.executable, "-m", "uvicorn", f"benchmarks.plain_server:{factory}"]
+        super().__init__([*uvicorn, *options], folder / f"{factory}.log")
 
     def is_ready(self):
         with suppress(httpx.TransportError):
@@ -66,13 +67,18 @@ def p99_ms(service: Service, captures: Path, seconds: int) -> float:
     return float(np.percentile(waits, 99)) * 1000
 
 
-def main(baseline_module: Path, seconds: int, folder: Path) -> None:
+def main(seconds: int, folder: Path) -> None:
     seed = secrets.randbelow(2**31)
     write_captures(captures := folder / "captures.ci16", seed)
     write_campaign(campaign := folder / "campaign.zip", Plan(runs=330, seed=seed))
     defaults = dict.fromkeys(("api_processes", "drain_s", "min_free_mb"))
-    with Service(folder, **defaults) as service, Baseline(baseline_module, folder) as baseline:
-        client, urls = service.client, {"plain": baseline.url}
+    with (
+        Service(folder, **defaults) as service,
+        Baseline("with_torch", folder) as eager,
+        Baseline("with_onnx", folder) as onnx,
+    ):
+        baselines = {"plain, eager torch": eager.url, "plain, ONNX Runtime": onnx.url}
+        client, urls = service.client, dict(baselines)
         dataset_id = client.datasets.create(campaign).dataset_id
         for name, settings in {"mimt-cnn": {"epochs": 2}, "fusion": {}}.items():
             client.models.train(name, dataset_id, architecture=name, settings=settings)
@@ -87,12 +93,13 @@ def main(baseline_module: Path, seconds: int, folder: Path) -> None:
             alone, crowd = (wrk(url, KEY, captures, SIZE_BYTES, n, seconds) for n in (1, 16))
             median_ms[name] = min(median_ms[name], alone["median_ms"])
             per_s[name] = max(per_s[name], crowd["per_s"])
-        print(f"Seed {seed}\n| Server | Median, 1 connection | Requests/s, 16 connections |")
+        print(f"Seed {seed}. Ratios are to {' and to '.join(baselines)}.")
+        print("| Server | Median, 1 connection | Requests/s, 16 connections |")
         for name in urls:
+            quicker = ", ".join(f"{median_ms[peer] / median_ms[name]:.1f}x" for peer in baselines)
+            more = ", ".join(f"{per_s[name] / per_s[peer]:.1f}x" for peer in baselines)
             print(
-                f"| {name} | {median_ms[name]:.2f} ms "
-                f"({median_ms['plain'] / median_ms[name]:.1f}x) "
-                f"| {per_s[name]:,.0f} ({per_s[name] / per_s['plain']:.1f}x) |"
+                f"| {name} | {median_ms[name]:.2f} ms ({quicker}) | {per_s[name]:,.0f} ({more}) |"
             )
 
         idle_ms = p99_ms(service, captures, 4 * seconds)
@@ -109,8 +116,7 @@ def main(baseline_module: Path, seconds: int, folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("baseline", type=Path)
     parser.add_argument("--seconds", type=int, default=5, help="of each measurement")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(arguments.baseline.resolve(), arguments.seconds, Path(scratch))
+        main(arguments.seconds, Path(scratch))

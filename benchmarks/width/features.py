@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
 
+from benchmarks.width.inputs import HOPPER
 from ml.simulate.link import Plan, simulate_rows
 from tests.support.link import RAW, TELEMETRY
 
@@ -76,10 +77,7 @@ def _lidar_training(s, size):
     return {"HTTP": _train(s, s.dataset(s.inputs.lidar_table(size), "lidar"))["HTTP"]}
 
 
-@feature("assessment", 4096, "samples")
-def _assessment(s, size):
-    path, query = s.inputs.capture(size), RAW | TELEMETRY
-    fields = {"files": path, "rate": 20, **TELEMETRY}
+def _assess(s, path, query, fields):
     return {
         "HTTP": lambda: s.post("link/assessments", path, **query),
         "client": lambda: s.client.link.assess(path, **query),
@@ -87,6 +85,12 @@ def _assessment(s, size):
         "worker": lambda: s.client.link.assess(path, in_worker=True, **query),
         "form": lambda: s.submit("assess", fields, "Assess", "img"),
     }
+
+
+@feature("assessment", 4096, "samples")
+def _assessment(s, size):
+    path = s.inputs.capture(size)
+    return _assess(s, path, RAW | TELEMETRY, {"files": path, "rate": 20, **TELEMETRY})
 
 
 @feature("batch", 100, "captures")
@@ -132,6 +136,82 @@ def _scan(s, size):
         "form": lambda: s.submit(
             "recordings", {"files": path, "rate": 20}, "Store and scan", "img"
         ),
+    }
+
+
+@feature("packet-learning", 10, "clean captures")
+def _packet_learning(s, size):
+    return _train(s, s.dataset(s.inputs.clean_packets(size), "link"))
+
+
+@feature("packet-assessment", 2**18, "samples")
+def _packet_assessment(s, size):
+    path = s.inputs.packet_capture(size)
+    query = {"model": s.packet_model, "sample_rate_hz": HOPPER.sample_rate_hz}
+    fields = {"files": path, "rate": HOPPER.sample_rate_hz / 1e6, "model": s.packet_model}
+    return _assess(s, path, query, fields)
+
+
+def _survey(s, path, query, fields):
+    return {
+        "HTTP": lambda: s.get(f"surveys/{s.post('surveys', path, **query)['survey_id']}"),
+        "client": lambda: s.client.surveys.create(path, **query),
+        "CLI": lambda: s.cli("survey", path, *options(**query)),
+        "form": lambda: s.submit("surveys", {"files": path, **fields}, "Survey", ".readouts"),
+    }
+
+
+@feature("survey", 20, "MB")
+def _recording_survey(s, size):
+    return _survey(s, s.inputs.recording(size), {"sample_rate_hz": 20e6}, {"rate": 20})
+
+
+@feature("sweep-survey", 300, "sweeps")
+def _sweep_survey(s, size):
+    plan = {"plan": "wifi-2.4"}
+    return _survey(s, s.inputs.sweeps(size), plan, plan)
+
+
+@feature("listen", 3, "s at 2 MS/s", is_job=False)
+def _listen(s, size):
+    """In blocks of 0.1 s, as fast as they are judged."""
+    name, path = secrets.token_hex(4), s.inputs.receiver_output(size)
+    reading = {"datatype": "cu8", "sample_rate_hz": HOPPER.sample_rate_hz}
+    s.client.links.register(name, model=s.packet_model)
+    samples, step = path.read_bytes(), round(HOPPER.sample_rate_hz / 10)
+    blocks = {at: samples[2 * at : 2 * (at + step)] for at in range(0, len(samples) // 2, step)}
+    post = partial(s.service.http.post, f"/v1/links/{name}/blocks")
+    stream = {"stream_id": name, **reading}
+    return {
+        "HTTP": lambda: [
+            post(content=block, params={"start_sample": at, **stream}).raise_for_status()
+            for at, block in blocks.items()
+        ],
+        "client": lambda: [
+            s.client.links.post_block(name, block, start_sample=at, **stream)
+            for at, block in blocks.items()
+        ],
+    }
+
+
+@feature("lidar-verdict", 20, "steps")
+def _lidar_verdict(s, size):
+    """From a zip of scans to pass or fail."""
+    path, required, datasets = s.inputs.scans(size), {"required_v_per_m": 10}, s.client.datasets
+
+    def over_http():
+        dataset_id = s.post("datasets", path, kind="lidar")["dataset_id"]
+        return s.get(f"datasets/{dataset_id}/susceptibility", **required)
+
+    def by_command():
+        dataset_id = s.cli("import", path, "--kind=lidar", "--id").stdout.strip()
+        return s.cli("susceptibility", dataset_id, *options(**required))
+
+    return {
+        "HTTP": over_http,
+        "client": lambda: datasets.immunity(datasets.create(path, "lidar").dataset_id, **required),
+        "CLI": by_command,
+        "form": lambda: s.submit("datasets", {"files": path, "kind": "lidar"}, "Import", "img"),
     }
 
 
@@ -183,6 +263,23 @@ def _flight(s, size):
         "client": lambda: s.client.flights.review(path),
         "CLI": lambda: s.cli("flight", path),
         "form": lambda: s.submit("flights", {"files": path}, "Review", ".timeline .line"),
+    }
+
+
+@feature("fleet", 10, "flights")
+def _fleet(s, size):
+    """A zip of ten-minute logs is reviewed, and its flights are compared."""
+    path, site, flights = s.inputs.tlogs(size), {"site": secrets.token_hex(4)}, s.client.flights
+    return {
+        "HTTP": lambda: (s.post("flights", path, **site), s.get("flights/comparison", **site)),
+        "client": lambda: (flights.review_many(path, **site), flights.compare(**site)),
+        "CLI": lambda: (
+            s.cli("flight", path, *options(**site)),
+            s.cli("show", "fleet", *options(**site)),
+        ),
+        "form": lambda: s.submit(
+            f"flights?site={site['site']}", {"files": path}, "Review", "tbody tr"
+        ),
     }
 
 

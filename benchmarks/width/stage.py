@@ -107,6 +107,11 @@ class Stage(ExitStack):
         self.client.models.import_version("lidar", self.inputs.file("lidar-model", train))
         return "lidar@1"
 
+    @cached_property
+    def packet_model(self):
+        self.client.models.train("hopper", self.dataset(self.inputs.clean_packets(10), "link"))
+        return "hopper"
+
     def dataset(self, path, kind):
         stored = next(self.client.datasets.list(name=path.name), None)
         if stored:
