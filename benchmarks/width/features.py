@@ -90,7 +90,7 @@ def _assess(s, path, query, fields):
 @feature("assessment", 4096, "samples")
 def _assessment(s, size):
     path = s.inputs.capture(size)
-    return _assess(s, path, RAW | TELEMETRY, {"files": path, "rate": 20, **TELEMETRY})
+    return _assess(s, path, RAW | TELEMETRY, {"files": path, "sample_rate_hz": 20, **TELEMETRY})
 
 
 @feature("batch", 100, "captures")
@@ -134,7 +134,7 @@ def _scan(s, size):
         "client": lambda: captures.scan(captures.create(path, **rate).id),
         "CLI": lambda: s.cli("scan", path, *options(**rate)),
         "form": lambda: s.submit(
-            "recordings", {"files": path, "rate": 20}, "Store and scan", "img"
+            "recordings", {"files": path, "sample_rate_hz": 20}, "Store and scan", "img"
         ),
     }
 
@@ -148,7 +148,7 @@ def _packet_learning(s, size):
 def _packet_assessment(s, size):
     path = s.inputs.packet_capture(size)
     query = {"model": s.packet_model, "sample_rate_hz": HOPPER.sample_rate_hz}
-    fields = {"files": path, "rate": HOPPER.sample_rate_hz / 1e6, "model": s.packet_model}
+    fields = {"files": path, "sample_rate_hz": HOPPER.sample_rate_hz / 1e6, "model": s.packet_model}
     return _assess(s, path, query, fields)
 
 
@@ -163,7 +163,7 @@ def _survey(s, path, query, fields):
 
 @feature("survey", 20, "MB")
 def _recording_survey(s, size):
-    return _survey(s, s.inputs.recording(size), {"sample_rate_hz": 20e6}, {"rate": 20})
+    return _survey(s, s.inputs.recording(size), {"sample_rate_hz": 20e6}, {"sample_rate_hz": 20})
 
 
 @feature("sweep-survey", 300, "sweeps")

@@ -53,7 +53,7 @@ class Stage(ExitStack):
     @cached_property
     def page(self):
         page = self.enter_context(self._browser.new_context(base_url=self.service.url)).new_page()
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(60_000)
         page.goto("/")
         page.get_by_label("API key").fill(KEY)
         page.keyboard.press("Enter")
