@@ -11,13 +11,28 @@ from typing import Any
 _UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
+options_in_use: set[str] = set()  # those of the running command that it passes to the service
+
+
+def as_typed(text: str) -> str:
+    """Where the service asks for `snr_db=4`, this command's user types `--snr-db 4`."""
+
+    def option(named: re.Match[str]) -> str:
+        name, value = named.groups()
+        if name not in options_in_use:
+            return named[0]
+        return f"`--{name.replace('_', '-')}{f' {value}' if value else ''}`"
+
+    return re.sub(r"`(\w+)(?:=([^`\s]+))?`", option, text)
+
+
 def printable(text: str) -> str:
     """Users' text must not steer the terminal."""
     return re.sub(_UNPRINTABLE, "\ufffd", text)
 
 
 def warn(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    print(printable(as_typed(text)), file=sys.stderr)
 
 
 def print_json(result: Any, indent: int | None = None) -> None:

@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 
 from emigauge import full_package
 from emigauge.cli.exits import fail
+from emigauge.cli.output import options_in_use
 
 Command = Callable[..., None]
 Commands = Mapping[str, Command | tuple[str, Mapping[str, Command]]]
@@ -84,6 +85,7 @@ def _unpacked(command: Command) -> Command:
     def run(**arguments: Any) -> None:
         for bundle, options in bundles.items():
             values = {option.name: arguments.pop(option.name) for option in options}
+            options_in_use.update(values)
             given = {name: value for name, value in values.items() if value is not None}
             arguments[bundle.name] = bundle.annotation(**given)
         try:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from emigauge.cli import options
-from emigauge.cli.output import print_json, printable, tabulate
+from emigauge.cli.output import as_typed, print_json, printable, tabulate
 from emigauge.cli.parser import Command
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Session:
         if self.json or text is None:
             print_json(result, indent=None if one_line else 2)
         else:
-            print(printable(text), flush=True)
+            print(printable(as_typed(text)), flush=True)
 
     def saved(self, path: Path) -> None:
         self.show({"saved": path}, f"Saved {path}")

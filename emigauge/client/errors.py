@@ -2,11 +2,14 @@ from emigauge.schemas.jobs import Job
 
 
 class ApiError(Exception):
-    """The service refused a request. The message names the cause and the cure."""
+    """The service refused a request. The message names the cause and the cure.
 
-    def __init__(self, status: int, code: str, detail: str) -> None:
+    `field` is the option or the part of the body that is at fault, where one is.
+    """
+
+    def __init__(self, status: int, code: str, detail: str, field: str | None = None) -> None:
         super().__init__(detail)
-        self.status, self.code, self.detail = status, code, detail
+        self.status, self.code, self.detail, self.field = status, code, detail, field
 
     @property
     def is_outage(self) -> bool:

@@ -228,7 +228,8 @@ def _refusal(response: httpx.Response) -> ApiError:
     if response.headers.get("content-type") == "application/problem+json":
         problem = response.json()
         if "code" in problem:
-            return ApiError(response.status_code, problem["code"], problem["detail"])
+            code, detail, field = map(problem.get, ("code", "detail", "field"))
+            return ApiError(response.status_code, code, detail, field)
     return ApiError(
         response.status_code,
         "http",
