@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -12,7 +12,6 @@ from app.captures.service import NewCapture
 from app.core.batching import Batcher
 from app.core.context import Context
 from app.core.db import receipts
-from app.core.errors import EXPECTED_ERRORS
 from app.core.files.upload import Upload
 from app.core.http.admission import take_turn
 from app.core.ids import new_id
@@ -69,18 +68,18 @@ async def assess(
     sample_count = recording.sample_count if recording else 0
     if as_job or sample_count > _MAX_LIVE_SAMPLES:
         return await in_thread(_submit_job, ctx, served, query, upload)
-    if sample_count > _MAX_BATCHED_SAMPLES:
-        await take_turn(sample_count / _SAMPLES_PER_S)
-    given = await run(_read, ctx, served, query, upload, recording)
-
-    try:
-        if sample_count > _MAX_BATCHED_SAMPLES:
-            return await in_thread(_predict_and_store.run_alone, ctx, given)
+    is_spooled = upload is not None and not isinstance(upload.source, bytes)
+    if sample_count <= _MAX_BATCHED_SAMPLES and not is_spooled:
+        given = await run(_read, ctx, served, query, upload, recording)
         return await asyncio.wrap_future(_predict_and_store.submit(ctx, given))
-    except EXPECTED_ERRORS:
-        if given.new_capture:
-            await in_thread(ctx.files.discard, given.new_capture.file)
-        raise
+
+    # A large capture is assessed by itself, and goes to disk while the model works.
+    await take_turn(sample_count / _SAMPLES_PER_S)
+    given = await run(_read, ctx, served, query, upload, recording)
+    kept, (draft,) = await asyncio.gather(
+        in_thread(_keep, ctx, given, upload), in_thread(predict, [given])
+    )
+    return await in_thread(_store, ctx, draft, kept)
 
 
 def _reading_may_block(query: AssessmentQuery, upload: Upload | None) -> bool:
@@ -138,7 +137,7 @@ def _read(
         "sample_rate_source": recording.sample_rate_source,
     }
     if upload:
-        new = captures.prepare(ctx, query, upload, recording, "assessment")
+        new = captures.new_capture(ctx, query, upload, recording, "assessment")
         provenance.update(filename=upload.filename, datatype=query.datatype, sha256=upload.digest)
     capture_id = new.id if new else query.capture_id
     return ModelInput(served, telemetry, capture, capture_id, new, provenance, recording.notes)
@@ -151,6 +150,19 @@ def _predict_and_store(ctx: Context, inputs: list[ModelInput]) -> list[Assessmen
     with ctx.db.write() as connection:
         stored = iter(predictions.store(connection, [d for d in drafts if isinstance(d, Draft)]))
     return [next(stored) if isinstance(draft, Draft) else draft for draft in drafts]
+
+
+def _keep(ctx: Context, given: ModelInput, upload: Upload | None) -> NewCapture | None:
+    return captures.keep(ctx, given.new_capture, upload) if given.new_capture and upload else None
+
+
+def _store(
+    ctx: Context, draft: Draft[Assessment] | InputError, kept: NewCapture | None
+) -> Assessment:
+    with ctx.files.abandoned_on_error(kept.file if kept else None):
+        if isinstance(draft, InputError):
+            raise draft
+        return predictions.record(ctx, replace(draft, new_capture=kept))
 
 
 def predict(inputs: Sequence[ModelInput]) -> list[Draft[Assessment] | InputError]:
@@ -228,7 +240,8 @@ def assess_link(work: Work, params: AssessmentParams) -> Finish:
     ctx, query = work.ctx, params.query
     upload = work.as_upload(query.filename) if params.has_upload else None
     served = serving.load(ctx, params.version_id)
-    (draft,) = predict([_read(ctx, served, query, upload, _open(ctx, query, upload))])
+    given = _read(ctx, served, query, upload, _open(ctx, query, upload))
+    (draft,) = predict([given])
     if isinstance(draft, InputError):
         raise draft
-    return predictions.finish_job(work, draft)
+    return predictions.finish_job(work, replace(draft, new_capture=_keep(ctx, given, upload)))

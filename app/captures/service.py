@@ -48,16 +48,27 @@ def options_of(query: CaptureQuery, upload: Upload) -> CaptureOptions:
     return CaptureOptions(upload.filename, **given)
 
 
-def prepare(
+def new_capture(
     ctx: Context, query: CaptureQuery, upload: Upload, recording: CaptureFile, origin: Origin
 ) -> NewCapture:
-    """Call it after the last read of `recording`, and before the transaction that inserts it."""
+    """Unless the upload is in memory, `keep` it before the transaction that inserts it."""
     if is_live.get():  # what is kept stops first, which leaves room to receive and judge more
         ctx.require_space(upload.size_bytes, live_share=0.5)
     content = upload.source if isinstance(upload.source, bytes) else None
-    file = upload.keep(ctx) if content is None else StoredFile(upload.digest, upload.size_bytes)
+    file = StoredFile(upload.digest, upload.size_bytes)
     options, rate_hz = options_of(query, upload), recording.sample_rate_hz
     return NewCapture(origin, file, content, options, recording.sample_count, rate_hz)
+
+
+def keep(ctx: Context, new: NewCapture, upload: Upload) -> NewCapture:
+    """Moves the upload into the file store, so call it after the last read of its samples."""
+    return new if new.content is not None else replace(new, file=upload.keep(ctx))
+
+
+def prepare(
+    ctx: Context, query: CaptureQuery, upload: Upload, recording: CaptureFile, origin: Origin
+) -> NewCapture:
+    return keep(ctx, new_capture(ctx, query, upload, recording, origin), upload)
 
 
 def insert_captures(connection: Connection, new: Sequence[NewCapture]) -> None:

@@ -68,6 +68,12 @@ def test_deleting_what_never_was_is_an_error(client):
     assert (refusal.value.status, refusal.value.code) == (404, "not_found")
 
 
+def test_a_refusal_names_its_field(client):
+    with pytest.raises(ApiError) as refusal:
+        client.link.assess(bytes(8 * 4096), datatype="cf32_le")
+    assert refusal.value.field == "sample_rate_hz"
+
+
 def test_dots_in_a_name_stay_in_their_segment(client):
     with pytest.raises(ApiError, match=r"\.\."):
         client.links.samples("..", limit=1)

@@ -160,6 +160,11 @@ def test_a_failure_has_its_exit_code_and_a_cause(run, stock, monkeypatch, line, 
     assert words in run(line.format(files=stock.folder, closed=free_port()), code)
 
 
+def test_advice_names_the_option_as_it_is_typed(run, tmp_path):
+    (tmp_path / "bare.cf32").write_bytes(bytes(8 * 4096))
+    assert "`--sample-rate-hz 20e6`" in run("assess bare.cf32", 1)
+
+
 def test_a_wrong_or_weak_key_exits_with_4(run, monkeypatch):
     for key in (run("add key reader read").strip(), "wrong"):
         monkeypatch.setenv("EMIGAUGE_API_KEY", key)
