@@ -6,6 +6,7 @@ of samples, and a level in dB for each bin. Rows come in any order of frequency.
 
 import io
 import re
+import zlib
 from array import array
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -17,13 +18,16 @@ import numpy as np
 
 from ml.capture import Reals
 from ml.errors import InputError, LimitError
-from ml.readers.span import Span
+from ml.readers.iq.container import gunzipped
+from ml.readers.span import Span, in_memory
 from ml.readers.text import decode_start
 
 MOST_BINS = 2_000_000
 
 _MOST_CELLS = 8_000_000  # past this, sweeps are thinned
 _LEVELS_DB = (-300, 300)
+_GZIP, _HEAD_BYTES = b"\x1f\x8b", 65_536
+_MOST_SPARE_CELLS = 4
 _ANY_DAY = "2000-01-01"
 # A date in whatever form a spreadsheet gave it, a time of day, and a frequency.
 _ROW = re.compile(r'^[^,;\t\n]+([,;\t])[" ]*\d+:\d+[^,;\t\n]*(?:,\d+)?"? *\1[" ]*\d', re.M)
@@ -40,10 +44,16 @@ class Sweeps:
 
 
 def holds_sweeps(span: Span) -> bool:
+    """Plain, or piped through gzip as `rtl_power` advises."""
+    if span.read(0, 2) == _GZIP:
+        with suppress(zlib.error):
+            unpacking = zlib.decompressobj(zlib.MAX_WBITS | 16)
+            span = in_memory(unpacking.decompress(span.read(0, _HEAD_BYTES), _HEAD_BYTES))
     return bool(_ROW.search(decode_start(span).text.replace("\r", "\n")))
 
 
 def read_sweeps(span: Span) -> Sweeps:
+    span = gunzipped(span) if span.read(0, 2) == _GZIP else span
     start, encoding = decode_start(span)
     separator = found[1] if (found := _ROW.search(start.replace("\r", "\n"))) else ","
     tunings: dict[float, array[float]] = defaultdict(lambda: array("f"))
@@ -81,7 +91,8 @@ def read_sweeps(span: Span) -> Sweeps:
     if not tunings:
         raise InputError(
             "No row of this file is a whole row of `hackrf_sweep` or `rtl_power`: date, time, "
-            "lowest Hz, highest Hz, bin width, samples and levels. Record it again."
+            "lowest Hz, highest Hz, bin width, samples and levels. Send the file as "
+            "the tool wrote it, with its line ends."
         )
     notes = []
     if skipped:
@@ -95,11 +106,12 @@ def read_sweeps(span: Span) -> Sweeps:
 
 def _parse(fields: list[str], is_ended: bool) -> tuple[float, float, list[float]]:
     low_hz, high_hz, step_hz = (float(field.replace(",", ".")) for field in fields[2:5])
-    # `rtl_power` writes its last bin twice, and with cropping may write one fewer.
+    # `rtl_power` writes its last bin twice, and with cropping may write a few more or one fewer.
     count = round((high_hz - low_hz) / step_hz)
     cells = fields[6 : 6 + count]
+    is_run_on = any(cell.strip() for cell in fields[6 + count + _MOST_SPARE_CELLS :])
     is_cut = not is_ended and not re.search(r"[.,]", fields[-1])
-    if is_cut or low_hz < 0 or count < 1 or len(cells) < count - (count > 16):
+    if is_cut or is_run_on or low_hz < 0 or count < 1 or len(cells) < count - (count > 16):
         raise ValueError
     # On Windows, `rtl_power` writes no reading as -1.#J.
     return low_hz, step_hz, [nan if "#" in c else float(c.replace(",", ".")) for c in cells]

@@ -19,6 +19,7 @@ _FINE_BINS, _FINE_FRAMES = 16_384, (64, 256)  # the most bins, and the least and
 _SPUR_SIGMAS = 9.0
 _SMEAR, _SMEARED_FRAMES = 0.35, 32  # in frames
 _LEAST_FREE_FRAMES = 8
+_LEAST_IDLE = 0.25  # of the frames
 _STEADY = 0.9  # of the time
 _MAKES_LINES = ("sweep", "chirp", "fm", "fsk", "ofdm", "bpsk", "psk")
 
@@ -103,6 +104,9 @@ def _steady_spectrum(
         is_on = (bursts["start_s"] * rate_hz < start + bins) & (bursts["stop_s"] * rate_hz > start)
         for low, high in edges[is_on].tolist():
             is_free[row, low:high] = False
+    # A burst's sidebands and images lie far outside its box, so idle frames are better.
+    if (is_idle := is_free.all(1)).mean() >= _LEAST_IDLE:
+        is_free[~is_idle] = False
     # Where bursts leave no room, the quiet moments stand in, and no line is trusted.
     frames = is_free.sum(0) * (is_free.sum(0) >= _LEAST_FREE_FRAMES)
     mean = power.sum(0, where=is_free) / np.maximum(frames, 1)

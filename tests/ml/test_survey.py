@@ -1,5 +1,7 @@
 """Surveys of simulated bands and sweeps, and of real ones."""
 
+import gzip
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -70,6 +72,13 @@ def test_a_spur_makes_a_channel_busy_only_where_it_adds_to_the_noise():
     for width_hz, busy_share in (5e6, 0), (5e5, 1):
         channels = rank_channels(site, plans.tiling(863e6, 873e6, width_hz))
         assert max(channel.busy_share for channel in channels) == busy_share
+
+
+def test_a_burst_s_sidebands_are_no_steady_spurs():
+    rng = np.random.default_rng(0)
+    packets = waveform(rng, "fsk", 0.04, COUNT) * 10 + shifted(np.full(COUNT, 0.1), 0.3)
+    site = surveyed(noise(rng, COUNT) + packets * (np.arange(COUNT) % 50_000 < 12_000))
+    assert not len(site.trace.spurs)
 
 
 def test_a_change_of_gain_is_told_from_a_rise_of_the_floor():
@@ -152,14 +161,20 @@ TEXT = sweep_csv(LEVELS, 100e6, 1e6).decode()
         (TEXT + TEXT[:70]).encode(),
         TEXT.replace("2024-05-01", "1-May-24").encode(),
         TEXT.replace("2024-05-01", "45413").encode(),
+        gzip.compress(TEXT.encode()),
     ],
-    ids=["mark", "utf-16", "windows", "semicolons", "heading", "cut", "month", "serial"],
+    ids=["mark", "utf-16", "windows", "semicolons", "heading", "cut", "month", "serial", "gzip"],
 )
 def test_sweeps_are_read_as_people_save_them(data):
     assert holds_sweeps(in_memory(data))
     read = read_sweeps(in_memory(data))
     np.testing.assert_allclose(read.power, LEVELS, rtol=2e-3)
     assert (read.low_hz, read.bin_hz, read.duration_s) == (100e6, 1e6, 2)
+
+
+def test_rows_that_lost_their_line_ends_are_not_read_as_one():
+    with pytest.raises(InputError, match="line ends"):
+        read_sweeps(in_memory(TEXT.replace("\n", ",").encode()))
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
