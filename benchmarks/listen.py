@@ -2,7 +2,7 @@
 
 It starts its own `emigauge serve` on loopback. The delay runs from when an interferer's first
 sample was due at the pipe until a subscriber has its name. The hour of quiet is sent as fast as it
-is judged, and no sample is repeated exactly.
+is judged, which takes about ten minutes, and no block is repeated exactly.
 Run it from the repository's root: python -m benchmarks.listen [cpu] [delay] [rates] [quiet]
 """
 
@@ -93,11 +93,11 @@ def quiet(service, link, args):
         return sum(f.stat().st_size for f in service.data_dir.rglob("*") if f.is_file()) / 1e6
 
     rng, before_mb = np.random.default_rng(0), stored_mb()
-    wanted = clean_samples(2 * COUNT, Link(snr_db=200))
-    noise = rng.normal(0, 0.126, 4 * COUNT).astype(np.float32).view(np.complex64)
+    wanted = np.frombuffer(cu8(clean_samples(2 * COUNT, Link(snr_db=200))), np.uint8)
+    noise = rng.normal(0, 3, 4 * COUNT).round().astype(np.int8).view(np.uint8)  # in codes
     with fed(service, "quiet", RATE_HZ, cu8(link)) as play:
-        for a, b in rng.integers(COUNT, size=(round(60 * args.minutes), 2)):
-            play(cu8(wanted[a : a + COUNT] + noise[b : b + COUNT]), np.inf)
+        for a, b in 2 * rng.integers(COUNT, size=(round(60 * args.minutes), 2)):
+            play(wanted[a : a + 2 * COUNT] + noise[b : b + 2 * COUNT], np.inf)
         events = service.client.links.get("quiet").event_count
         print(f"{args.minutes:g} quiet minutes: {stored_mb() - before_mb:.1f} MB, {events} events")
 

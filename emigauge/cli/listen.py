@@ -19,7 +19,9 @@ def listen(
     datatype: Annotated[
         str, typer.Option(help="cu8 from rtl_sdr, ci8 from HackRF, cf32_le from GNU Radio.")
     ],
-    sample_rate_hz: Annotated[float, typer.Option(min=1, max=1e12, help="The receiver's rate.")],
+    sample_rate_hz: Annotated[
+        float, typer.Option(min=1e3, max=1e12, help="In samples per second, such as 2.4e6.")
+    ],
     link: Annotated[str, typer.Option(help="The link's name. It is registered if new.")] = "uav",
     push: Annotated[bool, typer.Option("--push", help="The ZeroMQ sink is a PUSH Sink.")] = False,
     swap_iq: Annotated[bool, typer.Option("--swap-iq", help="Q comes before I.")] = False,
@@ -61,4 +63,5 @@ def listen(
             log.info("Reading %s for the link %s.", "a pipe" if source == "-" else source, link)
             feed.run(chunks)
     finally:
-        print(feed.summary)
+        if feed.summary:
+            print(feed.summary)

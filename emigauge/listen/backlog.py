@@ -25,6 +25,7 @@ class Backlog:
         self._changed = threading.Condition()
         self._due_s = self._arrived_s = time.monotonic()
         self._has_ended = False
+        self.has_dropped = False
         self.position = 0  # of the first byte held
         self.may_drop = threading.Event()  # until then the source waits, as while a model loads
 
@@ -40,6 +41,7 @@ class Backlog:
         with self._changed:
             if not self._changed.wait_for(lambda: len(self._held) < most, self._due_s - now_s):
                 self._remove(min(len(chunk), len(self._held)))
+                self.has_dropped = True
             self._held += chunk
             self._arrived_s = time.monotonic()
             if len(self._held) >= self._block:
@@ -50,6 +52,7 @@ class Backlog:
         with self._changed:
             self._remove(len(self._held))
             self.position += lost_bytes
+            self.has_dropped = True
 
     def end(self) -> None:
         with self._changed:

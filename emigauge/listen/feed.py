@@ -20,7 +20,6 @@ _TIMEOUT_S = 3.0
 _BLOCK_TIMEOUT_S = 60.0  # the first one may wait for its model to be compiled
 _RETRY_S = 0.2
 _LOOK_S = 1.0
-_NEARLY_ALL_PCT = 98
 
 
 def sample_bytes(datatype: str) -> int:
@@ -48,9 +47,11 @@ class Feed:
         self._done = threading.Event()
 
     @property
-    def summary(self) -> str:
+    def summary(self) -> str | None:
+        if not self._judged_bytes:
+            return None
         count = self._backlog.received // self._sample_bytes
-        share = self._judged_bytes // self._sample_bytes / max(count, 1)
+        share = self._judged_bytes // self._sample_bytes / count
         return f"Judged {int(1000 * share) / 10:g}% of {count:,} samples."
 
     def run(self, chunks: Iterator[Chunk]) -> None:
@@ -111,7 +112,7 @@ class Feed:
             self._answered_s = time.monotonic()
             self._alarm.show(judged.state)
             self._alarm.note(*judged.notes)
-            if (judged.state.judged_pct or 100) < _NEARLY_ALL_PCT:
+            if self._backlog.has_dropped:
                 self._alarm.note("Samples were dropped unjudged. The link's card shows the share.")
         return True
 
