@@ -141,7 +141,7 @@ def _review(work: Work, path: Path, name: str | None, wanted: ReviewOptions) -> 
     radio = known.get(log.radio, Radio()).model_copy(update=free_space)
     diagnosis, name = diagnose(log, radio, wanted.stale_after_s), name or log.format
     review, folder = diagnosis.review, work.scratch / new_id()
-    _write_files(diagnosis, folder, f"{name} ({log.radio})")
+    _write_files(diagnosis, folder)
     stored = work.ctx.files.put_folder(folder)
     seconds = seconds_by_threat(review.timeline, review.end_s)
     row = {
@@ -175,21 +175,14 @@ def _rounded(values: Json) -> Json:
     return {k: round(v, 3) if isinstance(v, float) else v for k, v in values.items()}
 
 
-def _write_files(diagnosis: "Diagnosis", folder: Path, title: str) -> None:
+def _write_files(diagnosis: "Diagnosis", folder: Path) -> None:
     import numpy as np
 
     from ml.flight.diagnosis import listed
     from ml.flight.geojson import events_geojson
-    from ml.plots.flight import flight_figure
-    from ml.plots.style import to_png
 
     folder.mkdir()
-    (folder / service.PLOT).write_bytes(to_png(flight_figure(diagnosis, title)))
-    timeline = {
-        name: [round(1e3 * v) / 1e3 if type(v) is float else v for v in column]
-        for name, column in diagnosis.timeline().items()
-        if name in Timeline.model_fields
-    }
+    timeline = {n: own for n, own in diagnosis.timeline().items() if n in Timeline.model_fields}
     (folder / service.TIMELINE_JSON).write_bytes(to_json(timeline))
     write_csv(folder / service.TIMELINE_CSV, list(timeline), zip(*timeline.values(), strict=True))
     track = diagnosis.track()

@@ -134,7 +134,7 @@ def download_flight_timeline(ctx: Ctx, flight_id: str) -> Response:
 )
 def get_flight_plot(ctx: Ctx, flight_id: str) -> Response:
     """Fetch a plot of levels, margins and events."""
-    return download(flights.file_of(ctx, flight_id, flights.PLOT), flights.PLOT)
+    return Response(flights.draw_plot(ctx, flight_id), media_type="image/png")
 
 
 @router.get(

@@ -20,6 +20,7 @@ from emigauge.schemas.flights import (
     FlightTags,
 )
 from ml.family import Json
+from ml.flight.track import Floats
 
 LOG, PLOT, GEOJSON, TRACK = "log", "plot.png", "events.geojson", "track.json"
 TIMELINE_JSON, TIMELINE_CSV = "timeline.json", "timeline.csv"
@@ -57,14 +58,28 @@ def _require_positions(flight: Flight) -> None:
         )
 
 
+def draw_plot(ctx: Context, flight_id: str) -> bytes:
+    """On request, since drawing takes longer than the review itself."""
+    from ml.plots.flight import flight_figure
+    from ml.plots.style import to_png
+
+    if not (flight := get(ctx, flight_id)).options:  # an earlier release stored it, and no track
+        return ctx.files.path(flight_id, PLOT).read_bytes()
+    timeline, track = (_numbers(file_of(ctx, flight_id, name)) for name in (TIMELINE_JSON, TRACK))
+    return to_png(flight_figure(flight.model_dump(), timeline, track))
+
+
 def draw_track(ctx: Context, flight_id: str) -> bytes:
     from ml.plots.flight_track import track_figure
     from ml.plots.style import to_png
 
     _require_positions(flight := get(ctx, flight_id))
-    columns = json.loads(file_of(ctx, flight_id, TRACK).read_bytes())
-    track = {name: np.array(values, float) for name, values in columns.items()}
-    return to_png(track_figure(track, flight.cuts_db or ()))
+    return to_png(track_figure(_numbers(file_of(ctx, flight_id, TRACK)), flight.cuts_db or ()))
+
+
+def _numbers(path: Path) -> dict[str, Floats]:
+    columns = json.loads(path.read_bytes())
+    return {n: np.array(own, float) for n, own in columns.items() if n not in ("threat", "cause")}
 
 
 def find(ctx: Context, wanted: FlightQuery) -> Page[FlightSummary]:

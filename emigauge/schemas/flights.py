@@ -241,6 +241,10 @@ class Timeline(Schema):
     """Of the downlink, in percent."""
     receiver_rssi: Column = []
     """On an RC receiver's own scale."""
+    agc: Column = []
+    """In the modem's own unit."""
+    ber: Column = []
+    """The bit error rate, from 0 to 1."""
 
 
 class FlightTrack(Schema):

@@ -35,16 +35,20 @@ class Diagnosis:
 
     def timeline(self) -> dict[str, Sequence[object]]:
         """The monitor's verdicts by column, with what each end received."""
-        verdicts = zip(*self.review.timeline, strict=True)
-        columns: dict[str, Sequence[object]] = dict(zip(Verdict._fields, verdicts, strict=True))
-        history, times_s = self.history, np.array(columns["time_s"])
-        levels = {"receiver_rssi": history.receiver_rssi}
+        verdicts = dict(zip(Verdict._fields, zip(*self.review.timeline, strict=True), strict=True))
+        history, times_s = self.history, np.array(verdicts["time_s"])
+        levels = {name: history.readings[name] for name in ("receiver_rssi", "agc", "ber")}
         for name, end in history.ends.items():
             levels[f"{name}_signal_dbm"] = end.signal_dbm
             levels[f"{name}_noise_dbm"] = end.noise_dbm * (1 if end.measures_noise else np.nan)
             levels[f"{name}_quality_pct"] = end.quality_pct
-        for column, values in levels.items():
-            columns[column] = listed(Series(history.times_s, values).at(times_s, fresh_s=0))
+        columns: dict[str, Sequence[object]] = {}
+        for name, own in verdicts.items():
+            is_number = name.endswith(("_s", "_db", "_pct"))
+            columns[name] = listed(np.array(own, float), 3) if is_number else own
+        for name, values in levels.items():
+            logged = Series(history.times_s, values).at(times_s, fresh_s=0)
+            columns[name] = listed(logged, 9 if name == "ber" else 2)
         return columns
 
     def track(self) -> dict[str, Floats]:

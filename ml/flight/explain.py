@@ -52,7 +52,7 @@ def _explain(
     stop = len(times_s) if event.end_s >= times_s[-1] else max(stop, first + 1)
     span = slice(max(first - _LAG_SAMPLES, 0), stop if is_warning else first)
     name = max(history.ends, key=lambda name: _harm(history.ends[name], span, radio))
-    if np.isfinite(history.receiver_rssi[span]).any():
+    if np.isfinite(history.readings["receiver_rssi"][span]).any():
         name = "aircraft"
     at = span.start + _worst(history, name, span, radio) if is_warning else max(first - 1, 0)
     near = slice(max(at - _LAG_SAMPLES, 0), at + 1)
@@ -86,7 +86,7 @@ def _explain(
         known and ("uplink" if known == "aircraft" else "downlink"),
         rounded(drop_db) if is_heard else None,
         rounded(rises_db[name]) if is_heard else None,
-        rounded(history.tx_power_dbm[at]),
+        rounded(history.readings["tx_power_dbm"][at]),
         rounded(track.distance_m[at]),
         rounded(track["height_m"][at]),
         rounded(track["latitude_deg"][at], 7),
@@ -110,7 +110,7 @@ def _worst(history: History, name: LinkEnd, span: slice, radio: Radio) -> int:
     end = history.ends[name]
     is_poor = least(end.quality_pct[span]) < radio.quality_cuts_pct[0]
     signs = (end.quality_pct, end.margin_db) if is_poor else (end.margin_db, end.quality_pct)
-    for values in (*signs, history.receiver_rssi):
+    for values in (*signs, history.readings["receiver_rssi"]):
         if np.isfinite(values[span]).any():
             return int(np.nanargmin(values[span]))
     return 0

@@ -76,8 +76,7 @@ class History:
     lost: NDArray[np.bool_]
     stable: NDArray[np.bool_]
     ends: dict[LinkEnd, EndHistory]
-    receiver_rssi: Floats
-    tx_power_dbm: Floats  # of the ground's transmitter
+    readings: dict[str, Floats]  # as logged, by the fields of `Sample`
     track: Track
 
     @classmethod
@@ -114,4 +113,4 @@ class History:
         aircraft, ground = (local, remote) if log.local_end == "aircraft" else (remote, local)
         ends: dict[LinkEnd, EndHistory] = {"aircraft": aircraft, "ground": ground}
         track = Track.at(log.aircraft, times_s)
-        return cls(times_s, lost, stable > 0, ends, columns["receiver_rssi"], power_dbm, track)
+        return cls(times_s, lost, stable > 0, ends, columns, track)

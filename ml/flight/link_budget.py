@@ -44,7 +44,7 @@ class LinkBudget:
     @classmethod
     def of(cls, history: History, radio: Radio) -> Self:
         has_uplink = np.isfinite(history.ends["aircraft"].signal_dbm).any()
-        power_dbm = rounded(most(history.tx_power_dbm))
+        power_dbm = rounded(most(history.readings["tx_power_dbm"]))
         track = history.track
         airborne = (track.slant_range_m >= _NEAREST_M) & ~(track["height_m"] < AIRBORNE_M)
         return cls(
