@@ -182,7 +182,8 @@ def _write_files(diagnosis: "Diagnosis", folder: Path) -> None:
     from ml.flight.geojson import events_geojson
 
     folder.mkdir()
-    timeline = {n: own for n, own in diagnosis.timeline().items() if n in Timeline.model_fields}
+    every = diagnosis.timeline()
+    timeline = {name: every[name] for name in Timeline.model_fields}
     (folder / service.TIMELINE_JSON).write_bytes(to_json(timeline))
     write_csv(folder / service.TIMELINE_CSV, list(timeline), zip(*timeline.values(), strict=True))
     track = diagnosis.track()

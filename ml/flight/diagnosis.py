@@ -38,10 +38,10 @@ class Diagnosis:
         verdicts = dict(zip(Verdict._fields, zip(*self.review.timeline, strict=True), strict=True))
         history, times_s = self.history, np.array(verdicts["time_s"])
         levels = {name: history.readings[name] for name in ("receiver_rssi", "agc", "ber")}
-        for name, end in history.ends.items():
-            levels[f"{name}_signal_dbm"] = end.signal_dbm
-            levels[f"{name}_noise_dbm"] = end.noise_dbm * (1 if end.measures_noise else np.nan)
-            levels[f"{name}_quality_pct"] = end.quality_pct
+        for side, end in history.ends.items():
+            levels[f"{side}_signal_dbm"] = end.signal_dbm
+            levels[f"{side}_noise_dbm"] = end.noise_dbm * (1 if end.measures_noise else np.nan)
+            levels[f"{side}_quality_pct"] = end.quality_pct
         columns: dict[str, Sequence[object]] = {}
         for name, own in verdicts.items():
             is_number = name.endswith(("_s", "_db", "_pct"))

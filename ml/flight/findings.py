@@ -1,6 +1,7 @@
 """What a flight says about noise, at the radios and at the GNSS receiver, in plain words."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,20 +25,21 @@ _LEAST_GNSS_RISE, _GNSS_DRIFT = 15.0, 3.0
 _UNITS = {"throttle_pct": "% throttle", "current_a": " A", "height_m": " m"}
 _MEANING = {"throttle": "the aircraft itself", "height": "transmitters in the surroundings"}
 _ADVICE = {
-    "throttle": "Move the antenna away from the motors, the ESCs and their leads. Twist the power "
-    "leads, add a low-ESR capacitor and ferrites, and run the motors on the ground to compare.",
-    "height": "Move to another band or set of channels, put a band-pass filter before the "
-    "aircraft's radio, or fly lower here.",
-    "in_flight": "Run the motors on the ground, and hold two heights at the same throttle.",
-    "place": "Look for a mast, a roof antenna or a power line there. Plan routes around it, or "
-    "survey the band there and move to clear channels.",
-    "aircraft": "Switch the camera, the video transmitter, the computer and each regulator off in "
-    "turn while you watch the noise. Move the radio and its antenna away from the culprit.",
-    "ground": "Move the ground radio away from laptops, USB 3 ports, chargers and other "
+    "noise_with_throttle": "Move the antenna away from the motors, the ESCs and their leads. Twist "
+    "the power leads, add a low-ESR capacitor and ferrites, and run the motors on the ground to "
+    "compare.",
+    "noise_with_height": "Move to another band or set of channels, put a band-pass filter before "
+    "the aircraft's radio, or fly lower here.",
+    "noise_in_flight": "Run the motors on the ground, and hold two heights at the same throttle.",
+    "noise_at_place": "Look for a mast, a roof antenna or a power line there. Plan routes around "
+    "it, or survey the band there and move to clear channels.",
+    "noisy_aircraft": "Switch the camera, the video transmitter, the computer and each regulator "
+    "off in turn while you watch the noise. Move the radio and its antenna away from the culprit.",
+    "noisy_ground": "Move the ground radio away from laptops, USB 3 ports, chargers and other "
     "transmitters, on a longer cable with a ferrite.",
-    "gnss": "Switch cameras, USB 3 devices and computers off in turn while you watch the reading. "
-    "Raise the antenna on a mast over a ground plane. If nothing on board moves it, suspect the "
-    "site.",
+    "gnss_interference": "Switch cameras, USB 3 devices and computers off in turn while you watch "
+    "the reading. Raise the antenna on a mast over a ground plane. If nothing on board moves it, "
+    "suspect the site.",
 }
 
 
@@ -66,22 +68,10 @@ def noise_findings(history: History) -> tuple[list[FlightFinding], list[Place]]:
     noise_dbm = np.where(history.lost, np.nan, heard[name].noise_dbm)
     found = attribute(history.track, noise_dbm, _LEAST_RISE_DB, _NOISE_DRIFT_DB)
     subject = f"The {name}'s noise" if len(heard) > 1 else "The noise"
-    findings = [
-        FlightFinding(kind, rounded(size), detail, _ADVICE[source], name, *where)
-        for source, size, detail, where in _in_words(found, subject, " dB")
-        for kind in [_KINDS[source]]
-    ]
+    findings = list(_in_words(found, name, subject, " dB"))
     if len(heard) > 1:
         findings += _noisy_end({name: end.noise_floor_dbm for name, end in heard.items()})
     return findings, found.places
-
-
-_KINDS = {
-    "throttle": "noise_with_throttle",
-    "height": "noise_with_height",
-    "in_flight": "noise_in_flight",
-    "place": "noise_at_place",
-}
 
 
 def _noisy_end(floors_dbm: dict[LinkEnd, float]) -> list[FlightFinding]:
@@ -94,7 +84,8 @@ def _noisy_end(floors_dbm: dict[LinkEnd, float]) -> list[FlightFinding]:
         f"quietest: {floors_dbm[noisy]:.0f} dBm against {floors_dbm[quiet]:.0f} dBm. In free "
         f"space that divides the range by {10 ** (min(excess_db, 100) / 20):.0f}."
     )
-    return [FlightFinding(f"noisy_{noisy}", rounded(excess_db), detail, _ADVICE[noisy], noisy)]
+    kind = f"noisy_{noisy}"
+    return [FlightFinding(kind, rounded(excess_db), detail, _ADVICE[kind], noisy)]
 
 
 def size_in_words(effect: Effect, unit: str) -> str:
@@ -102,31 +93,28 @@ def size_in_words(effect: Effect, unit: str) -> str:
     return f"{effect.size:.0f} ± {max(2 * effect.error, 1):.0f}{unit}"
 
 
-def _in_words(
-    found: Attribution, subject: str, unit: str
-) -> list[tuple[str, float, str, tuple[float | None, ...]]]:
-    """The source, size, sentence and position of each effect."""
-    said: list[tuple[str, float, str, tuple[float | None, ...]]] = [
-        (name, rise.effect.size, f"{subject} {_rise_in_words(name, rise, found, unit)}", ())
-        for name, rise in found.rises.items()
-    ]
+def _in_words(found: Attribution, end: LinkEnd, subject: str, unit: str) -> Iterator[FlightFinding]:
+    def finding(kind: str, effect: Effect, words: str, *where: float | None) -> FlightFinding:
+        detail = f"{subject} {words}"
+        return FlightFinding(kind, rounded(effect.size), detail, _ADVICE[kind], end, *where)
+
+    for name, rise in found.rises.items():
+        yield finding(f"noise_with_{name}", rise.effect, _rise_in_words(name, rise, found, unit))
     if both := found.in_flight:
-        detail = (
-            f"{subject} is {size_in_words(both, unit)} higher in flight. Throttle and height rose "
-            "together, so this flight cannot tell the aircraft's own noise from the surroundings'."
+        words = (
+            f"is {size_in_words(both, unit)} higher in flight. Throttle and height rose together, "
+            "so this flight cannot tell the aircraft's own noise from the surroundings'."
         )
-        said.append(("in_flight", both.size, detail, ()))
-    for place in found.places:
-        if place.recurs:
-            out = f", {place.distance_m:.0f} m out" if np.isfinite(place.distance_m) else ""
-            detail = (
-                f"{subject} rises by {size_in_words(place.effect, unit)} within about "
-                f"{place.radius_m:.0f} m of {place.latitude_deg:.5f}, {place.longitude_deg:.5f}"
-                f"{out}. It did so on {place.raised_count} of {place.pass_count} passes."
-            )
-            where = rounded(place.latitude_deg, 7), rounded(place.longitude_deg, 7), place.radius_m
-            said.append(("place", place.effect.size, detail, where))
-    return said
+        yield finding("noise_in_flight", both, words)
+    for place in (place for place in found.places if place.recurs):
+        out = f", {place.distance_m:.0f} m out" if np.isfinite(place.distance_m) else ""
+        words = (
+            f"rises by {size_in_words(place.effect, unit)} within about {place.radius_m:.0f} m of "
+            f"{place.latitude_deg:.5f}, {place.longitude_deg:.5f}{out}. It did so on "
+            f"{place.raised_count} of {place.pass_count} passes."
+        )
+        where = rounded(place.latitude_deg, 7), rounded(place.longitude_deg, 7), place.radius_m
+        yield finding("noise_at_place", place.effect, words, *where)
 
 
 def _rise_in_words(name: str, rise: Rise, found: Attribution, unit: str) -> str:
@@ -165,15 +153,17 @@ def gnss_findings(aircraft: Aircraft) -> list[FlightFinding]:
         )
     if not signs:
         return []
-    advice, where = _ADVICE["gnss"], tuple[float | None, ...]()
+    whole = FlightFinding("gnss_interference", None, "", _ADVICE["gnss_interference"], "aircraft")
     if raised:
         track = Track.at(aircraft, raised.times_s)
         found = attribute(track, raised.values, _LEAST_GNSS_RISE, _GNSS_DRIFT)
-        for source, _, detail, place in _in_words(found, "It", ""):
-            signs.append(detail)
-            where = place or where
-            advice = _ADVICE[source] if source in ("throttle", "in_flight") else advice
-    return [FlightFinding("gnss_interference", None, " ".join(signs), advice, "aircraft", *where)]
+        for part in _in_words(found, "aircraft", "It", ""):
+            signs.append(part.detail)
+            if part.kind == "noise_at_place":
+                whole = replace(part, kind=whole.kind, size_db=None, advice=whole.advice)
+            elif part.kind != "noise_with_height":  # whose cures are a radio's
+                whole = replace(whole, advice=part.advice)
+    return [replace(whole, detail=" ".join(signs))]
 
 
 def _sustained_s(series: Series, is_raised: NDArray[np.bool_]) -> float:
