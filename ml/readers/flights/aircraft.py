@@ -74,6 +74,7 @@ def add_aircraft(
     parts = pairs.str.replace_all(",", ".").str.extract_groups(r"^(-?\d+\.\d+) +(-?\d+\.\d+)$")
     log.add_positions(times_s, *parts.struct.unnest().cast(pl.Float64, strict=False).to_numpy().T)
 
+    modes = modes.str.normalize("NFKC").str.to_uppercase()
     named = modes.str.contains("[A-Z]").to_numpy()
     disarmed = modes.str.contains(_DISARMED_MODE).to_numpy()
     log.add("failsafe", times_s[named], modes.str.starts_with(_FAILSAFE_MODE).to_numpy()[named])
