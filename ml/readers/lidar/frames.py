@@ -1,6 +1,6 @@
 """A frame is one pass over the scene: a turn of a spinning LiDAR, or a message of any other."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
 
@@ -20,7 +20,8 @@ _EPOCH_S = 1e6  # later times are dates, and not seconds from the start
 _ROUNDING_S = 5e-4
 _FEWEST_RETURNS = 50  # in a frame, on average
 _IN_ORDER_RUN = 7
-_SAME_VIEW = 0.7  # of one turn's returns, that lie where another turn has some
+_LEAST_IN_ORDER, _MOST_BEHIND = 0.05, 0.4  # shares of the points
+_WITHIN_A_TURN, _LEAST_VARIANCE = 0.65, 1e-5  # of the variance of the directions; in rad^2
 _FARTHEST_M = 5000.0
 _LEAST_SENTINEL_M = 30.0
 _FARTHEST_NEAREST_M = 300.0
@@ -52,6 +53,9 @@ class Frame:
     @property
     def sectors(self) -> Ints:
         return (self.azimuth / SECTOR_DEG + SECTORS).astype(int) % SECTORS
+
+    def by_sector(self) -> Ints:
+        return np.bincount(self.sectors, minlength=SECTORS)
 
     @property
     def is_shuffled(self) -> bool:
@@ -136,9 +140,21 @@ def _laps(phase_deg: Floats, lead_deg: float) -> list[Ints]:
     steps = np.diff(turning, prepend=turning[:1]).astype(float)
     turned = (steps - 360 * np.floor((steps + BACKLASH_DEG) / 360)).cumsum()
     reached = np.maximum.accumulate(turned)
-    if not len(turned) or np.mean(reached - turned > BACKLASH_DEG / 3) > 0.4:  # it swings
+    is_chance = len(in_order) <= _LEAST_IN_ORDER * len(phase_deg)
+    if is_chance or np.mean(reached - turned > BACKLASH_DEG / 3) > _MOST_BEHIND:  # it swings
         return [in_order]
     return np.split(in_order, np.flatnonzero(np.diff((reached + lead_deg) // 360)) + 1)
+
+
+def _are_turns(cloud: Frame, parts: Sequence[Ints]) -> bool:
+    """Whether the parts each spread over the whole view, as no ring or packet does."""
+    parts = [part[:: len(part) // 300 | 1] for part in parts if len(part)]
+    some, ends = cloud[np.concatenate(parts)], np.cumsum([len(part) for part in parts])[:-1]
+    for places in (np.exp(1j * np.radians(some.azimuth)), np.radians(some.elevation)):
+        within = sum(len(part) * part.var() for part in np.split(places, ends)) / len(places)
+        if within + _LEAST_VARIANCE < _WITHIN_A_TURN * places.var():
+            return False
+    return True
 
 
 def _turn_starts(cloud: Frame) -> list[int]:
@@ -146,13 +162,9 @@ def _turn_starts(cloud: Frame) -> list[int]:
     phases = [(cloud.azimuth, 1e-3)]
     if (span := np.ptp(cloud.elevation)) > 1:
         phases.append((cloud.elevation * (270 / span), BACKLASH_DEG / 2))
-    cells = np.rint(cloud.elevation + 90).astype(int) * 64 + (cloud.azimuth / 10 + 32).astype(int)
     for phase_deg, lead_deg in phases:
-        if len(laps := _laps(phase_deg, lead_deg)) > 1:
-            # Turns look where the fullest one looked. The rings of one turn do not.
-            *others, fullest = (cells[lap] for lap in sorted(laps, key=len))
-            if np.isin(np.concatenate(others), fullest, kind="table").mean() > _SAME_VIEW:
-                return [lap[0] for lap in laps[1:]]
+        if len(laps := _laps(phase_deg, lead_deg)) > 1 and _are_turns(cloud, laps):
+            return [lap[0] for lap in laps[1:]]
     return []
 
 
@@ -164,10 +176,33 @@ def with_overlap_apart(frame: Frame) -> list[Frame]:
     return [frame[:again], replace(frame[again:], is_whole=False)]
 
 
-def _changes(values: Floats) -> list[int]:
-    """Where a frame's number or time changes, unless it does so too often to be a frame's."""
+def _runs(rows: Ints, values: Floats) -> list[Ints]:
+    """`rows` cut where their value changes, unless it does so too often to be a frame's."""
     starts = np.flatnonzero(np.diff(values)) + 1
-    return starts.tolist() if len(starts) * _FEWEST_RETURNS < len(values) else []
+    return np.split(rows, starts) if len(starts) * _FEWEST_RETURNS < len(rows) else [rows]
+
+
+def _frames_of(
+    cloud: Frame, is_return: NDArray[np.bool_], time_s: Floats, rows: Ints, marks: Floats
+) -> Iterator[Frame]:
+    """By the frame numbers or shared times in `marks`, or by turns, or by slices of time."""
+
+    def frame(some: Ints, **flags: bool) -> Frame:
+        return replace(cloud[some[is_return[some]]], time_s=float(time_s[some[0]]), **flags)
+
+    stated, rows = _runs(rows, marks[rows]), rows[is_return[rows]]
+    returns = [some[is_return[some]] for some in stated]
+    if not len(rows) or (len(stated) > 1 and _are_turns(cloud, returns)):
+        return map(frame, stated)
+    for order in (np.sort(rows), rows):  # as listed first, since times may start anew each turn
+        if starts := _turn_starts(cloud[order]):
+            turns = np.split(order, starts)
+            fullest = max(map(len, turns))
+            return (frame(some, is_fragment=2 * len(some) < fullest) for some in turns)
+    if not np.ptp(time_s[rows]) > 2.5 * USUAL_PERIOD_S:
+        return iter([frame(rows)])
+    slices = _runs(rows, (time_s[rows] - time_s[rows[0]]) // USUAL_PERIOD_S)
+    return (frame(some, is_whole=some is slices[0] or some is not slices[-1]) for some in slices)
 
 
 def split_frames(
@@ -176,9 +211,8 @@ def split_frames(
     time_s: Floats | None = None,
     number: Floats | None = None,
 ) -> Iterator[Frame]:
-    """A list of points as frames: by their numbers, shared times, turns, or slices of time."""
-    is_return = _is_return(*polar)
-    cloud = Frame(*polar)
+    """A list of points as frames, none of which spans a cut."""
+    cloud, is_return = Frame(*polar), _is_return(*polar)
     if time_s is None or not len(cloud) or not np.isfinite(time_s).all():
         time_s = np.full(len(cloud), np.nan)
         parts = [np.arange(len(cloud))]
@@ -189,29 +223,14 @@ def split_frames(
     for rows in filter(len, parts):
         if number is not None:
             rows = rows[np.argsort(number[rows], kind="stable")]
-        starts = _changes(time_s[rows] if number is None else number[rows])
-        is_sliced = False
-        if is_guessed := not starts and is_return[rows].any():
-            rows = rows[is_return[rows]]
-            starts = _turn_starts(cloud[rows])
-            if is_sliced := not starts and np.ptp(time_s[rows]) > 2.5 * USUAL_PERIOD_S:
-                starts = _changes((time_s[rows] - time_s[rows[0]]) // USUAL_PERIOD_S)
-        frames = np.split(rows, starts)
-        fullest = max(map(len, frames))
-        for some in frames:
-            yield replace(
-                cloud[some[is_return[some]]],
-                time_s=float(time_s[some[0]]),
-                is_whole=not (is_sliced and starts and some is frames[-1]),
-                is_fragment=is_guessed and 2 * len(some) < fullest,
-            )
+        yield from _frames_of(cloud, is_return, time_s, rows, time_s if number is None else number)
 
 
 def _is_cut(end: Frame, other: Frame) -> bool:
     """Whether all that `end` lacks of `other` is one arc, on one side of where turns begin."""
-    if not len(end) or not len(other):
+    if not 0 < len(end) < len(other):
         return False
-    seen, present = (np.bincount(f.sectors, minlength=SECTORS) > 0 for f in (other, end))
+    seen, present = other.by_sector() > 0, end.by_sector() > 0
     from_seam = np.roll(np.arange(SECTORS), -other.sectors[0])
     lacking = np.flatnonzero(~present[from_seam[seen[from_seam]]])
     lacking = lacking[(lacking > 0) & (lacking < seen.sum() - 1)]  # which the seam itself blurs

@@ -112,7 +112,7 @@ def read_log(folder: Folder, mapping: Mapping[str, str]) -> Records | None:
         spelled = [cell.lower().rstrip(".") for cell in log.texts("polarisation")]
         log.values["polarisation"] = np.array([_POLARISATIONS.get(s, s) for s in spelled], object)
         first: dict[str, str] = {}
-        same = [first.setdefault(cell.lower(), cell) for cell in log.texts("modulation")]
+        same = [first.setdefault(key(cell), cell) for cell in log.texts("modulation")]
         log.values["modulation"] = np.array(same, object)
     return log
 

@@ -1,11 +1,10 @@
 """Where a campaign tested, so that a model never vouches for anywhere else."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ml.family import Json
 from ml.records.types import Floats, Ints, Mask
 
 FIELD_STEPS = 36
@@ -73,13 +72,10 @@ class Coverage:
     band_distances_m: Spans | None = None  # one for each band, as each may have had its own setup
     band_arcs_deg: list[Spans] | None = None
 
-    @classmethod
-    def from_card(cls, card: Json) -> "Coverage":
-        stored = cls(**{key.name: card[key.name] for key in fields(cls) if key.name in card})
-        return stored if stored.bottom_field_v_per_m else stored._without_strays()
-
-    def _without_strays(self) -> "Coverage":
-        """For a card measured with its strays in. It has no row counts, but shows lone settings."""
+    def without_strays(self) -> "Coverage":
+        """Earlier models were measured with them. They show lone settings, if no row counts."""
+        if self.bottom_field_v_per_m:
+            return self
         frequencies, top = np.array(self.frequencies_ghz), np.array(self.top_field_v_per_m)
         levels, bands = np.array(self.fields_v_per_m), self.frequency_bands_ghz
         if (

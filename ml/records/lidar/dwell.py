@@ -5,25 +5,22 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from ml.readers.lidar.frames import SECTOR_DEG, SECTORS, USUAL_PERIOD_S, Frame
+from ml.readers.lidar.frames import SECTOR_DEG, SECTORS, Frame
 from ml.records.lidar.immunity import LIMITS, TAIL, StepMeasurement
 from ml.records.lidar.motion import Motion, find_motion, find_object
-from ml.records.lidar.reference import Match, Reference, period_of
+from ml.records.lidar.reference import Match, Reference
+from ml.records.lidar.tally import Tally
 from ml.records.types import Floats, Ints, Mask
 
-_ERRORS_A_FRAME, _FRAMES_KEPT = 3000, 200  # in a reservoir sample
 _WORTH_A_LOOK = 0.5  # of a limit
 _SIGMAS = 4  # by which a sector must differ from the whole, to have a value of its own
 _SIGMA_PER_MAD = 1.86  # of a median, times the root of the count
-_FEWEST_IN_SECTOR, _FEWEST_IN_FRAME = 8, 50
+_FEWEST_IN_SECTOR = 8
 _BLIND = 0.9
 _LEAST_DISPERSION = 0.3
 _OVERFULL = 1.25
-_PEAK_S = 1.0  # a long dwell must not dilute a short effect
 _OUTAGE_S = 0.5
-_LEAST_VIEW = 0.1  # of the sectors, where a fragment must show the scene to be a turn
 _MOTION_LOSS_PCT = 15.0  # the most that a motion would explain
 
 
@@ -34,22 +31,6 @@ class Dwell:
     is_blind: Mask  # by sector
     worst: Match | None = None  # of its frames
     motion: Motion | None = None
-
-
-def _missing_frames(times_s: Floats, period_s: float, duration_s: float, parts: float) -> int:
-    """Judged by the whole span, since a recorder's stamps jitter."""
-    within = np.nan_to_num(np.ptp(times_s)) / period_s + 1 - len(times_s)
-    # A window holds a frame more or less, by where its ends fall.
-    overall = duration_s / period_s - len(times_s) - parts
-    return max(round(within - 0.25), round(overall) if overall >= 1.5 else 0, 0)
-
-
-def _outage_s(times_s: Floats, is_fresh: Mask, period_s: float, duration_s: float) -> float:
-    """The longest time with no new returns: between two frames, or at the ends together."""
-    if np.isnan(times_s).any():
-        times_s, duration_s = np.arange(len(times_s)) * period_s, 0
-    ends_s = max(duration_s - period_s, np.ptp(times_s)) - np.ptp(times_s[is_fresh])
-    return float(max(ends_s, np.diff(times_s[is_fresh]).max(initial=0) - period_s))
 
 
 def _why_uncounted(reference: Reference, match: Match, lost: float) -> str:
@@ -83,9 +64,12 @@ def _range_errors(
     tail_m = np.quantile(np.abs(errors_m - bias_m), TAIL)
     tail_m = _beyond(tail_m, reference.tail_noise_m * (1 + _SIGMAS / np.sqrt(len(errors_m))))
     count = np.bincount(sectors, minlength=SECTORS)
-    middles = (count.cumsum() - (count + 1) // 2).clip(max=len(errors_m) - 1)
-    own_m = errors_m[np.lexsort((errors_m, sectors))[middles]]
+    # A sector's median, and the ranks that bound it: glass may scatter far more than the rest.
+    starts, reach = count.cumsum() - count, np.sqrt(count).astype(int) * [[-1], [0], [1]]
+    ranks = (starts + (count // 2 + reach).clip(0, count - 1)).clip(0, len(errors_m) - 1)
+    low_m, own_m, high_m = errors_m[np.lexsort((errors_m, sectors))[ranks]]
     doubt_m = _SIGMAS * _SIGMA_PER_MAD * reference.noise_m / np.sqrt(count.clip(1))
+    doubt_m = np.maximum(doubt_m, high_m - low_m)
     differs = (count >= _FEWEST_IN_SECTOR) & (np.abs(own_m - bias_m) > doubt_m + reference.noise_m)
     sector_m = np.where(differs, np.abs(own_m) - doubt_m / 2, abs(bias_m)).clip(0)
     peak_m = max(typical_m, tail_m, sector_m.max())
@@ -102,77 +86,16 @@ def _by_sector(share: float, limit: float, counts: Floats, totals: Floats) -> Fl
     return np.where(differs, own, share) / limit
 
 
-class _Tally:
-    """What each whole frame of a dwell showed, and a sample of the range errors of all."""
-
-    def __init__(self, reference: Reference, frames: Iterable[Frame]) -> None:
-        self._reference, self._rng = reference, np.random.default_rng(0)
-        self.times_s: list[float] = []
-        self.came: list[Floats] = []  # the steady returns, by sector
-        self.ghosts: list[Floats] = []  # by sector. The next whole frame has those of a part
-        self.is_fresh: list[bool] = []  # whether it has returns, and they are not the last frame's
-        self.samples: list[tuple[Floats, Ints]] = []  # of range errors, with their sectors
-        self.returns = self.partial = 0.0  # in quiet frames' worth: of whole frames, and of others
-        self.frame_bias_m = 0.0  # the largest
-        self.worst: Match | None = None
-        self._harm, last, ghosts = -np.inf, None, np.zeros(SECTORS)
-        for seen, frame in enumerate(frames):
-            match = reference.match(frame, last.bias if last and frame.is_fragment else None)
-            ghosts += np.bincount(frame[match.is_ghost].sectors, minlength=SECTORS)
-            errors_m = self._sample(match, seen)
-            if not self._is_turn(match):
-                self.partial += (~match.is_ghost).sum() / reference.per_frame
-                continue
-            is_repeat = last and np.array_equal(frame.range_m, last.frame.range_m)
-            self.is_fresh.append(len(frame) > 0 and not (is_repeat and reference.has_noise))
-            self.ghosts.append(ghosts)
-            self._add(match, errors_m)
-            last, ghosts = match, np.zeros(SECTORS)
-        if self.ghosts:
-            self.ghosts[-1] += ghosts
-
-    def _sample(self, match: Match, seen: int) -> Floats:
-        rows = np.flatnonzero(match.is_judged)
-        if len(rows) > _ERRORS_A_FRAME:
-            rows = rows[self._rng.integers(len(rows), size=_ERRORS_A_FRAME)]
-        place = seen if seen < _FRAMES_KEPT else self._rng.integers(seen + 1)
-        if place < _FRAMES_KEPT:
-            self.samples[place : place + 1] = [(match.error_m[rows], match.frame[rows].sectors)]
-        return match.error_m[rows]
-
-    def _is_turn(self, match: Match) -> bool:
-        frame = match.frame
-        if not frame.is_fragment or not frame.is_whole:
-            return frame.is_whole
-        real, rest = (
-            np.bincount(frame[rows].sectors, minlength=SECTORS)
-            for rows in (match.is_judged, match.is_ghost)
-        )
-        return bool((real > rest).sum() > _LEAST_VIEW * len(set(self._reference.cell_sectors)))
-
-    def _add(self, match: Match, errors_m: Floats) -> None:
-        reference = self._reference
-        steady = match.counts * (reference.expected > 0)
-        self.times_s.append(match.frame.time_s)
-        self.came.append(np.bincount(reference.cell_sectors, steady, SECTORS))
-        self.returns += len(match.frame) / reference.per_frame
-        bias_m = abs(float(np.median(errors_m))) if len(errors_m) >= _FEWEST_IN_FRAME else 0
-        self.frame_bias_m = max(self.frame_bias_m, bias_m)
-        harm = 100 * abs(1 - match.counts.sum() / reference.per_frame) / LIMITS.max_lost_pct
-        harm += 100 * match.is_ghost.sum() / reference.per_frame / LIMITS.max_ghost_pct
-        harm += np.abs(errors_m).sum() / max(len(errors_m), 1) / LIMITS.max_error_m
-        if harm > self._harm:
-            self.worst, self._harm = match, harm
+def _throughout(measured: StepMeasurement) -> Floats:
+    return np.full(SECTORS, measured.equivalent_m())
 
 
 def _without_returns(has_frames: bool, is_too_short: bool) -> Dwell:
     note = "The LiDAR gave no returns." if has_frames else "The LiDAR sent no whole frame."
     measured = StepMeasurement(lost_pct=100, ghost_pct=0, note=note)
     if is_too_short and not has_frames:
-        measured = StepMeasurement(
-            unscored=True, note="The step is too short to hold a whole frame."
-        )
-    return Dwell(measured, np.full(SECTORS, measured.equivalent_m()), np.ones(SECTORS, bool))
+        measured = StepMeasurement(unscored=True, note="The step is too short for a whole frame.")
+    return Dwell(measured, _throughout(measured), np.ones(SECTORS, bool))
 
 
 def _severity(reference: Reference, frame: Frame) -> float:
@@ -203,45 +126,30 @@ def _unless_moved(reference: Reference, dwell: Dwell, fewer_pct: float) -> Dwell
     else:
         return dwell
     rest.lost_pct = round(fewer_pct, 2) if fewer_pct > explained_pct else None
-    return Dwell(rest, np.full(SECTORS, rest.equivalent_m()), dwell.is_blind, worst, motion)
+    return Dwell(rest, _throughout(rest), dwell.is_blind, worst, motion)
 
 
 def measure(reference: Reference, frames: Iterable[Frame], duration_s: float = 0) -> Dwell:
     """`duration_s` is how long the LiDAR should have been sending, where that is known."""
-    tally = _Tally(reference, frames)
-    sent, times_s = len(tally.times_s), np.array(tally.times_s)
-    if not tally.worst or not tally.returns:
+    tally = Tally(reference, frames)
+    if not (sent := len(tally.times_s)) or not tally.worst or not tally.size:
         return _without_returns(sent > 0, 0 < duration_s < 2 * reference.period_s)
-    period_s = reference.period_s or period_of(times_s)
-    missing = _missing_frames(times_s, period_s, duration_s, tally.partial) if period_s else 0
-    period_s = period_s or USUAL_PERIOD_S
-    each_due = np.bincount(reference.cell_sectors, reference.expected, SECTORS)
-    due, came, ghosts = each_due * (sent + missing), np.sum(tally.came, 0), np.sum(tally.ghosts, 0)
-    lost = max(1 - came.sum() / due.sum(), 0)
-    passes = max(sent, tally.returns // _OVERFULL) + tally.partial
+    missing = tally.missing_frames(duration_s)
+    due = reference.due * (sent + missing)
+    returned, ghosts = np.sum(tally.returned, 0), np.sum(tally.ghosts, 0)
+    lost = max(1 - returned.sum() / due.sum(), 0)
+    passes = max(sent, tally.size // _OVERFULL) + tally.partial
     ghost = max(ghosts.sum() / passes / reference.per_frame - reference.ghost_share, 0)
 
-    # The means of each second's frames: (seconds, SECTORS).
-    span = int(np.clip(round(_PEAK_S / period_s), 1, sent))
-    came_by, ghosts_by = (
-        sliding_window_view(np.array(rows), span, axis=0).mean(2)
-        for rows in (tally.came, tally.ghosts)
-    )
-    is_seen = each_due >= max(_FEWEST_IN_SECTOR, np.median(each_due[each_due > 0]) / 2)
-    is_blind = is_seen & (came_by.min(0) <= (1 - _BLIND) * each_due)
-    peak_lost = max(lost, 1 - came_by.sum(1).min() / each_due.sum())
-    peak_ghost = ghost + (ghosts_by.sum(1).max() - ghosts.sum() / sent) / reference.per_frame
-    is_fresh = np.array(tally.is_fresh)
-    outage_s = min(
-        _outage_s(times_s, is_fresh, period_s, duration_s), (missing + (~is_fresh).sum()) * period_s
-    )
+    # The worst second is what is judged, or a long dwell would dilute a short effect.
+    returned_in, ghosts_in = tally.each_second(tally.returned), tally.each_second(tally.ghosts)
+    peak_lost = max(lost, 1 - returned_in.sum(1).min() / reference.due.sum())
+    peak_ghost = ghost + (ghosts_in.sum(1).max() - ghosts.sum() / sent) / reference.per_frame
+    is_seen = reference.due >= max(_FEWEST_IN_SECTOR, np.median(reference.due[due > 0]) / 2)
+    is_blind = is_seen & (returned_in.min(0) <= (1 - _BLIND) * reference.due)
     note = f"The LiDAR left out {missing} of {sent + missing} frames." if missing else ""
-    if round(outage_s, 2) >= _OUTAGE_S:
+    if (outage_s := tally.outage_s(duration_s)) >= _OUTAGE_S:
         peak_lost, note = 1, f"The LiDAR sent no new returns for {outage_s:.1f} s."
-    elif (
-        max(peak_lost - lost, 5 * (peak_ghost - ghost)) > _WORTH_A_LOOK * LIMITS.max_lost_pct / 100
-    ):
-        note = f"The worst second had {peak_lost:.0%} lost and {peak_ghost:.1%} ghosts."
 
     errors_m, sectors = map(np.concatenate, zip(*tally.samples, strict=True))
     bias_m, error_m, peak_m, sector_m = _range_errors(errors_m, sectors, reference)
@@ -258,18 +166,21 @@ def measure(reference: Reference, frames: Iterable[Frame], duration_s: float = 0
         note=note,
     )
     doubt = _why_uncounted(reference, tally.worst, lost) if sent == 1 else ""
-    if came.sum() > _OVERFULL * due.sum():
+    if returned.sum() > _OVERFULL * due.sum():
         doubt = "A frame has far more returns than a quiet one."
     if doubt:
         measured.lost_pct = measured.peak_lost_pct = None
         measured.unscored, measured.note = True, f"{doubt} No loss can be counted."
+    means = measured.model_copy(update={"peak_lost_pct": None, "peak_ghost_pct": None})
+    if means.effect() != measured.effect() and not measured.note:
+        measured.note = f"The worst second had {peak_lost:.0%} lost and {peak_ghost:.1%} ghosts."
     ratios = (
-        _by_sector(lost, LIMITS.max_lost_pct / 100, due - came, due),
+        _by_sector(lost, LIMITS.max_lost_pct / 100, due - returned, due),
         _by_sector(ghost, LIMITS.max_ghost_pct / 100, ghosts, due),
         is_blind * 100 / LIMITS.max_lost_pct,
     )
     sector_m = np.maximum(sector_m, np.max(ratios, axis=0) * LIMITS.max_error_m)
     if 2 * sector_m.max() < measured.equivalent_m():  # a brief effect, in no sector's mean
-        sector_m[:] = measured.equivalent_m()
+        sector_m = _throughout(measured)
     dwell = Dwell(measured, sector_m, is_blind, tally.worst)
-    return _unless_moved(reference, dwell, 100 * (1 - tally.returns / (sent + missing)))
+    return _unless_moved(reference, dwell, 100 * (1 - tally.size / (sent + missing)))

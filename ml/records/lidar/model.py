@@ -1,12 +1,12 @@
 """A LiDAR model as it is served."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 
-from ml.card import read_card
+from ml.card import Card, read_card
 from ml.family import Files
-from ml.records.lidar.card import LidarCard
 from ml.records.lidar.coverage import Coverage
 from ml.records.lidar.effects import (
     EFFECTS,
@@ -25,18 +25,26 @@ from ml.records.types import UNKNOWN, Answers, Floats, Ints
 _PLACES_AT_ONCE = 20_000
 
 
+class LidarCard(Card):
+    architecture: Literal["smooth", "stacking"]
+    edges_m: tuple[float, float, float]
+    coverage: Coverage
+    # For each of its frequencies, the weakest field that was measured to be slight or worse,
+    # moderate or worse, and severe. Earlier models lack it.
+    failed_v_per_m: list[list[float | None]] | None = None
+
+
 class LidarModel:
     columns = INPUTS
 
     def __init__(self, model: Files) -> None:
-        about = read_card(model, LidarCard).model_dump()
-        self.edges_m: tuple[float, ...] = tuple(about["edges_m"])
-        self.coverage = Coverage.from_card(about["coverage"])
+        card = read_card(model, LidarCard)
+        self.edges_m, self.coverage = card.edges_m, card.coverage.without_strays()
         unfailed = [[None] * SEVERE] * len(self.coverage.frequencies_ghz)
-        failed = np.array(about["failed_v_per_m"] or unfailed, float)
+        failed = np.array(card.failed_v_per_m or unfailed, float)
         self.failed_v_per_m = np.nan_to_num(failed, nan=np.inf)
         self._levels = np.array(self.coverage.fields_v_per_m)
-        self.is_smooth = about["architecture"] == "smooth"
+        self.is_smooth = card.architecture == "smooth"
         self._learner = load_smooth(model) if self.is_smooth else Stack(model)
 
     def _estimate(self, inputs: Floats) -> tuple[Floats, Floats]:

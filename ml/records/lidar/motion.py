@@ -16,7 +16,7 @@ _CAP_M = 0.1  # of one return's miss, so that ghosts do not outweigh the rest
 _SEARCH_M = 1.0
 _SETTLED = 2e-4  # in metres and radians
 _EXPLAINED = 0.5  # the most of the misfit that a motion may leave
-_REMAINS = 0.75  # the most of a limit
+_REMAINS = 0.75  # the most of a limit, or of the effect where the misfit halves too
 _LEAST_MISFIT_M = 0.002
 _OBJECT_OFFSET_M, _OBJECT_OFFSET = 0.3, 0.1  # a surface that shifts by less is a range error
 _SOLID = 0.05  # the spread of an object's ranges in one cell, relative
@@ -103,10 +103,14 @@ def find_motion(
         return None
     motion = _register(reference, some := frame.thinned(_SAMPLE))
     after_m = _misfit_m(reference, motion.undo(some))
-    if max(after_m, _EXPLAINED * _LEAST_MISFIT_M) < _EXPLAINED * before_m:
+    is_halved = after_m < _EXPLAINED * before_m
+    if is_halved and before_m >= _LEAST_MISFIT_M:
         return motion
-    fits = before >= 1 and after_m <= before_m + _EXPLAINED * _LEAST_MISFIT_M
-    return motion if fits and severity(motion.undo(frame)) < _REMAINS else None
+    if before < 1 or after_m > before_m + _EXPLAINED * _LEAST_MISFIT_M:
+        return None
+    return (
+        motion if severity(motion.undo(frame)) < _REMAINS * (before if is_halved else 1) else None
+    )
 
 
 def find_object(reference: Reference, match: Match, ghost_count: float) -> float | None:
@@ -125,6 +129,6 @@ def find_object(reference: Reference, match: Match, ghost_count: float) -> float
         < _SCENE_SHARE * len(match.frame)
     ):
         return None
-    if len(set(ghosts[on_object].sectors)) > _SCENE_SHARE * len(set(reference.cell_sectors)):
+    if (ghosts[on_object].by_sector() > 0)[reference.due > 0].mean() > _SCENE_SHARE:
         return None
     return float(np.angle(np.exp(1j * np.radians(ghosts.azimuth[on_object])).sum(), deg=True) % 360)

@@ -16,7 +16,7 @@ from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
 from ml.errors import InputError
-from ml.readers.lidar.frames import NO_RETURNS, Frame, wrapped
+from ml.readers.lidar.frames import NO_RETURNS, SECTORS, Frame, wrapped
 from ml.records.lidar.immunity import TAIL
 from ml.records.types import Floats, Ints, Mask
 
@@ -31,6 +31,7 @@ _NEARBY_M, _NEARBY_SHARE = 0.1, 0.01  # of a surface: this far, and this share o
 _CLEARLY_OFF = 2  # times that, along the beam, where the quiet range is sure
 _ON_BEAM = 0.7  # of the reach of a node
 _NOISIEST_M = 0.15
+_SHORTEST_S = 0.002  # of a frame
 _FEWEST_JUDGED = 0.25
 _WANDERING = 0.05  # the share of new directions that shows a pattern not to repeat
 _PARALLAX_DEG_M = 0.4  # a beam starts some millimetres from the origin
@@ -48,10 +49,18 @@ def joined(frames: Sequence[Frame]) -> Frame:
     return Frame(azimuth, elevation, range_m)
 
 
-def period_of(times_s: Floats) -> float:
-    """From one frame to the next, or 0 where that is not known."""
+def period_of(times_s: Sequence[float]) -> float:
+    """From one frame to the next, or 0 where that is not known, as when each starts at 0."""
     steps_s = np.diff(times_s)
-    return float(np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else 0
+    return float(np.median(steps_s)) if len(steps_s := steps_s[steps_s > _SHORTEST_S]) else 0
+
+
+def changed_share(frame: Frame, earlier: Frame) -> float:
+    """Of the returns, those that `earlier` does not hold to the last digit."""
+    if not len(frame) or not len(earlier):
+        return 1
+    new, old = (np.sort(f.range_m + f.azimuth) for f in (frame[:: len(frame) // 500 | 1], earlier))
+    return float((old[old.searchsorted(new).clip(max=len(old) - 1)] != new).mean())
 
 
 def _pixels(frame: Frame) -> tuple[Ints, Ints]:
@@ -106,8 +115,8 @@ class Reference:
         self.surface = KDTree(points, balanced_tree=False)
         self._fit_planes()
         self._learn_cells()
-        self.period_s = period_of(np.array([frame.time_s for frame in self.frames]))
-        self.has_noise = not np.array_equal(self.frames[0].range_m, self.frames[-1].range_m)
+        self.period_s = period_of([frame.time_s for frame in self.frames])
+        self.change = changed_share(self.frames[-1], self.frames[0])
         # One frame does not show which faint surfaces come and go, so it gets a wider margin.
         self._leeway = 2 if len(self.frames) == 1 else 1
         self.notes = [_ONE_FRAME] if len(self.frames) == 1 else []
@@ -204,7 +213,8 @@ class Reference:
         mean, variance = counts.mean(0), counts.var(0)
         usual = np.quantile(variance / mean, 0.6)
         is_steady = variance <= _QUANTISATION + 4 * usual * mean
-        self.expected = mean * is_steady  # in one frame
+        self.expected = mean * is_steady  # in one frame, by cell
+        self.due = np.bincount(self.cell_sectors, self.expected, SECTORS)  # and by sector
         # The variance of a count over its mean. It is 1 for directions drawn at random.
         self.dispersion = 1.0
         if len(counts) > 1:

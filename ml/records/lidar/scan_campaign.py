@@ -140,7 +140,7 @@ def _doubt_short(steps: Sequence[Step], lengths_s: Floats, dwells_s: Floats) -> 
         is_short = is_known & (lengths_s <= np.minimum(usual_s - SILENCE_S, _SHORT * usual_s))
         for at in np.flatnonzero(is_short):
             steps[at].unscored = True
-            steps[at].note = (
+            steps[at].note = steps[at].note or (
                 f"The recording lasts {lengths_s[at]:.1f} s, where the others suggest "
                 f"{usual_s[at]:.1f} s. The LiDAR may have stopped. If not, state each dwell_s."
             )

@@ -16,13 +16,12 @@ from ml.records.comparison import compare_learners
 from ml.records.evaluation import score_classes
 from ml.records.examples import LabelledRows, hold_out, hold_out_exposures, require_rows
 from ml.records.lidar.campaign import LidarCampaign, load_campaign
-from ml.records.lidar.card import LidarCard
 from ml.records.lidar.coverage import Coverage
 from ml.records.lidar.effects import EFFECTS, FEATURES, PAPER_EDGES_M, SEVERE, effect_of
 from ml.records.lidar.evaluation import score
 from ml.records.lidar.immunity import TEST_FILE, Step, load_test, steps_of_records
 from ml.records.lidar.maps import susceptibility
-from ml.records.lidar.model import LidarModel
+from ml.records.lidar.model import LidarCard, LidarModel
 from ml.records.lidar.settings import ARCHITECTURES, LidarSettings
 from ml.records.lidar.tested_range import measure_coverage
 from ml.records.smooth.training import fit_smooth

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from pydantic import TypeAdapter
 
 from ml.family import no_progress
 from ml.plots.lidar import map_figure
@@ -248,5 +249,6 @@ def test_a_card_that_was_measured_with_its_stray_is_read_without_it():
         "top_field_v_per_m": [2500, 200, 200],
         "clear_up_to_v_per_m": [25, 100, None],
     }
+    coverage = TypeAdapter(Coverage).validate_python(card).without_strays()
     asked = ([9, 0, 1.2, field] for field in (25, 200, 300, 2400, 2500))
-    assert outside(Coverage.from_card(card), *asked) == ["", "", *["field_v_per_m"] * 3]
+    assert outside(coverage, *asked) == ["", "", *["field_v_per_m"] * 3]

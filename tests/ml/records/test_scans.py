@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import dpkt
 import numpy as np
+import polars as pl
 import pytest
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -114,7 +115,7 @@ def test_a_long_dwell_does_not_dilute_a_short_effect(rng, effects, count, effect
 )
 def test_a_lidar_that_stops_or_freezes_is_severe_in_any_dwell(rng, fault, count, effect):
     turns = [flat_turn(rng) for _ in range(203)]
-    turns[100 : 100 + count] = [turns[99] if fault == "frozen" else None] * count
+    turns[100 : 100 + count] = [turns[99][2:] if fault == "frozen" else None] * count
     turns = [replace(turn, time_s=n / 10) for n, turn in enumerate(turns) if turn]
     assert judged(Reference(turns[:3]), *turns[3:])["effect"] == effect
 
@@ -186,6 +187,29 @@ def test_turns_are_counted_ring_by_ring_and_never_guessed(rng, tmp_path):
     assert appended["over_limit"] == ["ghosts"]
 
 
+@pytest.mark.parametrize("clock", ["anew each turn", "hundredths", "rings as scans"])
+def test_a_column_that_marks_no_frames_makes_none(rng, tmp_path, clock):
+    def table(count):
+        cloud = joined([room_turn(rng) for _ in range(count)])
+        turned = (np.unwrap(cloud.azimuth, period=360) + 180) / 360
+        column = {
+            "anew each turn": {"time": turned % 1 / 10},
+            "hundredths": {"time": (turned / 10).round(2)},
+            "rings as scans": {"scan_id": (cloud.elevation + 15) // 2},
+        }[clock]
+        points = pl.DataFrame(cloud.xyz, schema=list("xyz"))
+        return points.with_columns(**column).write_csv().encode()
+
+    steps = measure_files(tmp_path, [table(3)], [table(1), table(2)])
+    assert [(s["effect"], s["frame_count"]) for s in steps] == [("negligible", n) for n in (1, 2)]
+
+
+def test_a_shuffled_turn_is_one_frame_whatever_order_chance_gives_it(rng):
+    turn = room_turn(rng)
+    turn = turn[np.abs(turn.azimuth) < 70]
+    assert {len(read(pcd([turn[rng.permutation(len(turn))]]))) for _ in range(30)} == {1}
+
+
 def test_turns_that_cannot_be_counted_neither_pass_nor_fail(rng, tmp_path):
     def shuffled(count, lost=0):
         cloud = joined([disturb(room_turn(rng), rng, lost=lost) for _ in range(count)])
@@ -195,6 +219,13 @@ def test_turns_that_cannot_be_counted_neither_pass_nor_fail(rng, tmp_path):
     steps += measure_files(tmp_path, [shuffled(3)], [shuffled(n) for n in (1, 2, 3)])
     steps += measure_files(tmp_path, [shuffled(3)], [shuffled(3, 0.33), shuffled(3, 0.66)])
     assert [step["effect"] for step in steps] == [*["unknown"] * 3, "negligible", *["severe"] * 2]
+
+
+@pytest.mark.parametrize("scan", [room_turn, flat_turn])
+def test_many_turns_that_lost_most_returns_are_not_one_healthy_turn(rng, tmp_path, scan):
+    exposed = pcd([disturb(scan(rng), rng, lost=0.95) for _ in range(20)])
+    (step,) = measure_files(tmp_path, [pcd([scan(rng) for _ in range(3)])], [exposed])
+    assert step["lost_pct"] == pytest.approx(95, abs=1)
 
 
 def test_a_list_of_turns_keeps_its_count_whatever_befalls_one(rng, tmp_path):
