@@ -187,8 +187,9 @@ def _frames_of(
 ) -> Iterator[Frame]:
     """By the frame numbers or shared times in `marks`, or by turns, or by slices of time."""
 
-    def frame(some: Ints, **flags: bool) -> Frame:
-        return replace(cloud[some[is_return[some]]], time_s=float(time_s[some[0]]), **flags)
+    def frame(some: Ints, *, is_whole: bool = True, is_fragment: bool = False) -> Frame:
+        start_s, returns = float(time_s[some[0]]), cloud[some[is_return[some]]]
+        return replace(returns, time_s=start_s, is_whole=is_whole, is_fragment=is_fragment)
 
     stated, rows = _runs(rows, marks[rows]), rows[is_return[rows]]
     returns = [some[is_return[some]] for some in stated]

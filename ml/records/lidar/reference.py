@@ -213,8 +213,9 @@ class Reference:
         mean, variance = counts.mean(0), counts.var(0)
         usual = np.quantile(variance / mean, 0.6)
         is_steady = variance <= _QUANTISATION + 4 * usual * mean
-        self.expected = mean * is_steady  # in one frame, by cell
-        self.due = np.bincount(self.cell_sectors, self.expected, SECTORS)  # and by sector
+        # The steady returns of one frame, by cell and by sector.
+        self.expected = mean * is_steady
+        self.due = np.bincount(self.cell_sectors, self.expected, SECTORS).astype(float)
         # The variance of a count over its mean. It is 1 for directions drawn at random.
         self.dispersion = 1.0
         if len(counts) > 1:

@@ -138,7 +138,7 @@ def _doubt_short(steps: Sequence[Step], lengths_s: Floats, dwells_s: Floats) -> 
         dwells_s = np.ones(len(steps)) if not (dwells_s > 0).all() else dwells_s
         usual_s = dwells_s * np.quantile((lengths_s / dwells_s)[is_known], 0.75, method="higher")
         is_short = is_known & (lengths_s <= np.minimum(usual_s - SILENCE_S, _SHORT * usual_s))
-        for at in np.flatnonzero(is_short):
+        for at in np.flatnonzero(is_short).tolist():
             steps[at].unscored = True
             steps[at].note = steps[at].note or (
                 f"The recording lasts {lengths_s[at]:.1f} s, where the others suggest "

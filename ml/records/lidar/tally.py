@@ -66,7 +66,7 @@ class Tally:
         reference = self._reference
         steady = match.counts * (reference.expected > 0)
         self.times_s.append(match.frame.time_s)
-        self.returned.append(np.bincount(reference.cell_sectors, steady, SECTORS))
+        self.returned.append(np.bincount(reference.cell_sectors, steady, SECTORS).astype(float))
         self.size += len(match.frame) / reference.per_frame
         if len(errors_m) >= _FEWEST_ERRORS:
             self.frame_bias_m = max(self.frame_bias_m, abs(float(np.median(errors_m))))
