@@ -5,7 +5,7 @@ import os
 
 from fastapi import FastAPI
 
-from app.core.process import exit_with_parent, keep_freed_memory
+from app.core.process import exit_with_parent, keep_freed_memory, keep_imports_uncollected
 
 
 def start() -> FastAPI:
@@ -15,9 +15,8 @@ def start() -> FastAPI:
     from app.main import create_app
 
     app = create_app()
-    gc.freeze()  # a full collection of all that was imported would pause requests for 40 ms
-    gc.set_threshold(
-        5000, 2, 5
-    )  # a request frees its own objects, so more collections find nothing
+    keep_imports_uncollected()
+    # A request frees its own objects, so more collections would find nothing.
+    gc.set_threshold(5000, 2, 5)
     keep_freed_memory()
     return app

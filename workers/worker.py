@@ -1,6 +1,5 @@
 """A process's Celery consumers and its periodic chores."""
 
-import gc
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from celery.exceptions import WorkerShutdown
 from app.core.broker import RUN_JOB, Queue
 from app.core.context import Context
 from app.core.ids import new_id
-from app.core.process import keep_freed_memory
+from app.core.process import keep_freed_memory, keep_imports_uncollected
 from app.main import CHORES
 from workers.runner import Runner
 from workers.sweeper import Sweeper
@@ -26,7 +25,7 @@ def working(ctx: Context, queues: Sequence[Queue]) -> Iterator[None]:
     keep_freed_memory()
     runner, settings, stop = Runner(ctx), ctx.settings, threading.Event()
     slots = {"training": settings.training_slots, "inference": settings.inference_slots}
-    gc.freeze()  # all that is imported by now stays, so no collection need look at it
+    keep_imports_uncollected()
     # One solo consumer per slot, so that a busy slot holds no message that a free one could take.
     for queue in queues:
         for _ in range(slots[queue]):

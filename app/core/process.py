@@ -1,7 +1,9 @@
 """What a process of the service sets up about itself."""
 
+import gc
 import multiprocessing
 import os
+import sys
 import threading
 
 
@@ -16,6 +18,23 @@ def exit_with_parent() -> None:
         os._exit(1)
 
     threading.Thread(target=watch, name="lifeline", daemon=True).start()
+
+
+def keep_imports_uncollected() -> None:
+    """A full collection stops every thread, for 50 ms if it looks at all that was imported.
+
+    The model's libraries are imported at their first use, so this holds for later imports too.
+    """
+    module_count = 0
+
+    def freeze(phase: str, collection: dict[str, int]) -> None:
+        nonlocal module_count
+        if phase == "stop" and collection["generation"] == 2 and module_count < len(sys.modules):
+            module_count = len(sys.modules)
+            gc.freeze()
+
+    gc.freeze()
+    gc.callbacks.append(freeze)
 
 
 def keep_freed_memory() -> None:

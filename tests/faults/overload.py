@@ -26,6 +26,7 @@ from tests.support.link import RAW, jammed
 from tests.support.processes import KEY
 
 RATE_HZ = 10
+CHUNK_BYTES = 2**16
 HEALTHY = {"rssi": 150, "remrssi": 150, "noise": 40, "remnoise": 40}
 ASSESS = f"/v1/link/assessments?{urlencode(RAW)}"
 
@@ -43,8 +44,12 @@ async def status_of(reader):
 
 async def post(service, route, body):
     reader, writer = await asyncio.open_connection("127.0.0.1", service.port)
-    writer.writelines([head(route, len(body)), body])
+    writer.write(head(route, len(body)))
     try:
+        # Copying a whole body into the transport would hold up the links, which share this process.
+        for start in range(0, len(body), CHUNK_BYTES):
+            writer.write(body[start : start + CHUNK_BYTES])
+            await writer.drain()
         return await status_of(reader)
     finally:
         writer.transport.abort()
