@@ -1,7 +1,7 @@
 """Has the link models' loops compiled in a process of their own, as the service starts.
 
 That takes seconds, once after each installation. An API process that did it itself would also keep
-the compiler's 100 MB for good.
+the compiler's 100 MB for good. Assessments wait for it, so it runs at their priority.
 """
 
 import fcntl
@@ -38,7 +38,6 @@ def _lock(ctx: Context, how: int) -> int:
 
 def _compile() -> None:
     exit_with_parent()
-    os.nice(19)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     import numpy as np
 

@@ -79,6 +79,7 @@ def load(ctx: Context, version_id: str) -> Served[Any]:
 def _load(ctx: Context, version_id: str) -> Served[object]:
     with ctx.db.read() as connection:
         row = rows.fetch(connection, versions, version_id)
-    compiling.wait(ctx)
+    if row["kind"] == "link":
+        compiling.wait(ctx)
     model = family(row["kind"]).load(ctx.files.paths(version_id, verify=True))
     return Served(version_id, row["model"], row["version"], row["kind"], model)
