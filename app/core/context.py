@@ -1,5 +1,6 @@
 """The parts that every use case works with. Each process opens one."""
 
+import math
 import shutil
 from contextlib import suppress
 
@@ -34,10 +35,11 @@ class Context:
     def require_space(self, size_bytes: int = 0, *, live_share: float = 0.75) -> None:
         """Live work may take that share of the reserve. The rest is for live samples."""
         free_bytes, kept_mb = self.free_bytes(), self.settings.min_free_mb
-        if free_bytes - size_bytes < kept_mb * MB * (1 - live_share * is_live.get()):
+        kept_bytes = kept_mb * MB * (1 - live_share * is_live.get())
+        if (lacking_bytes := kept_bytes + size_bytes - free_bytes) > 0:
             raise DiskFullError(
-                f"The service's disk has {free_bytes // MB} MB free and keeps "
-                f"{kept_mb} MB in reserve. Free some space or delete old data."
+                f"The service's disk has {free_bytes // MB} MB free and keeps {kept_mb} MB in "
+                f"reserve. Free at least {math.ceil(lacking_bytes / MB)} MB, or delete old data."
             )
 
     def free_bytes(self) -> int:

@@ -8,7 +8,7 @@ from app.core.settings import MB
 from emigauge.schemas.health import Storage
 
 _WINDOW_S = 3600
-_LEAST_S = 10
+_LEAST_SPAN_S = 600  # or one upload would be taken for a steady rate
 
 _history: dict[Context, deque[tuple[float, int]]] = defaultdict(deque)
 
@@ -25,12 +25,11 @@ def storage(ctx: Context) -> Storage:
     now_s, free_bytes = time.monotonic(), ctx.free_bytes()
     reserve_bytes = ctx.settings.min_free_mb * MB
     left_bytes = max(free_bytes - reserve_bytes, 0)
-    earlier = [entry for entry in _history[ctx].copy() if entry[0] < now_s - _LEAST_S]
-    then_s, most_bytes = max(earlier, key=lambda entry: entry[1], default=(0, 0))
-    used_bytes = most_bytes - free_bytes
+    then_s, most_bytes = max(_history[ctx].copy(), key=lambda entry: entry[1], default=(0, 0))
+    used_bytes, span_s = most_bytes - free_bytes, max(now_s - then_s, _LEAST_SPAN_S)
     return Storage(
         free_bytes=free_bytes,
         reserve_bytes=reserve_bytes,
         left_bytes=left_bytes,
-        lasts_s=round(left_bytes * (now_s - then_s) / used_bytes) if used_bytes > 0 else None,
+        lasts_s=round(left_bytes * span_s / used_bytes) if used_bytes > 0 else None,
     )

@@ -58,6 +58,8 @@ def test_space_lasts_by_the_rate_since_the_last_clear_out(ctx, monkeypatch):
     assert storage.storage(ctx).lasts_s is None
     storage._history[ctx] = deque([(now_s - 900, 0), (now_s - 600, reserve_bytes + 4000)])
     assert storage.storage(ctx).lasts_s == pytest.approx(1800, abs=30)
+    storage._history[ctx] = deque([(now_s - 15, reserve_bytes + 3100)])  # one upload just now
+    assert storage.storage(ctx).lasts_s > 3600
 
 
 def test_a_second_service_does_not_hide_the_first(service, tmp_path):
