@@ -16,17 +16,11 @@ from pathlib import Path
 import numpy as np
 
 from ml.simulate.flight import simulate_flight, write_tlog
-from tests.support.processes import KEY, Service
+from tests.faults.live_links import HEALTHY, RATE_HZ, head, status_of
+from tests.support.processes import Service
 
-RATE_HZ = 10
 WARM_UP_S = 3
-HEALTHY = {"rssi": 150, "remrssi": 150, "noise": 40, "remnoise": 40}
 LOST = HEALTHY | {"remrssi": 0, "remnoise": 0}
-
-
-def request(method, route, body=b""):
-    head = f"{method} {route} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n"
-    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
 
 
 async def post(port, name, start_s, count, most, phase):
@@ -43,10 +37,9 @@ async def post(port, name, start_s, count, most, phase):
             }
             for i in range(sent, min(due, sent + most, count))
         ]
-        writer.write(request("POST", f"/v1/links/{name}/samples", json.dumps(samples).encode()))
-        head = await reader.readuntil(b"\r\n\r\n")
-        assert head.startswith(b"HTTP/1.1 200"), head
-        await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
+        body = json.dumps(samples).encode()
+        writer.write(head(f"/v1/links/{name}/samples", len(body)) + body)
+        assert await status_of(reader) == 200
         sent, requests = sent + len(samples), requests + 1
     writer.close()
     return requests
@@ -54,7 +47,7 @@ async def post(port, name, start_s, count, most, phase):
 
 async def follow(port, name, from_s, delays_s):
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    writer.write(request("GET", f"/v1/links/{name}/stream"))
+    writer.write(head(f"/v1/links/{name}/stream", 0, "GET"))
     try:
         async for line in reader:
             if b'"kind":"threat"' in line and b"stale" not in line:

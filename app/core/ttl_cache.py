@@ -4,6 +4,7 @@ A lookup is remembered for a moment. Whoever changes such a row waits that momen
 answering, so once a promotion or a revocation has been answered, every process knows of it.
 """
 
+import asyncio
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -11,6 +12,7 @@ from typing import Generic, TypeVar
 
 from app.core.context import Context
 from app.core.ids import now
+from app.core.priority import in_thread, is_live
 
 Value = TypeVar("Value")
 
@@ -23,6 +25,7 @@ class TtlCache(Generic[Value]):
         self._look_up = look_up
         self._entries: dict[tuple[Context, str], tuple[float, Value]] = {}
         self._swept_at = time.monotonic()
+        self._under_way: dict[tuple[Context, str, bool], asyncio.Future[None]] = {}
 
     def __call__(self, ctx: Context, key: str) -> Value:
         if (value := self.peek(ctx, key)) is None:
@@ -35,6 +38,18 @@ class TtlCache(Generic[Value]):
                 self._swept_at = expires_at
             self._entries[ctx, key] = expires_at, value
         return value
+
+    async def in_thread(self, ctx: Context, key: str) -> Value:
+        """A crowd of requests waits for one lookup, rather than each taking a thread."""
+        crowd = ctx, key, is_live.get()
+        if first := self._under_way.get(crowd):
+            await asyncio.wait([first], timeout=_TTL_S)
+            return self.peek(ctx, key) or await in_thread(self, ctx, key)
+        self._under_way[crowd] = asyncio.Future()
+        try:
+            return await in_thread(self, ctx, key)
+        finally:
+            self._under_way.pop(crowd).set_result(None)
 
     def peek(self, ctx: Context, key: str) -> Value | None:
         """Never blocks, so the event loop may call it."""

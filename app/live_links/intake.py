@@ -16,13 +16,12 @@ from app.assessments import service as assessments
 from app.core import faults
 from app.core.batching import Batcher
 from app.core.context import Context
-from app.core.db import receipts, space
-from app.core.db.database import insert_if_new
+from app.core.db import driver, receipts, space
 from app.core.errors import EXPECTED_ERRORS, DiskFullError
 from app.core.files.upload import Upload
 from app.core.http.admission import take_turn
 from app.core.ids import new_id
-from app.core.priority import in_thread
+from app.core.priority import in_thread, live_sample_waits, slices
 from app.core.types import Json
 from app.jobs import service as jobs
 from app.live_links import service as links
@@ -110,6 +109,7 @@ def _apply_apart(ctx: Context, name: str, change: Callable[[Connection, LiveLink
                 raise links.missing(name)
             now_s = time.time()
             link = LiveLink(row, now_s, watermark.own_delay_s(ctx), has_room=True)
+            link.give_way = slices()
             result = change(connection, link)
         with ctx.db.write() as connection:
             if connection.execute(_OPEN, {"names": [name]}).first() == row:
@@ -121,8 +121,8 @@ def _apply_apart(ctx: Context, name: str, change: Callable[[Connection, LiveLink
 def _save(connection: Connection, opened: list[LiveLink], now_s: float) -> None:
     if opened:
         connection.execute(_UPDATE, [link.row for link in opened])
-    if samples := [row for link in opened for row in link.samples.values()]:
-        connection.execute(insert_if_new(connection, tables.link_samples), samples)
+    samples = [row for link in opened for row in link.samples.values()]
+    driver.insert(connection, tables.link_samples, samples, if_new=True)
     if events := [(link.id, event) for link in opened for event in link.events]:
         connection.execute(
             tables.link_events.insert().values(received_s=now_s),
@@ -137,7 +137,8 @@ _writer = Batcher(_apply, min_interval_s=_COMMIT_EVERY_S)
 
 async def change(ctx: Context, name: str, how: Callable[[Connection, LiveLink], Result]) -> Result:
     """Runs `how` under the link's lock, and answers once its effect is durable."""
-    return await asyncio.wrap_future(_writer.submit(ctx, (name, how)))
+    with live_sample_waits():
+        return await asyncio.wrap_future(_writer.submit(ctx, (name, how)))
 
 
 def _add_once(
@@ -176,11 +177,11 @@ async def add_samples(ctx: Context, name: str, posted: Sequence[LinkSample]) -> 
     """Answers once they are durable."""
 
     async def apply(add: Callable[..., Any], **more: Any) -> Any:
-        change = partial(add, posted=posted, key=receipts.request_key.get(), **more)
+        how = partial(add, posted=posted, key=receipts.request_key.get(), **more)
         if len(posted) <= _MAX_BATCHED_SAMPLES:
-            return await asyncio.wrap_future(_writer.submit(ctx, (name, change)))
+            return await change(ctx, name, how)
         await take_turn(len(posted) / _SAMPLES_PER_S)
-        return await in_thread(_apply_apart, ctx, name, change)
+        return await in_thread(_apply_apart, ctx, name, how)
 
     need = await apply(_add_unless_model)
     if isinstance(need, Posted):

@@ -1,6 +1,6 @@
 """One link's row, opened inside a transaction: samples, captures and silence move it on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import repeat
@@ -37,7 +37,7 @@ NOTES = {
     "set": "The sender's clock went back. The link follows it from here.",
 }
 _OWN = link_samples.c.link_id == bindparam("id")
-_TAKEN = select(link_samples.c.time_s).where(
+_TAKEN = select(link_samples).where(
     _OWN, link_samples.c.time_s.in_(bindparam("times_s", expanding=True))
 )
 _BETWEEN = select(link_samples).where(
@@ -90,6 +90,7 @@ class LiveLink:
     def __init__(self, row: Row[Any], now_s: float, delay_s: float, *, has_room: bool) -> None:
         """`delay_s` is how long the service may have kept what arrives waiting."""
         self.has_room, self._delay_s = has_room, delay_s
+        self.give_way: Callable[[], None] = lambda: None  # for a caller that holds no lock
         self.id, self.name, self.settings = row.id, row.name, LinkSettings(**row.settings)
         self.radio: str | None = row.radio
         self.state: Json = {k: v for k, v in row.state.items() if k in Verdict._fields}
@@ -215,24 +216,27 @@ class LiveLink:
     ) -> list[_Arrival]:
         """A repeat has a stored sample's stamp and readings. Any other gets a time of its own."""
         clock, stamps_s = self._clock, [arrival.sample.time_s for arrival in arrivals]
-        taken: set[float] = set()
-        if passed_s := [
-            s for s in stamps_s if clock.highest_s is not None and s <= clock.highest_s
-        ]:
-            taken.update(connection.scalars(_TAKEN, {"id": self.id, "times_s": passed_s}))
+        passed_s = [s for s in stamps_s if clock.highest_s is not None and s <= clock.highest_s]
         # A clock that restarted passes its old stamps again, and a steady link its old readings.
         since_s = clock.restarted_at_s if clock.is_next(stamps_s[0]) else 0
-        new = []
-        for arrival, stamp_s in zip(arrivals, stamps_s, strict=True):
-            rivals: dict[float, Any] = {}
-            if stamp_s in taken:
-                span = {"id": self.id, "from_s": stamp_s, "to_s": stamp_s + SAME_STAMP_S}
-                rivals = {
-                    row["time_s"]: row for row in connection.execute(_BETWEEN, span).mappings()
-                }
-            time_s, readings = stamp_s, arrival.row["sample"]
+
+        def stored(query: Any, **bounds: Any) -> dict[float, Any]:
+            found = connection.execute(query, {"id": self.id, **bounds}).mappings()
+            return {row["time_s"]: row for row in found}
+
+        def repeats(arrival: _Arrival, rival: Any) -> bool:
+            is_same = rival["sample"] == arrival.row["sample"]
+            return is_timed and is_same and rival["received_s"] >= since_s
+
+        new, taken = [], stored(_TAKEN, times_s=passed_s) if passed_s else {}
+        for arrival, time_s in zip(arrivals, stamps_s, strict=True):
+            rivals = {}
+            if first := taken.get(time_s):
+                if repeats(arrival, first):  # a backlog that is sent again needs no more queries
+                    continue
+                rivals = stored(_BETWEEN, from_s=time_s, to_s=time_s + SAME_STAMP_S)
             while rival := rivals.get(time_s) or self.samples.get(time_s):
-                if is_timed and rival["sample"] == readings and rival["received_s"] >= since_s:
+                if repeats(arrival, rival):
                     break
                 time_s += _NUDGE_S
             else:
@@ -273,6 +277,7 @@ class LiveLink:
         return _URGENCY.get(threat, 0) > _URGENCY.get(self.state["threat"], 0)
 
     def _judge(self, arrival: _Arrival, is_timed: bool) -> bool:
+        self.give_way()
         sample, finding, row = arrival
         time_s = self._clock.advance(sample.time_s, self._now_s, self.settings.stale_after_s)
         # Samples without a time are spaced by when the service got to them.

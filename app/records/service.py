@@ -1,6 +1,5 @@
 """Predicting for LiDAR records and table rows: live in the API process, or as a job."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 from math import nan
@@ -47,7 +46,7 @@ def submit_body(
     ctx: Context, kind: JobKind[RecordsParams], served: Served[RecordModel], body: bytes
 ) -> Job:
     """Hand a request's body to the job that will answer it."""
-    upload = Upload(body, hashlib.sha256(body).hexdigest(), len(body), None)
+    upload = Upload.of(body)
     params, uses = RecordsParams(version_id=served.version_id), [served.version_id]
     return jobs.submit(ctx, kind, params, upload=upload, uses=uses, model_name=served.name)
 

@@ -5,8 +5,10 @@ Plain sockets, since the load shares the machine with the service.
 
 import asyncio
 import json
+import sys
 import time
 from collections import Counter
+from subprocess import PIPE, Popen
 from urllib.parse import urlencode
 
 import numpy as np
@@ -19,35 +21,24 @@ from app.core.files.store import owned_by
 from app.core.settings import ServiceSettings
 from app.live_links.tables import links
 from app.registry import models
+from emigauge.schemas.records import MAX_RECORDS
 from ml.family import Trained
 from ml.link import STARTER_FOLDER
 from ml.simulate.link import Plan, write_campaign
+from tests.faults import live_links
+from tests.faults.live_links import RATE_HZ, head, samples, status_of
 from tests.support.link import RAW, jammed
-from tests.support.processes import KEY
 
-RATE_HZ = 10
 CHUNK_BYTES = 2**16
-HEALTHY = {"rssi": 150, "remrssi": 150, "noise": 40, "remnoise": 40}
+RECORD = b'{"distance_m":40,"angle_deg":90,"frequency_ghz":1.8,"field_v_per_m":120}'
 ASSESS = f"/v1/link/assessments?{urlencode(RAW)}"
-
-
-def head(route, size_bytes):
-    lines = f"POST {route} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {KEY}\r\n"
-    return f"{lines}Content-Length: {size_bytes}\r\n\r\n".encode()
-
-
-async def status_of(reader):
-    answer = await reader.readuntil(b"\r\n\r\n")
-    await reader.readexactly(int(answer.partition(b"content-length:")[2].split()[0]))
-    return int(answer.split()[1])
 
 
 async def post(service, route, body):
     reader, writer = await asyncio.open_connection("127.0.0.1", service.port)
     writer.write(head(route, len(body)))
     try:
-        # Copying a whole body into the transport would hold up the links, which share this process.
-        for start in range(0, len(body), CHUNK_BYTES):
+        for start in range(0, len(body), CHUNK_BYTES):  # as real clients do
             writer.write(body[start : start + CHUNK_BYTES])
             await writer.drain()
         return await status_of(reader)
@@ -55,75 +46,47 @@ async def post(service, route, body):
         writer.transport.abort()
 
 
-def samples(times_s):
-    return json.dumps([{"time_s": s, "radio_status": HEALTHY} for s in times_s]).encode()
-
-
-async def _step(load):
-    return await anext(load)
-
-
 class Fleet:
-    """Each link posts as the bridge does. A wait counts from when its sample was due."""
+    """Live links that post throughout a load. A wait counts from when its sample was due."""
 
     def __init__(self, service, count, **settings):
         self._service, self._settings, self._count = service, settings, count
 
     def fly_through(self, load, **size):
-        """Returns what the load got, and what the links got from its start to its end."""
+        """Returns what the load got, and keeps what the links got from its start to its end."""
         calls, run = self._service.client.links, time.time_ns()
         names = [f"fleet-{run}-{i}" for i in range(self._count)]
         for name in names:
             calls.register(name, radio="sik", **self._settings)
-        self.waits_s, self.statuses, self.stale = [], Counter(), 0
-        # The load has a loop of its own, or sending it would count as the links' wait.
-        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            outcome = asyncio.run(self._fly(names, load(self._service, **size), runner))
+        outcome = asyncio.run(self._fly(names, load(self._service, **size)))
+        self.stale = 0
         for name in names:
-            events = self._service.http.get(f"/v1/links/{name}/events").json()
             self.stale += sum(
-                e["threat"] == "stale" and e["time_s"] < self._landed_s for e in events
+                e.threat == "stale" and e.time_s < self._landed_s for e in calls.events(name)
             )
             calls.delete(name)
         return outcome
 
-    async def _fly(self, names, load, runner):
-        self._landed_s = np.inf
-        await asyncio.to_thread(runner.run, _step(load))  # it prepares itself
-        self._from_s = (start_s := time.time()) + 1
-        flying = asyncio.gather(
-            *(self._post(name, start_s + i / len(names) / RATE_HZ) for i, name in enumerate(names))
-        )
-        await asyncio.sleep(1)
-        before = self._cpu_s()
-        outcome = await asyncio.to_thread(runner.run, _step(load))
-        self._landed_s = time.time()
-        self.cores = (self._cpu_s() - before) / (self._landed_s - self._from_s)
-        await flying
+    async def _fly(self, names, load):
+        await anext(load)  # it prepares itself
+        command = [sys.executable, "-m", live_links.__name__, str(self._service.port), *names]
+        with Popen(command, stdin=PIPE, stdout=PIPE) as links:
+            links.stdout.readline()
+            from_s, before = time.time(), self._cpu_s()
+            outcome = await anext(load)
+            self._landed_s = time.time()
+            self.cores = (self._cpu_s() - before) / (self._landed_s - from_s)
+            answers = json.loads(links.communicate()[0])
+        self.waits_s = [wait_s for due_s, wait_s, _ in answers if due_s >= from_s]
+        self.statuses = Counter(status for *_, status in answers)
         return outcome
 
     def _cpu_s(self):
-        """Of the service, of this process, and of the whole machine."""
+        """Of the service, and of the whole machine."""
         serve = psutil.Process(self._service.process.pid)
         served_s = sum(sum(one.cpu_times()[:4]) for one in (serve, *self._service.children()))
         machine = psutil.cpu_times()
-        return np.array(
-            [served_s, time.process_time(), machine.user + machine.nice + machine.system]
-        )
-
-    async def _post(self, name, start_s):
-        reader, writer = await asyncio.open_connection("127.0.0.1", self._service.port)
-        sent = 0
-        while (next_s := start_s + sent / RATE_HZ) < self._landed_s:
-            await asyncio.sleep(next_s - time.time())
-            due = max(int((time.time() - start_s) * RATE_HZ) + 1, sent + 1)
-            times_s = [start_s + i / RATE_HZ for i in range(sent, due)]
-            body = samples(times_s)
-            writer.write(head(f"/v1/links/{name}/samples", len(body)) + body)
-            self.statuses[await status_of(reader)] += 1
-            self.waits_s += [time.time() - s for s in times_s if s >= self._from_s]
-            sent = due
-        writer.close()
+        return np.array([served_s, machine.user + machine.nice + machine.system])
 
 
 # A load prepares itself and yields, then runs and yields the statuses that it got.
@@ -194,11 +157,18 @@ async def many_models(service, count=18, rounds=12):
 
 
 async def huge_json(service, size_mb=31):
-    record = b'{"distance_m":40,"angle_deg":90,"frequency_ghz":1.8,"field_v_per_m":120},'
-    items = b"[" + record * (size_mb * 2**20 // len(record)) + b"{}]"
+    items = b"[%b]" % b",".join([RECORD] * (size_mb * 2**20 // (len(RECORD) + 1)))
     bodies = {"/v1/links/any/samples": items, "/v1/lidar/predictions": b'{"records":%b}' % items}
     yield
     yield Counter([await post(service, route, body) for route, body in bodies.items()])
+
+
+async def many_records(service, rounds=3):
+    """The most that a request may hold. They are validated before the model is found missing."""
+    body = b'{"records":[%b]}' % b",".join([RECORD] * MAX_RECORDS)
+    yield
+    route = "/v1/lidar/predictions?model=missing"
+    yield Counter([await post(service, route, body) for _ in range(rounds)])
 
 
 async def wide_table(service):

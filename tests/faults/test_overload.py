@@ -3,6 +3,7 @@
 import pytest
 
 from tests.faults import overload
+from tests.faults.live_links import HEALTHY
 from tests.support.processes import Service, eventually
 
 
@@ -27,6 +28,7 @@ def test_bulk_work_and_backlogs_are_served_beside_live_links(any_service):
 def test_input_past_a_limit_is_refused_beside_live_links(service):
     fleet = overload.Fleet(service, 3)
     assert fleet.fly_through(overload.huge_json, size_mb=16) == {413: 2}
+    assert fleet.fly_through(overload.many_records, rounds=1) == {404: 1}
     assert fleet.fly_through(overload.wide_table) == {"limit_exceeded": 1}
     assert_unharmed(fleet)
 
@@ -39,7 +41,7 @@ def test_the_services_own_delay_is_no_silence_but_a_senders_is(request, mode, lo
     service = request.getfixturevalue(mode)
     links, fleet = service.client.links, overload.Fleet(service, 3, stale_after_s=2)
     links.register("falls-silent", radio="sik", stale_after_s=2)
-    links.post("falls-silent", [{"radio_status": overload.HEALTHY}])
+    links.post("falls-silent", [{"radio_status": HEALTHY}])
     fleet.fly_through(load)
     assert_unharmed(fleet)
     eventually(lambda: links.get("falls-silent").event_count == 2)

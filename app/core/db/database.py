@@ -7,7 +7,7 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +16,12 @@ from sqlalchemy import (
     URL,
     Connection,
     Engine,
-    Insert,
-    Table,
     create_engine,
     event,
     func,
     make_url,
     select,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import OperationalError
 
 from app.core.db import driver
@@ -156,13 +153,3 @@ def lock(connection: Connection, name: str) -> None:
     """Take turns with other writers that name the same thing. On SQLite all writers take turns."""
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(name.encode()))))
-
-
-def insert_if_new(connection: Connection, table: Table) -> Insert:
-    """An INSERT that skips the rows whose key is taken."""
-    return _insert_if_new(connection.dialect.name, table)
-
-
-@cache
-def _insert_if_new(dialect: str, table: Table) -> Insert:
-    return (sqlite if dialect == "sqlite" else postgresql).insert(table).on_conflict_do_nothing()

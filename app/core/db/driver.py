@@ -10,8 +10,11 @@ from sqlalchemy.exc import DBAPIError
 _Column = tuple[str, Callable[..., Any] | None]
 
 
-def run(connection: Connection, statement: str, rows: Sequence[Sequence[Any]] = ()) -> None:
-    """Once, or once for each row of parameters. It fails as SQLAlchemy's own calls do."""
+def run(connection: Connection, statement: str, rows: Sequence[Sequence[Any]] = ()) -> int:
+    """Once, or once for each row of parameters. Returns how many rows it changed.
+
+    It fails as SQLAlchemy's own calls do.
+    """
     cursor, failure = connection.connection.cursor(), connection.dialect.loaded_dbapi.Error
     try:
         if rows:
@@ -20,15 +23,16 @@ def run(connection: Connection, statement: str, rows: Sequence[Sequence[Any]] = 
             cursor.execute(statement)
     except failure as error:
         raise DBAPIError.instance(statement, None, error, failure) from error
+    return cursor.rowcount
 
 
 def insert(
     connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]], *, if_new: bool = False
-) -> None:
-    """Each row names every column, since no default is applied."""
+) -> int:
+    """Each row names every column, since no default is applied. Returns how many were new."""
     statement, columns = _insert(connection.dialect, table)
-    if values := [[to(row[name]) if to else row[name] for name, to in columns] for row in rows]:
-        run(connection, statement + " ON CONFLICT DO NOTHING" * if_new, values)
+    values = [[to(row[name]) if to else row[name] for name, to in columns] for row in rows]
+    return run(connection, statement + " ON CONFLICT DO NOTHING" * if_new, values) if values else 0
 
 
 @cache

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic_core import to_json
 from sqlalchemy import Column, Connection, String, Table, select
 
+from app.core.db import driver
 from app.core.db.columns import metadata
-from app.core.db.database import insert_if_new
 from ml.errors import InputError
 
 # What a request with an Idempotency-Key made, written in the same transaction as that thing.
@@ -36,8 +36,7 @@ def earlier(
         return None
     fingerprint = hashlib.sha256(to_json(request)).hexdigest()
     receipt = {"key": key, "fingerprint": fingerprint, "resource_id": new_id}
-    claim = insert_if_new(connection, receipts)
-    if connection.execute(claim, receipt, execution_options={"preserve_rowcount": True}).rowcount:
+    if driver.insert(connection, receipts, [receipt], if_new=True):
         return None
     first = connection.execute(select(receipts).where(receipts.c.key == key)).one()
     if first.fingerprint != fingerprint:

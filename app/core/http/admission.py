@@ -14,13 +14,14 @@ from starlette.types import Message
 
 from app.core import priority
 from app.core.errors import StalledError, UnavailableError
+from app.core.http.large_json import ItemCount, read_large_json
 from app.core.settings import MB, ServiceSettings
 from ml.errors import LimitError
 
 LIVE_PREFIX = "/v1/links"
-MAX_LIST_ITEMS = 200_000
+SMALL_UPLOAD_BYTES = 256 * 1024
 
-_SMALL_JSON_BYTES, _SMALL_UPLOAD_BYTES = 32_000, 256 * 1024
+_SMALL_JSON_BYTES = 32_000
 _LIVE_JSON_BYTES = 2 * MB  # twice the longest list of samples
 _OPEN_BODY_BYTES = 4096
 _BYTES_PER_S = 20 * MB  # about as fast as a body is worked through
@@ -29,8 +30,8 @@ _LIGHT_S = 0.02
 _places: Counter[tuple[bool, bool]] = Counter()
 # A request that waits here has not been read, so it holds no memory.
 _holding_huge_json = asyncio.Semaphore(4)
-# Of all large bodies, one chunk is read in a round of the event loop, which keeps rounds short.
-_reading = {True: asyncio.Lock(), False: asyncio.Lock()}
+_reading = {True: priority.Rounds(pauses=False), False: priority.Rounds(pauses=True)}
+_arriving = priority.Rounds(pauses=True)
 _current: ContextVar["Admission"] = ContextVar("admission")
 
 # Since when each live write has been waiting for us, rather than we for its sender.
@@ -52,8 +53,8 @@ class Admission:
         self._is_live_write = self._is_live and request.method == "POST"
         self._is_upload = is_upload
         is_json = not (is_upload or headers.get("content-type", "").startswith("multipart/"))
-        self._items = _ItemCount() if is_json else None
-        self._small_bytes = _SMALL_UPLOAD_BYTES if is_upload else _SMALL_JSON_BYTES
+        self._items = ItemCount() if is_json else None
+        self._small_bytes = SMALL_UPLOAD_BYTES if is_upload else _SMALL_JSON_BYTES
         self._limit_bytes = (settings.max_upload_mb if is_upload else settings.max_json_mb) * MB
         if is_open:
             self._limit_bytes = _OPEN_BODY_BYTES
@@ -115,8 +116,7 @@ class Admission:
         if size_bytes <= self._small_bytes:
             self._leave_place()
         else:
-            async with _reading[self._is_live]:
-                await asyncio.sleep(0)
+            await _reading[self._is_live].wait()
         message = await self._wait_for_sender()
         chunk = message.get("body", b"")
         self._received_bytes += len(chunk)
@@ -147,27 +147,13 @@ class AdmittedRequest(Request):
         body = await self.body()
         if len(body) <= _SMALL_JSON_BYTES:
             return json.loads(body)
-        # The parser lets other threads run only while it calls back.
-        return await priority.in_thread(lambda: json.loads(body, object_hook=lambda made: made))
+        return await priority.in_thread(read_large_json, body, self.scope["endpoint"])
 
 
-class _ItemCount:
-    """Refuses JSON with too many list items as it arrives, before any of it is parsed."""
-
-    count, _is_in_text, _escape = 0, False, b""
-
-    def add(self, chunk: bytes) -> None:
-        plain = (self._escape + chunk).replace(b"\\\\", b"").replace(b'\\"', b"")
-        parts = plain.split(b'"')
-        marks = b"".join(parts[self._is_in_text :: 2])
-        self._is_in_text ^= len(parts) % 2 == 0
-        self._escape = b"\\" if plain.endswith(b"\\") else b""
-        # An object has a colon for each of its commas, and one for its brace.
-        self.count += marks.count(b",") + marks.count(b"{") - marks.count(b":")
-        if self.count > MAX_LIST_ITEMS:
-            raise LimitError(
-                f"The body's lists hold over {MAX_LIST_ITEMS:,} items. Send it in parts."
-            )
+async def arrive_with_large_body(path: str) -> None:
+    """Before routing, since hundreds of uploads that begin at once would fill one round."""
+    if not path.startswith(LIVE_PREFIX):
+        await _arriving.wait()
 
 
 async def take_turn(cost_s: float) -> None:

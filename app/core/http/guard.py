@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Literal
 
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
 from app.core.context import Context
@@ -15,7 +16,6 @@ from app.core.http.admission import LIVE_PREFIX, Admission, AdmittedRequest
 from app.core.http.problems import problem_for
 from app.core.keys import service as keys
 from app.core.keys.service import Caller
-from app.core.priority import in_thread
 from emigauge.schemas.keys import Scope
 from ml.errors import InputError, LimitError
 
@@ -29,7 +29,7 @@ _UPLOAD = {
     "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _BINARY}}},
     "application/octet-stream": {"schema": _BINARY},
 }
-_OF_BODY = (LimitError, StalledError, UnavailableError)
+_OF_BODY = (LimitError, RequestValidationError, StalledError, UnavailableError)
 
 
 def session_cookie(request: Request) -> str:
@@ -119,4 +119,4 @@ async def _identify(ctx: Context, request: Request) -> Caller:
             "The request has no key. Send `Authorization: Bearer KEY`. The first key is "
             "EMIGAUGE_API_KEY, or else the file `api-key` in the service's data folder."
         )
-    return look_up.peek(ctx, secret) or await in_thread(look_up, ctx, secret)
+    return look_up.peek(ctx, secret) or await look_up.in_thread(ctx, secret)

@@ -8,6 +8,8 @@ import structlog
 from prometheus_client import Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from app.core.http.admission import SMALL_UPLOAD_BYTES, arrive_with_large_body
+
 _OWN_ID = re.compile(rb"[\w.-]{1,64}")
 _SECONDS = Histogram(
     "emigauge_request_seconds",
@@ -27,7 +29,10 @@ class Observe:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started = time.perf_counter()
-        given = dict(scope["headers"]).get(b"x-request-id", b"")
+        headers = dict(scope["headers"])
+        if int(headers.get(b"content-length", 0)) > SMALL_UPLOAD_BYTES:
+            await arrive_with_large_body(scope["path"])
+        given = headers.get(b"x-request-id", b"")
         request_id = given.decode() if _OWN_ID.fullmatch(given) else os.urandom(8).hex()
         scope["request_id"] = request_id
         status, seconds = 500, 0.0

@@ -14,12 +14,12 @@ from starlette.types import Message
 from app.core.context import Context
 from app.core.files.blobs import digest_of
 from app.core.files.upload import Upload
+from app.core.http.admission import SMALL_UPLOAD_BYTES
 from app.core.ids import new_id
 from app.core.priority import in_thread
 from ml import disk
 from ml.errors import InputError
 
-_IN_MEMORY_BYTES = 256 * 1024
 _CHUNK_BYTES = 1024 * 1024
 
 
@@ -28,7 +28,7 @@ async def received(request: Request, filename: str | None) -> AsyncIterator[Uplo
     """None where the body is empty."""
     ctx: Context = request.app.state.ctx
     is_form = request.headers.get("content-type", "").lower().startswith("multipart/form-data")
-    if not is_form and 0 < int(request.headers.get("content-length", 0)) <= _IN_MEMORY_BYTES:
+    if not is_form and 0 < int(request.headers.get("content-length", 0)) <= SMALL_UPLOAD_BYTES:
         yield Upload.of(await request.body(), filename)
         return
     spool = ctx.scratch.path / new_id()
@@ -38,7 +38,8 @@ async def received(request: Request, filename: str | None) -> AsyncIterator[Uplo
         else:
             yield await _from_chunks(ctx, request.stream(), filename, spool)
     finally:
-        spool.unlink(missing_ok=True)
+        if spool.exists():
+            await in_thread(spool.unlink)  # gigabytes take a while
 
 
 async def _from_form(
@@ -102,7 +103,7 @@ async def _from_chunks(
         size_bytes += len(chunk)
         if len(held) >= _CHUNK_BYTES:
             await in_thread(flush)
-    if size_bytes <= _IN_MEMORY_BYTES:
+    if size_bytes <= SMALL_UPLOAD_BYTES:
         return Upload.of(bytes(held), filename) if held else None
     await in_thread(flush)
     return Upload(spool, digest.hexdigest(), size_bytes, filename)

@@ -1,18 +1,21 @@
 import asyncio
 import json
 import time
+from itertools import count
 from types import SimpleNamespace
 
 import httpx
+import pytest
 from fastapi import FastAPI
 from hypothesis import given
 from hypothesis import strategies as st
 
 from app.core import priority
-from app.core.http import admission, guard
+from app.core.http import guard, large_json
 from app.core.http.routing import needs, new_router
 from app.core.settings import ServiceSettings
 from app.registry import serving
+from tests.faults.overload import RECORD
 
 
 def test_turns_go_to_the_cheapest_and_lapse(monkeypatch):
@@ -64,12 +67,34 @@ def test_a_route_that_proves_heavy_takes_turns_and_others_pass_it(monkeypatch):
     asyncio.run(ask())
 
 
+def test_a_long_loop_pauses_only_while_a_live_sample_is_overdue(monkeypatch):
+    pauses_s, give_way = [], priority.slices()
+    ticks = SimpleNamespace(monotonic=count(1).__next__, sleep=pauses_s.append)
+    monkeypatch.setattr(priority, "time", ticks)
+    give_way()
+    with priority.live_sample_waits():
+        give_way()
+    give_way()
+    assert pauses_s == [0, priority._LONGEST_PAUSE_S, 0]
+
+
+@pytest.mark.parametrize("last", [{"distance_m": -1}, 7])
+def test_a_mistake_in_a_large_body_is_named_as_in_a_small_one(service, last):
+    def problem(count):
+        body = {"records": [json.loads(RECORD)] * count + [last]}
+        answer = service.http.post("/v1/lidar/predictions?model=missing", json=body)
+        assert answer.status_code == 422
+        return [answer.json()[part].replace(f".{count}", ".N") for part in ("detail", "field")]
+
+    assert problem(999) == problem(2)
+
+
 TEXT = st.text('a"\\,:{[', max_size=6)
 
 
 @given(st.lists(st.dictionaries(TEXT, TEXT, min_size=1) | TEXT, min_size=1), st.integers(1, 9))
 def test_list_items_are_counted_wherever_chunks_end_and_whatever_text_holds(items, size):
-    body, counted = json.dumps({"records": items}).encode(), admission._ItemCount()
+    body, counted = json.dumps({"records": items}).encode(), large_json.ItemCount()
     for start in range(0, len(body), size):
         counted.add(body[start : start + size])
     assert counted.count == len(items) - 1
