@@ -92,14 +92,18 @@ def quiet(service, link, args):
     def stored_mb():
         return sum(f.stat().st_size for f in service.data_dir.rglob("*") if f.is_file()) / 1e6
 
-    rng, before_mb = np.random.default_rng(0), stored_mb()
+    rng, sizes_mb = np.random.default_rng(0), [stored_mb()]
     wanted = np.frombuffer(cu8(clean_samples(2 * COUNT, Link(snr_db=200))), np.uint8)
     noise = rng.normal(0, 3, 4 * COUNT).round().astype(np.int8).view(np.uint8)  # in codes
     with fed(service, "quiet", RATE_HZ, cu8(link)) as play:
-        for a, b in 2 * rng.integers(COUNT, size=(round(60 * args.minutes), 2)):
-            play(wanted[a : a + 2 * COUNT] + noise[b : b + 2 * COUNT], np.inf)
+        for minute in rng.integers(COUNT, size=(args.minutes, 60, 2)):
+            for a, b in 2 * minute:
+                play(wanted[a : a + 2 * COUNT] + noise[b : b + 2 * COUNT], np.inf)
+            sizes_mb.append(stored_mb())
         events = service.client.links.get("quiet").event_count
-        print(f"{args.minutes:g} quiet minutes: {stored_mb() - before_mb:.1f} MB, {events} events")
+        print(f"{args.minutes} quiet minutes: {sizes_mb[-1] - sizes_mb[0]:.1f} MB, {events} events")
+        # A new service first fills its write-ahead log and its reserve of disk space.
+        print(f"  of which {sizes_mb[-1] - sizes_mb[len(sizes_mb) // 2]:.2f} MB in the second half")
 
 
 def main():
@@ -108,7 +112,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seconds", type=int, default=10)
     parser.add_argument("--rates", type=float, nargs="+", default=[10, 15, 20], help="in MS/s")
-    parser.add_argument("--minutes", type=float, default=60)
+    parser.add_argument("--minutes", type=int, default=60)
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--database-url")
     args = parser.parse_args()
