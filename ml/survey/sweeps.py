@@ -32,7 +32,7 @@ _LEAST_RATIO = 2.0  # a receiver's ripple reaches nearly this
 _WIDTHS = (1, 3, 9, 27)  # in bins
 _FLOOR_REACH_HZ, _FLOOR_REACH_BINS = 120e6, 100  # wider than a signal, within which gain is flat
 _QUIET_SHARE = 0.15
-_PICTURE_BINS = 1024
+_PICTURE_BINS = 320  # no more than a page has pixels, or it would drop a spur
 
 
 def measure(sweeps: Sweeps, low_hz: float = 0.0, high_hz: float = np.inf) -> Site:

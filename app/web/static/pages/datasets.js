@@ -48,6 +48,11 @@ const COLUMNS = [
   ["Imported", (dataset) => moment(dataset.created_at), "time"],
 ];
 
+const HEADER_COLUMNS = [
+  ["Column in the file", ([header]) => header],
+  ["Read as", ([, meaning]) => h("code", meaning)],
+];
+
 const counted = (rows) => number(rows.length) + (rows.length < ROWS_LISTED ? "" : " or more");
 
 function summary(findings, isStored = false) {
@@ -80,13 +85,7 @@ function balance(findings, kind) {
 const columnsCard = (findings) =>
   card(
     "How the columns were read",
-    table(
-      [
-        ["Column in the file", ([header]) => header],
-        ["Read as", ([, meaning]) => h("code", meaning)],
-      ],
-      Object.entries(findings.columns),
-    ),
+    h("div.narrow", table(HEADER_COLUMNS, Object.entries(findings.columns))),
   );
 
 function dryRunView({ id, files, result: { findings } }, kind) {

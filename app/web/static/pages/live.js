@@ -128,7 +128,11 @@ const EVENT_COLUMNS = [
   ["Time", ({ time_s }) => (time_s > 1e9 ? moment(1000 * time_s) : number(time_s, 1, "s")), "time"],
   ["Threat", (event) => threatBadge(event.threat)],
   ["Before", (event) => word("threats", event.previous_threat)],
-  ["Cause", (event) => whyUnknown(event) || word("causes", event.cause)],
+  [
+    "Cause",
+    (event) =>
+      whyUnknown(event) || (event.threat === "stale" ? "No data" : word("causes", event.cause)),
+  ],
   ["Fade margin", (event) => decibels(event.fade_margin_db), "figure"],
   [
     "Capture",

@@ -112,15 +112,22 @@ export async function modelsPage({ query, signal }) {
 function comparison({ scores }) {
   const named = ({ model, version }) => `${model}@${version}`;
   const flattered = scores.filter((score) => score.trained_on_it).map(named);
-  const isOutside = scores.some(({ metrics }) => metrics.outside_tested_range);
-  return [
-    scoreTable(scores.map((score) => [named(score), score.metrics])),
+  const outside = scores
+    .filter(({ metrics }) => metrics.outside_tested_range)
+    .map(
+      (score) =>
+        `${metric("outside_tested_range", score.metrics)} of ${metric("row_count", score.metrics)} rows lie outside the range that ${named(score)} was tested in.`,
+    );
+  const caveats = [
     flattered.length > 0 &&
-      notes([`${flattered.join(" and ")} learned from this dataset, which flatters the scores.`]),
-    isOutside &&
-      notes([
-        "Outside its tested range a version answers unknown or severe, and never harmless. Unknown counts as not flagged.",
-      ]),
+      `${flattered.join(" and ")} learned from this dataset, which flatters the scores.`,
+    ...outside,
+    outside.length > 0 &&
+      "There a version answers unknown or severe, and never harmless. Unknown counts as wrong, and as not flagged.",
+  ];
+  return [
+    notes(caveats.filter(Boolean)),
+    scoreTable(scores.map((score) => [named(score), score.metrics])),
   ];
 }
 

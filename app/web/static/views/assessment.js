@@ -114,10 +114,10 @@ function lossChart(channels) {
 }
 
 function measurements({ interferer, inputs, ...answer }) {
-  const against = (name, format) =>
-    inputs[name] == null && inputs[`baseline_${name}`] == null
-      ? null
-      : `${format(inputs[name])} (quiet: ${format(inputs[`baseline_${name}`])})`;
+  function against(name, format) {
+    const [now, quiet] = [format(inputs[name]), inputs[`baseline_${name}`]];
+    return quiet == null ? now : `${now} (quiet: ${format(quiet)})`;
+  }
   const rateSource = answer.sample_rate_source === "file" ? "from the file" : "as given";
   const measured = facts([
     ["Offset from centre", si(interferer?.offset_hz, "Hz")],

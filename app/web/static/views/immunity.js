@@ -128,7 +128,7 @@ export async function immunityCards(route, query, page) {
       steps.length > 0 && thresholdChart(found),
     ),
     pair(
-      card("Thresholds", table(thresholdColumns, thresholds)),
+      card("Thresholds", table(thresholdColumns, thresholds, { first: 20 })),
       found.pictured_row &&
         card(
           "The worst step over the quiet scene",

@@ -65,7 +65,10 @@ export function scoreTable(scores) {
     (name) => (name === "rmse_db" ? marginScore(metrics) : metric(name, metrics)),
     "figure",
   ]);
-  return table([["Metric", (name) => terms.metrics[name].label], ...columns], names);
+  return h(
+    "div.narrow",
+    table([["Metric", (name) => terms.metrics[name].label], ...columns], names),
+  );
 }
 
 export function confusionMatrix({ classes: labels, counts }, kind) {
