@@ -30,4 +30,5 @@ def draw_spectrogram(ctx: Context, capture_id: str, wanted: SpectrogramQuery) ->
     centres = start + (np.arange(_COLUMNS) + 0.5) * (end - start) / _COLUMNS
     firsts = np.clip(centres - size / 2, 0, count - size).astype(int).tolist()
     columns = [stft_power(recording.read(at, size).reshape(-1, _BINS)).max(0) for at in firsts]
-    return bare_png(np.array(columns))
+    lowest = _BINS // 2 if recording.datatype.startswith("r") else 0
+    return bare_png(np.array(columns)[:, lowest:])

@@ -109,8 +109,8 @@ def draw_capture_spectrogram(
 ) -> Response:
     """Draw a stretch of the capture as a spectrogram without axes.
 
-    Time runs across, and the whole band upward. Of a stretch over 8 million samples, it shows an
-    evenly spread part.
+    Time runs across, and the whole band upward, which for real samples begins at 0 Hz. Of a stretch
+    over 8 million samples, it shows an evenly spread part.
     """
     return Response(pictures.draw_spectrogram(ctx, capture_id, wanted), media_type="image/png")
 

@@ -21,8 +21,11 @@ from emigauge.schemas.captures import Capture
 from emigauge.schemas.common import CaptureQuery, Page, Paging
 from ml.capture import CaptureOptions
 from ml.dsp.levels import measure_levels
+from ml.errors import InputError
 from ml.readers.iq import CaptureFile, open_recording
 from ml.readers.iq.export import sigmf_dataset
+from ml.readers.span import Span, in_memory, on_disk
+from ml.readers.sweeps import holds_sweeps
 
 _DESCRIPTION = select(*(column for column in captures.c if column.name != "content"))
 _READING_OPTIONS = CaptureQuery.model_fields.keys() - {"filename"}
@@ -41,6 +44,10 @@ class NewCapture:
     first_sample: int = 0
     details: Json = field(default_factory=dict)
     id: str = field(default_factory=new_id)
+
+
+def span_of(upload: Upload) -> Span:
+    return in_memory(upload.source) if isinstance(upload.source, bytes) else on_disk(upload.source)
 
 
 def options_of(query: CaptureQuery, upload: Upload) -> CaptureOptions:
@@ -98,6 +105,8 @@ def open_stored(ctx: Context, capture_id: str) -> CaptureFile:
 
 def create(ctx: Context, query: CaptureQuery, upload: Upload) -> Capture:
     """Every sample is read first, so that a stored capture is known to be readable."""
+    if holds_sweeps(span_of(upload)):
+        raise InputError("The file holds sweeps, and no samples to store or scan. Survey it.")
     options = options_of(query, upload)
     recording = open_recording(upload.source, options)
     details = measure(recording)

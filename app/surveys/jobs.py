@@ -21,7 +21,6 @@ from ml.csv_export import write_csv
 from ml.progress import part
 from ml.readers.iq import CaptureFile, open_recording
 from ml.readers.iq.export import sigmf_metadata
-from ml.readers.span import Span, in_memory, on_disk
 from ml.readers.sweeps import holds_sweeps, read_sweeps
 from ml.survey import plans
 
@@ -35,10 +34,6 @@ _TRACE = "trace.npz"
 _BESIDE_PLAN = 0.15  # of a plan's span: how much of the sweeps is surveyed on each side
 
 
-def span_of(upload: Upload) -> Span:
-    return in_memory(upload.source) if isinstance(upload.source, bytes) else on_disk(upload.source)
-
-
 @job_kind("survey.run", SurveyQuery, queue="inference")
 def survey_band(work: Work, query: SurveyQuery) -> Finish:
     ctx, recording, new_capture = work.ctx, None, None
@@ -46,7 +41,7 @@ def survey_band(work: Work, query: SurveyQuery) -> Finish:
         capture = captures.get(ctx, query.capture_id)
         name, notes = capture.filename or capture.id, capture.notes
         site, recording, row = _of_samples(work, query, captures.open_stored(ctx, capture.id))
-    elif holds_sweeps(span_of(upload := work.as_upload(query.filename))):
+    elif holds_sweeps(captures.span_of(upload := work.as_upload(query.filename))):
         name, notes = query.filename or "sweeps", []
         site, row = _of_sweeps(query, upload)
     else:
@@ -102,7 +97,7 @@ def _of_samples(
 def _of_sweeps(query: SurveyQuery, upload: Upload) -> tuple["Site", Json]:
     from ml.survey.sweeps import measure
 
-    sweeps, band_hz = read_sweeps(span_of(upload)), (0.0, np.inf)
+    sweeps, band_hz = read_sweeps(captures.span_of(upload)), (0.0, np.inf)
     if query.plan:
         plan = plans.named(query.plan)
         beside_hz = plan.width_hz / 2 + _BESIDE_PLAN * (plan.centres_hz[-1] - plan.centres_hz[0])

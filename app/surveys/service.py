@@ -11,7 +11,7 @@ from app.core.db import rows
 from app.core.errors import NotFoundError
 from app.core.files.upload import Upload
 from app.jobs import service as jobs
-from app.surveys.jobs import ANNOTATIONS, span_of, survey_band
+from app.surveys.jobs import ANNOTATIONS, survey_band
 from app.surveys.tables import surveys
 from emigauge.schemas.common import CaptureQuery, Page
 from emigauge.schemas.jobs import Job
@@ -44,7 +44,7 @@ def start(ctx: Context, query: SurveyQuery, upload: Upload | None) -> Job:
     if upload is None:
         _refuse(reading, "A stored capture is read with the options it was stored with")
         recording = captures.open_stored(ctx, str(query.capture_id))
-    elif holds_sweeps(span_of(upload)):
+    elif holds_sweeps(captures.span_of(upload)):
         _refuse(
             reading | {"centre_frequency_hz"} if centre_hz else reading,
             "Sweeps state their frequencies",

@@ -29,8 +29,9 @@ _LEVELS_DB = (-300, 300)
 _GZIP, _HEAD_BYTES = b"\x1f\x8b", 65_536
 _MOST_SPARE_CELLS = 4
 _ANY_DAY = "2000-01-01"
-# A date in whatever form a spreadsheet gave it, a time of day, and a frequency.
-_ROW = re.compile(r'^[^,;\t\n]+([,;\t])[" ]*\d+:\d+[^,;\t\n]*(?:,\d+)?"? *\1[" ]*\d', re.M)
+# A date in whatever form a spreadsheet gave it, a time of day, and the rest of the line.
+_ROW = re.compile(r'^[^,;\t\n]+([,;\t])[" ]*\d+:\d+.*', re.M)
+_LEAST_HIGH_HZ = 1e4
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,33 @@ def holds_sweeps(span: Span) -> bool:
         with suppress(zlib.error):
             unpacking = zlib.decompressobj(zlib.MAX_WBITS | 16)
             span = in_memory(unpacking.decompress(span.read(0, _HEAD_BYTES), _HEAD_BYTES))
-    return bool(_ROW.search(decode_start(span).text.replace("\r", "\n")))
+    return _separator(decode_start(span).text) is not None
+
+
+def _separator(start: str) -> str | None:
+    """That of the first row that states a tuning. A log's rows have a date and a time too."""
+    for row in _ROW.finditer(start.replace("\r", "\n")):
+        fields = row[0].replace('"', "").split(row[1], 6)
+        with suppress(ValueError):
+            low_hz, high_hz, step_hz, _ = map(_number, fields[2:6])
+            if (
+                len(fields) > 6
+                and high_hz >= _LEAST_HIGH_HZ
+                and 0 < step_hz < 2 * (high_hz - low_hz)
+            ):
+                return row[1]
+    return None
+
+
+def _number(cell: str) -> float:
+    """On Windows, `rtl_power` writes no reading as -1.#J."""
+    return nan if "#" in cell else float(cell.replace(",", "."))
 
 
 def read_sweeps(span: Span) -> Sweeps:
     span = gunzipped(span) if span.read(0, 2) == _GZIP else span
     start, encoding = decode_start(span)
-    separator = found[1] if (found := _ROW.search(start.replace("\r", "\n"))) else ","
+    separator = _separator(start) or ","
     tunings: dict[float, array[float]] = defaultdict(lambda: array("f"))
     widths: dict[float, int] = {}
     counts: Counter[float] = Counter()
@@ -105,7 +126,7 @@ def read_sweeps(span: Span) -> Sweeps:
 
 
 def _parse(fields: list[str], is_ended: bool) -> tuple[float, float, list[float]]:
-    low_hz, high_hz, step_hz = (float(field.replace(",", ".")) for field in fields[2:5])
+    low_hz, high_hz, step_hz = map(_number, fields[2:5])
     # `rtl_power` writes its last bin twice, and with cropping may write a few more or one fewer.
     count = round((high_hz - low_hz) / step_hz)
     cells = fields[6 : 6 + count]
@@ -113,8 +134,7 @@ def _parse(fields: list[str], is_ended: bool) -> tuple[float, float, list[float]
     is_cut = not is_ended and not re.search(r"[.,]", fields[-1])
     if is_cut or is_run_on or low_hz < 0 or count < 1 or len(cells) < count - (count > 16):
         raise ValueError
-    # On Windows, `rtl_power` writes no reading as -1.#J.
-    return low_hz, step_hz, [nan if "#" in c else float(c.replace(",", ".")) for c in cells]
+    return low_hz, step_hz, list(map(_number, cells))
 
 
 def _check_size(bins: float) -> None:

@@ -172,6 +172,13 @@ def test_sweeps_are_read_as_people_save_them(data):
     assert (read.low_hz, read.bin_hz, read.duration_s) == (100e6, 1e6, 2)
 
 
+def test_samples_and_logs_with_times_are_no_sweeps():
+    assert not holds_sweeps(in_memory(b"2024-05-01,10:00:00,12,-7\n" * 9))
+    assert not holds_sweeps(in_memory(b"2024-05-01,10:00:00,40,55,1,100,-80\n" * 9))
+    codes = np.random.default_rng(0).integers(43, 60, 100_000, np.uint8)  # digits and separators
+    assert not holds_sweeps(in_memory(np.where(codes == 43, 10, codes).tobytes()))
+
+
 def test_rows_that_lost_their_line_ends_are_not_read_as_one():
     with pytest.raises(InputError, match="line ends"):
         read_sweeps(in_memory(TEXT.replace("\n", ",").encode()))

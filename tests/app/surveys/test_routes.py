@@ -125,6 +125,11 @@ def test_a_reference_s_plan_needs_a_centre_frequency_too(service):
         service.client.surveys.create(SAMPLES, sample_rate_hz=10e6, reference_id=reference.id)
 
 
+def test_sweeps_are_no_capture(service):
+    with pytest.raises(ApiError, match="Survey it"):
+        service.client.captures.create(SWEEPS)
+
+
 def test_options_in_the_wrong_place_are_refused(service):
     capture = service.client.captures.create(SAMPLES, sample_rate_hz=1e6)
     route = f"/v1/captures/{capture.id}/scans"

@@ -96,7 +96,9 @@ export function trackCard(flight, track, focus) {
   canvas.addEventListener("pointermove", (event) => focus.point(timeUnder(event)));
   canvas.addEventListener("click", (event) => focus.show(timeUnder(event)));
   new ResizeObserver(redraw).observe(element);
-  return rows.length > 0 && card("Track, by fade margin", legend(keys), element);
+  return (
+    rows.length > 0 && card(keys.length ? "Track, by fade margin" : "Track", legend(keys), element)
+  );
 }
 
 const least = (items, cost) =>

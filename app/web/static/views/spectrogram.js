@@ -31,8 +31,9 @@ export function spectrogramCard(capture, survey, events = []) {
   const length = isSwept ? survey.sweep_count : (survey ?? capture).duration_s;
   const [unitS, timePrefix] = length < 1 ? prefixFor(length) : [1, ""];
   const timeUnit = isSwept ? "" : `${timePrefix}s`;
+  const isReal = capture?.datatype.startsWith("r");
   const edgeHz = capture?.sample_rate_hz / 2;
-  const [lowHz, highHz] = survey ? [survey.low_hz, survey.high_hz] : [-edgeHz, edgeHz];
+  const [lowHz, highHz] = survey ? [survey.low_hz, survey.high_hz] : [isReal ? 0 : -edgeHz, edgeHz];
   const centreHz = capture ? highHz - edgeHz : 0;
   const [unitHz, unit] = frequencyUnit(lowHz, highHz);
   const zoom = new Zoom(0, length / unitS);
@@ -126,7 +127,7 @@ export function spectrogramCard(capture, survey, events = []) {
       }
       return [
         image(whole, 0, length / unitS, ...range),
-        detail && image(detail.href, ...detail.range, (centreHz - edgeHz) / unitHz, range[1]),
+        detail && image(detail.href, ...detail.range, ...range),
         shown.map((b) => box(...times(b), (b.low_hz - padHz) / unitHz, top(b), b.threat, b.kind)),
         shown.filter((b) => b.label).map(caption),
       ];
