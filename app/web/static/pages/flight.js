@@ -1,7 +1,7 @@
 import { get, path, send, upload } from "../api.js";
 import { chart, cutLines, extent, indexAt } from "../chart.js";
 import { h } from "../dom.js";
-import { capital, decibels, duration, moment, number, percent, word } from "../format.js";
+import { capital, decibels, duration, figures, moment, number, percent, word } from "../format.js";
 import { deleteButton, form } from "../forms.js";
 import { reviewFields, reviewQuery, tagFields } from "../views/flight-fields.js";
 import { distanceCard, trackCard } from "../views/flight-track.js";
@@ -72,6 +72,8 @@ function panelsOf(flight, timeline, track) {
     ["Noise rise", "dB", [0, 10], older("noise_rise_db")],
     ["Link quality", "%", [0, 100], [...ends("quality_pct", ""), ...older("quality_pct")]],
     ["Receiver RSSI", "", [0, 100], of(timeline, ["receiver_rssi", "", AIRCRAFT])],
+    ["AGC", "", [], of(timeline, ["agc", "", 0])],
+    ["Bit error rate", "", [0], of(timeline, ["ber", "", 0])],
     ["GNSS", "", [0, JAMMING_GUIDELINE], gnss],
     [
       "Aircraft",
@@ -118,7 +120,7 @@ function timelineCard(flight, panels, cuts, zoom, focus) {
         const values = lines
           .map((line) => [line.name || name, line.ys[indexAt(line.xs, time)]])
           .filter(([, value]) => value != null)
-          .map(([words, value]) => `${words} ${number(value, 1, unit)}`);
+          .map(([words, value]) => `${words} ${unit ? number(value, 1, unit) : figures(value, 3)}`);
         const when = [ticks && focus.clock(time), seconds(time)].filter(Boolean);
         return [...when, word("threats", focus.threatAt(time)), ...values].join(" · ");
       },

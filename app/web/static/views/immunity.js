@@ -95,8 +95,8 @@ export async function immunityCards(route, query, page) {
     ["Effect", (step) => effectBadge(step.effect)],
     ["Median error", (step) => number(step.error_m, 3, "m"), "figure"],
     ["Peak error", (step) => number(step.peak_error_m, 3, "m"), "figure"],
-    ["Lost", (step) => share(step.lost_pct), "figure"],
-    ["Ghosts", (step) => share(step.ghost_pct), "figure"],
+    ["Peak lost", (step) => share(step.peak_lost_pct ?? step.lost_pct), "figure"],
+    ["Peak ghosts", (step) => share(step.peak_ghost_pct ?? step.ghost_pct), "figure"],
     ["Remark", (step) => step.note || (step.blind_deg ? `Blind over ${step.blind_deg}°` : null)],
   ];
   const thresholdColumns = [
