@@ -29,7 +29,6 @@ _SWITCH_IN_TURN_S, _SWITCH_S = 0.0002, sys.getswitchinterval()
 _SLICE_S, _LONGEST_PAUSE_S = 0.004, 0.05
 _USUAL_WAIT_S = 0.006  # of a live sample, for the next commit
 
-
 _live_threads = CapacityLimiter(16)
 _waiting_since_s: dict[object, float] = {}
 
