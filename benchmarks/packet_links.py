@@ -1,7 +1,7 @@
 """Scores a `packet` model and `starter` on packet links, and times an assessment.
 
-    python benchmarks/packet_links.py score TEST.zip TRAIN.zip [TRAIN.zip ...]
-    python benchmarks/packet_links.py speed TEST.zip TRAIN.zip
+    python -m benchmarks.packet_links score TEST.zip TRAIN.zip [TRAIN.zip ...]
+    python -m benchmarks.packet_links speed TEST.zip TRAIN.zip
 
 `emigauge simulate link --radio` makes such campaigns. docs/results.md gives the results.
 """
@@ -14,9 +14,10 @@ import numpy as np
 import typer
 from scipy import signal
 
+from benchmarks.usage import watched
 from ml.family import ReadOptions, files_in, no_progress
 from ml.link import STARTER_FOLDER
-from ml.link.assess import assess_many
+from ml.link.assess import assess, assess_many
 from ml.link.campaign import Campaign, load_campaign
 from ml.link.evaluation import score as score_answers
 from ml.link.family import LINK
@@ -30,6 +31,12 @@ def read(upload: Path, scratch: str) -> Path:
     (folder := Path(scratch, upload.stem)).mkdir()
     LINK.read(upload, ReadOptions(), folder, no_progress)
     return folder
+
+
+def trained(upload: Path, scratch: str) -> LinkModel:
+    (folder := Path(scratch, f"{upload.stem}-model")).mkdir()
+    LINK.train(files_in(read(upload, scratch)), None, {}, 0, folder, no_progress)
+    return LINK.load(files_in(folder))
 
 
 def report(name: str, model: LinkModel, test: Campaign, *, with_telemetry: bool) -> None:
@@ -63,13 +70,8 @@ def score(test: Path, train: list[Path]) -> None:
         campaign = load_campaign(files_in(read(test, scratch)))
         report("starter", LINK.load(files_in(STARTER_FOLDER)), campaign, with_telemetry=True)
         for upload in train:
-            dataset = files_in(read(upload, scratch))
-            (folder := Path(scratch, f"{upload.stem}-model")).mkdir()
-            start_s = time.process_time()
-            LINK.train(dataset, None, {}, 0, folder, no_progress)
-            print(f"{upload.stem}: trained in {time.process_time() - start_s:.0f} s of CPU")
+            model = trained(upload, scratch)
             for with_telemetry in True, False:
-                model = LINK.load(files_in(folder))
                 report(upload.stem, model, campaign, with_telemetry=with_telemetry)
 
 
@@ -78,19 +80,25 @@ def speed(test: Path, train: Path) -> None:
     """Assessing and storing 8-bit captures over HTTP, against SciPy's spectrogram of each."""
     with TemporaryDirectory() as scratch, Service(Path(scratch)) as service:
         campaign = load_campaign(files_in(read(test, scratch)))
-        service.client.models.train("link", service.client.datasets.create(train).dataset_id)
-        times_s = []
+        dataset_id = service.client.datasets.create(train).dataset_id
+        with watched() as training:
+            service.client.models.train("link", dataset_id)
+        print(f"Training: {training.wall_s:.0f} s, at most {training.peak_mb:.0f} MB in a process")
+        model, times_s = trained(train, scratch), []
         for capture in filter(None, map(campaign.capture, range(0, len(campaign), 3))):
             parts = capture.samples.view(np.float32)
             body = (parts / np.abs(parts).max() * 127 + 128).astype(np.uint8).tobytes()
             query = {"model": "link", "datatype": "cu8", "sample_rate_hz": capture.sample_rate_hz}
-            start_s = time.perf_counter()
+            marks_s = [time.perf_counter()]
             service.http.post("/v1/link/assessments", params=query, content=body).raise_for_status()
-            middle_s = time.perf_counter()
+            marks_s.append(time.perf_counter())
+            assess(model, capture, Telemetry())
+            marks_s.append(time.perf_counter())
             signal.spectrogram(capture.samples, return_onesided=False)
-            times_s.append((middle_s - start_s, time.perf_counter() - middle_s))
-    ours_ms, scipy_ms = 1e3 * np.median(times_s, 0)
-    print(f"{ours_ms:.1f} ms against {scipy_ms:.1f} ms: {ours_ms / scipy_ms:.1f} times")
+            times_s.append(np.diff([*marks_s, time.perf_counter()]))
+    *ours_ms, scipy_ms = 1e3 * np.median(times_s, 0)
+    for name, ms in zip(("Over HTTP, and stored", "The model alone"), ours_ms, strict=True):
+        print(f"{name}: {ms:.1f} ms against SciPy's {scipy_ms:.1f} ms, {ms / scipy_ms:.1f} times")
 
 
 if __name__ == "__main__":
