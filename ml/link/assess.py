@@ -11,7 +11,8 @@ import numpy as np
 
 from ml.capture import IqCapture, Samples
 from ml.errors import InputError
-from ml.link.levels import Window, against_the_link, measure_windows
+from ml.link.fusion.physics import QUIET_DROP_DB
+from ml.link.levels import Window, against_the_link, as_idle, measure_windows
 from ml.link.policy import SEVERITY, WARNINGS, decide, in_doubt
 from ml.link.types import CLEAN, UNKNOWN, Evidence, LinkAssessment, LinkModel, Telemetry
 from ml.link.windows import cut_windows, same_rate
@@ -119,7 +120,7 @@ def _assess_together(model: LinkModel, rows: list[Row]) -> list[LinkAssessment]:
         )
         while batch := list(islice(cut, min(_BATCH, 1 + _BATCH_SAMPLES // length))):
             owners, starts_s, parts = zip(*batch, strict=True)
-            samples = np.array(parts)
+            samples = np.array(parts) if len(parts) > 1 else parts[0][None]
             found = model.examine(samples, rate_hz, [rows[i][1] for i in owners])
             for i, window in zip(owners, measure_windows(starts_s, samples, found), strict=True):
                 windows[i].append(window)
@@ -150,6 +151,8 @@ def _conclude(
 ) -> LinkAssessment:
     if not windows:
         return _of_silence(model, capture, telemetry)
+    if model.calibration.link == "any" and (telemetry.snr_drop_db or 0) <= QUIET_DROP_DB:
+        windows = as_idle(windows, capture.sample_rate_hz)
     answers = [
         (window.start_s, decide(evidence, telemetry, model.calibration))
         for window, evidence in zip(

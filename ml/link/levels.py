@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ml.capture import Samples
-from ml.link.types import UNKNOWN, Evidence, InterfererEstimate, Margin
+from ml.dsp.passband import may_be_passband
+from ml.link.types import CLEAN, UNKNOWN, Evidence, InterfererEstimate, Margin
 
 _MOST_DC_RATIO = 10.0  # of the rest
 # Of the link's own power:
@@ -68,6 +69,29 @@ def against_the_link(windows: Sequence[Window], sample_rate_hz: float) -> Iterat
             note = "For a part of the capture, wideband noise buries the link."
             evidence = _renamed(evidence, "wgn", jsr_db, sample_rate_hz).noted(note)
         yield evidence
+
+
+def as_idle(windows: Sequence[Window], sample_rate_hz: float) -> Sequence[Window]:
+    """A receiver's filter makes a band of its own noise: wide, even about the centre, and steady.
+
+    Where a capture shows nothing else, that band is no interferer.
+    """
+    found = [w.evidence.interferer for w in windows if w.evidence.interferer]
+    if not found or any(
+        w.evidence.shows_link or w.evidence.interference not in (CLEAN, "wgn") for w in windows
+    ):
+        return windows
+    powers = [window.power for window in windows]
+    band = np.median([(noise.offset_hz, noise.bandwidth_hz) for noise in found], 0) / sample_rate_hz
+    if max(powers) > _BURIED_RATIO * min(powers) or not may_be_passband(*band):
+        return windows
+    if any(noise.jsr_db is not None for noise in found):  # a link lies under it
+        return windows
+    idle = Evidence(CLEAN, {CLEAN: 1.0}, shows_link=False)
+    return [
+        w._replace(evidence=idle._replace(partial_margins=w.evidence.partial_margins))
+        for w in windows
+    ]
 
 
 def link_power(window: Window) -> float:

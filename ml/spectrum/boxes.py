@@ -19,6 +19,7 @@ FRAGMENT_FRAMES = 4  # a box this short may be a piece of a sweep, or of another
 
 # Frames, bins, and the ratio to the background that noise reaches in under one tile in 10^9.
 _TILES = ((1, 32, 3.6), (4, 8, 3.6), (16, 2, 3.6), (16, 32, 1.7))
+_SIGMAS = 10.0  # for a whole box, since a modulated background scatters more than noise does
 _EDGE = 1 / 16  # of a box's level: where it ends, however far below that the background lies
 _SPLATTER = 3e-4  # of a box's power, in each bin of the frames in which it starts and stops
 _DYNAMIC_RANGE = 1e-5  # of a box's level, under which a receiver's own spurs lie
@@ -53,7 +54,8 @@ def find_boxes(power: Reals, background: Reals) -> tuple[Boxes, Reals]:
         box = boxes[count]
         box[START], box[STOP], box[LOW], box[HIGH] = t0, t1, f0, f1
         box[POWER] = _explain(power, explained, background, t0, t1, f0, f1)
-        count += box[POWER] > 0
+        scatter = background[f0:f1].sum() / np.sqrt((t1 - t0) * (f1 - f0))
+        count += box[POWER] > _SIGMAS * scatter
     between = _between(power, explained, background)
     return _without_lobes(_merged(boxes[:count]), len(power)), between
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from ml.capture import Reals, Recording, Samples
+from ml.dsp.passband import NARROWEST_PASSBAND
 from ml.spectrum import levels
 from ml.spectrum.boxes import FRAGMENT_FRAMES, HIGH, LOW, POWER, START, STOP, Boxes, find_boxes
 from ml.spectrum.waveforms import classify, classify_band
@@ -26,6 +27,7 @@ _DYNAMIC_RANGE = 1e-5  # of the strongest steady bin, under which a receiver's o
 _SILENCE = 1e-30
 _STRUCTURE_SAMPLES = 16_384
 _THREADS = 2
+_ROLLED_OFF = 1.3  # a passband this far over the lowest plateau shows that to be its slope
 
 _Result = TypeVar("_Result")
 
@@ -62,8 +64,8 @@ def detect_blocks(recording: Recording, block_samples: int = BLOCK_SAMPLES) -> I
         if hidden_floor < floor:
             floor, boxes = _detect(samples, power, quiet, rate_hz, hidden_floor)
         # Noise that fills the band and lasts into the next block would pass for its floor.
-        fills = (boxes[:, STOP] == len(power)) & (boxes[:, HIGH] - boxes[:, LOW] > 0.7 * BINS)
-        hidden_floor = floor if fills.any() else np.inf
+        widths = (boxes[:, HIGH] - boxes[:, LOW])[boxes[:, STOP] == len(power)]
+        hidden_floor = floor if (widths > NARROWEST_PASSBAND * BINS).any() else np.inf
         boxes[:, :LOW] = (boxes[:, :LOW] + first) * BINS / rate_hz
         boxes[:, LOW:POWER] = ((boxes[:, LOW:POWER] - 0.5) / BINS - 0.5).clip(-0.5) * rate_hz
         yield Block(first * BINS / rate_hz, power, floor, boxes.view(BURST)[:, 0], quiet)
@@ -83,11 +85,13 @@ def _detect(
 ) -> tuple[float, Boxes]:
     steady = levels.without_dc(quiet)
     least = max(levels.quantisation_noise(samples) / BINS, _DYNAMIC_RANGE * steady.max(), _SILENCE)
-    floor = levels.noise_floor(steady)
+    floor, passed = levels.noise_floor(steady), levels.passband_level(steady)
     is_mostly_floor = floor * BINS > 0.2 * power[:: 1 + len(power) // 64].sum(1).mean()
     # Either noise under the receiver's filter, or a signal that leaves no room for the floor.
     is_plateau = is_mostly_floor and 4 * steady.min() < floor > steady.max() / 30
-    if is_plateau and classify([_plateau(samples, power, floor)], rate_hz, 1.0, 1.0).kind != "wgn":
+    if passed > _ROLLED_OFF * floor and _is_noise(samples, power, passed, rate_hz):
+        floor = passed
+    elif is_plateau and not _is_noise(samples, power, floor, rate_hz):
         floor = float(np.sort(steady)[BINS // 50])
     floor = max(min(floor, most), least)
 
@@ -101,12 +105,13 @@ def _detect(
     totals = power.sum(1) if bands else power[:, 0]
     spans = []
     for band in bands:
-        inside = power[:, band.low : band.high].sum(1)
-        own = inside - (quiet[band.low : band.high].sum() - band.power)
+        bins = _own_bins(band, bands)
+        inside = power[:, band.low : band.high] @ bins
+        own = inside - (quiet[band.low : band.high] @ bins - band.power)
         calm = np.argsort(totals - inside)[: 1 + len(power) // 8]
         if band.power < totals.mean() / 100 and own[calm].mean() < band.power / 4:
             continue  # the skirt of frequent bursts
-        are_fragments = _are_fragments(boxes, own - np.median(own), band)
+        are_fragments = _are_fragments(boxes, own, band)
         parts, boxes = boxes[are_fragments], boxes[~are_fragments]
         if parts[:, POWER] @ (parts[:, STOP] - parts[:, START]) > len(power) * band.power / 8:
             low, high = (
@@ -119,8 +124,17 @@ def _detect(
     return floor, np.concatenate([boxes, *spans])
 
 
-def _plateau(samples: Samples, power: Reals, floor: float) -> Samples:
-    """The first samples, with noise in place of the bands and lines that stand over the floor.
+def _own_bins(band: levels.Band, bands: list[levels.Band]) -> Reals:
+    """1 for a band's bins, but 0 under the stronger lines on it, which would beat with it."""
+    bins = np.ones(BINS, np.float32)
+    for low, high, power in bands:
+        if power > band.power and 4 * (high - low + 2) < band.high - band.low:
+            bins[max(low - 1, 0) : high + 1] = 0
+    return bins[band.low : band.high]
+
+
+def _is_noise(samples: Samples, power: Reals, floor: float, rate_hz: float) -> bool:
+    """Judges the first samples, with noise in place of the bands and lines over the floor.
 
     Zeros would not do: a comb of notches repeats at a lag, as a cyclic prefix does.
     """
@@ -130,7 +144,7 @@ def _plateau(samples: Samples, power: Reals, floor: float) -> Samples:
     in_bands = (power[:frames].mean(0) > 2.5 * floor).repeat(frames)
     stands_out = np.roll(in_bands, -(len(part) + frames) // 2) | (np.abs(spectrum) > 3)
     spectrum[stands_out] = np.exp(2j * np.pi * np.random.default_rng(0).random(stands_out.sum()))
-    return fft.ifft(spectrum, norm="ortho")
+    return classify([fft.ifft(spectrum, norm="ortho")], rate_hz, 1.0, 1.0).kind == "wgn"
 
 
 def _spans(own: Reals, band: levels.Band, boxes: Boxes) -> Boxes:
@@ -167,16 +181,20 @@ def _moving_as_one(
     return bands
 
 
-def _are_fragments(boxes: Boxes, rise: Reals, band: levels.Band) -> NDArray[np.bool_]:
+def _are_fragments(boxes: Boxes, own: Reals, band: levels.Band) -> NDArray[np.bool_]:
     """Which boxes only show a steady signal moving within its band, and add no power to it."""
     start, stop = boxes[:, START].astype(int), boxes[:, STOP].astype(int)
-    total = np.concatenate([[0], np.cumsum(rise, dtype=float)])
+    total = np.concatenate([[0], np.cumsum(own - np.median(own), dtype=float)])
+    # A box that lasts for most of the block is in the median, but not in the frames around it.
+    before, after = np.maximum(2 * start - stop, 0), np.minimum(2 * stop - start, len(own))
+    around = total[after] - total[stop] + total[start] - total[before]
+    usual = np.minimum(around / np.maximum(after - stop + start - before, 1), 0)
     energy = boxes[:, POWER] * (stop - start)
     shared = np.minimum(boxes[:, HIGH], band.high) - np.maximum(boxes[:, LOW], band.low)
     within = shared / (boxes[:, HIGH] - boxes[:, LOW])
     needed = np.where(stop - start <= FRAGMENT_FRAMES, 0.7, 0.3 * within) * energy
     is_alike = (within > 0.2) & (boxes[:, POWER] < 6 * band.power)
-    return is_alike & (total[stop] - total[start] < needed)
+    return is_alike & (total[stop] - total[start] - usual * (stop - start) < needed)
 
 
 def join_bursts(bursts: Bursts, gap_s: float) -> Bursts:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from ml.capture import Reals, Samples
+from ml.dsp.passband import NARROWEST_PASSBAND, may_be_passband
 
 _POOLED_FRAMES, _MOST_POOLS = 4, 256
 _QUIET_SHARE, _QUIET_BIAS = 0.15, 0.51  # that quantile of the mean of four cells of noise
@@ -73,6 +74,14 @@ def noise_floor(spectrum: Reals, passband: float = _PASSBAND) -> float:
     return float(level)
 
 
+def passband_level(spectrum: Reals) -> float:
+    """The floor in the middle of a spectrum that falls alike on both sides, as filters do, or 0."""
+    level = noise_floor(spectrum, NARROWEST_PASSBAND)
+    is_passed, centre = ndimage.uniform_filter1d(spectrum, 7) > level / 3, len(spectrum) // 2
+    below, above = (np.append(is_passed[centre::way], 0).argmin() / centre / 2 for way in (-1, 1))
+    return level if may_be_passband((above - below) / 2, below + above) else 0.0
+
+
 def without_dc(spectrum: Reals) -> Reals:
     """With the spike that a receiver leaves at its centre frequency cut down to its neighbours."""
     dc, spectrum = len(spectrum) // 2, spectrum.copy()
@@ -99,7 +108,7 @@ def find_bands(excess: Reals, least: Reals | float) -> list[Band]:
     on_band = (excess > _LINE_RATIO * smooth) & (smooth > least)
     bands, excess = [], excess.copy()
     for low, high in runs(on_band).tolist():
-        if high - low <= _LINE_BINS:
+        if high - low <= 2 * _LINE_BINS:
             line = slice(max(low - 1, 0), high + 1)
             bands.append(Band(low, high, float((excess[line] - smooth[line]).sum())))
             excess[line] = smooth[line]

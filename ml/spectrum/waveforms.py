@@ -14,6 +14,8 @@ from scipy import fft, ndimage
 
 from ml.capture import Samples
 
+Span = tuple[float, float]
+
 KINDS = ("cw", "wgn", "bpsk", "psk", "sweep", "pulse", "fsk", "ofdm", "chirp", "fm")
 PERIODIC_KINDS = ("sweep", "chirp", "pulse", "fm")  # whose spectrum may be a comb
 OVERSAMPLING = 1.5
@@ -33,11 +35,15 @@ class Waveform(NamedTuple):
     slope_hz_per_s: float | None = None  # of a chirp
 
 
-def baseband(samples: Samples, low: float, high: float) -> tuple[Samples, float]:
+def baseband(
+    samples: Samples, low: float, high: float, notches: Sequence[Span] = ()
+) -> tuple[Samples, float]:
     """The band from `low` to `high` cycles per sample, centred, and the share of the rate kept."""
     size = fft.prev_fast_len(len(samples))
     spectrum = fft.fft(samples[:size])
     spectrum[0] = 0
+    for start, stop in notches:
+        spectrum.put(np.arange(round(start * size), round(stop * size)), 0, mode="wrap")
     first, count = round(low * size), min(max(round((high - low) * size), 1), size)
     kept = np.zeros(fft.next_fast_len(max(int(count * OVERSAMPLING), 2)), np.complex64)
     kept[np.arange(count) - count // 2] = spectrum.take(
@@ -49,20 +55,23 @@ def baseband(samples: Samples, low: float, high: float) -> tuple[Samples, float]
 def classify_band(
     parts: Sequence[Samples],
     rate_hz: float,
-    band_hz: tuple[float, float],
+    band_hz: Span,
     power: float,
     besides: str | None = None,
     usable: Sequence[NDArray[np.bool_]] = (),
+    tones_hz: Sequence[Span] = (),
 ) -> Waveform:
     """The waveform in one band of some stretches of samples, where it has a mean `power`.
 
-    `usable` marks the samples of each stretch to go by, where others are spoilt.
+    `usable` marks the samples of each stretch to go by, where others are spoilt. `tones_hz` are
+    the bands of narrow signals that lie on this one, and are cut out.
     """
     segments, ratio = [], 1.0
+    low, high = band_hz[0] / rate_hz, band_hz[1] / rate_hz
+    notches = [(start / rate_hz, stop / rate_hz) for start, stop in tones_hz]
     for part, mask in zip_longest(parts, usable):
         is_whole = mask is None or mask.all()
-        band = band_hz[0] / rate_hz, band_hz[1] / rate_hz
-        z, ratio = baseband(part if is_whole else part * mask, *band)
+        z, ratio = baseband(part if is_whole else part * mask, low, high, notches)
         segments.append(z if is_whole else z * mask[(np.arange(len(z)) / ratio).astype(int)])
     total = sum(np.vdot(z, z).real for z in segments) / max(sum(map(np.count_nonzero, segments)), 1)
     share = min(power / total, 1.0) if total > 0 else 1.0

@@ -12,7 +12,7 @@ from ml.simulate.interferers import KINDS
 from ml.simulate.link import Plan, clean_samples, interferer_samples, simulate_rows
 from ml.simulate.receiver import Link
 from ml.simulate.recorder import Recorder
-from ml.simulate.waveforms import amplitude, noise, unit_power
+from ml.simulate.waveforms import amplitude, filtered, frequencies, noise, unit_power
 
 SEEDS = range(20)
 HEALTHY = Telemetry(1.2, 21, 0, 1.2, 21, 0)
@@ -122,6 +122,16 @@ def test_a_band_of_noise_at_the_centre_is_no_drowned_link(starter, bandwidth_hz,
     ]
     answers = ask(starter, windows, Telemetry(lock_loss_snr_db=3))
     assert {(a.margin_db, a.threat) for a in answers} == {(None, "unknown")}
+
+
+@pytest.mark.parametrize("count", [4096, 65_536])
+@pytest.mark.parametrize("passband", [0.6, 0.8])
+def test_an_idle_receivers_filtered_noise_is_no_interferer(starter, passband, count):
+    idle = filtered(noise(count, np.random.default_rng(0)), abs(frequencies(count)) < passband / 2)
+    capture = IqCapture(idle + 0.01 * noise(count, np.random.default_rng(1)), 2.4e6)
+    answer = assess(starter, capture, HEALTHY)
+    assert (answer.interference, answer.interferer, answer.threat) == ("none", None, "unknown")
+    assert assess(starter, capture, HEALTHY._replace(snr_db=3)).interference == "wgn"
 
 
 @pytest.mark.parametrize(

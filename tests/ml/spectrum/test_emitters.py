@@ -31,12 +31,26 @@ def test_an_emitter_has_its_kind_band_and_power(kind):
     assert decibels(found.power * found.on_s * RATE_HZ / COUNT / 9) == pytest.approx(0, abs=1)
 
 
+@pytest.mark.parametrize("edge", [0.3, 0.375, 0.43])
 @pytest.mark.parametrize("count", [0, 100, 256, 4096, COUNT])
-def test_noise_with_a_dc_spike_and_roll_off_holds_nothing(count):
+def test_noise_with_a_dc_spike_and_roll_off_holds_nothing(count, edge):
     samples = noise(np.random.default_rng(count), COUNT)
-    samples = fft.ifft(fft.fft(samples) / np.sqrt(1 + (fft.fftfreq(COUNT) / 0.43) ** 20)) + 2
+    samples = fft.ifft(fft.fft(samples) / np.sqrt(1 + (fft.fftfreq(COUNT) / edge) ** 20)) + 2
     assert find_emitters(capture_of(samples[:count])) == []
     assert find_emitters(capture_of(np.zeros(count))) == []
+
+
+@pytest.mark.parametrize("tone_db", [3, 20])
+@pytest.mark.parametrize("on", [(0.3, 0.6), (0.1, 0.9), (0, 1)])
+def test_a_wide_signal_keeps_its_name_and_power_under_a_tone(on, tone_db):
+    rng, time = np.random.default_rng(4), np.arange(COUNT) / COUNT
+    tone = shifted(10 ** (tone_db / 20) * ((on[0] <= time) & (time < on[1])), 0.07)
+    found = find_emitters(
+        capture_of(0.1 * noise(rng, COUNT) + waveform(rng, "bpsk", 0.3, COUNT) + tone)
+    )
+    assert {emitter.kind: decibels(emitter.power) for emitter in found} == pytest.approx(
+        {"bpsk": 0, "cw": tone_db}, abs=1
+    )
 
 
 def test_a_hopper_is_one_emitter_beside_a_tone_and_over_noise():
