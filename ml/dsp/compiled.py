@@ -11,8 +11,11 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.extending import register_jitable
+
+from ml.capture import Samples
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -43,6 +46,13 @@ def compiled(function: _Function) -> _Function:
         return dispatcher(*arguments)
 
     return cast(_Function, call)
+
+
+def read_only(samples: Samples) -> Samples:
+    """A view in the one form that all samples can take, so that a function is compiled once."""
+    view = np.ascontiguousarray(samples, np.complex64).view()
+    view.flags.writeable = False
+    return view
 
 
 def inner(function: _Function) -> _Function:

@@ -1,13 +1,15 @@
-"""Fourier transforms of one window, for compiled code, where rocket-fft provides them."""
+"""Fourier transforms for compiled code, where rocket-fft provides them."""
 
 import numpy as np
+from numpy.typing import NDArray
 from rocket_fft import c2c
 
-from ml.capture import Samples
+from ml.capture import Reals, Samples
 from ml.dsp.compiled import inner
 
 SIZE = 4096
 TONE_BINS = 512
+ROWS = 16  # frames that are transformed together, and stay in the processor's cache
 
 _LAST_AXIS = np.array([-1])
 
@@ -21,6 +23,17 @@ def new_row() -> Samples:
 def transform(x: Samples, is_forward: bool, gain: float) -> None:
     """X[k] = gain sum x[n] exp(-+2 pi j k n / N), in place, along the last axis."""
     c2c(x, x, _LAST_AXIS, is_forward, gain, 1)
+
+
+@inner
+def of_frames(samples: Samples, starts: NDArray[np.intp], taper: Reals, rows: Samples) -> Samples:
+    """The spectra of the tapered frames that begin at `starts`, in the first of `rows`."""
+    for i in range(len(starts)):
+        frame, row = samples[starts[i] : starts[i] + len(taper)], rows[i]
+        for n in range(len(frame)):
+            row[n] = np.complex64(complex(frame[n].real * taper[n], frame[n].imag * taper[n]))
+    transform(rows[: len(starts)], True, 1.0)
+    return rows[: len(starts)]
 
 
 @inner

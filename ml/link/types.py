@@ -42,6 +42,12 @@ class Telemetry(NamedTuple):
         return self.rssi_dbm - self.noise_dbm
 
     @property
+    def noise_rise_db(self) -> float | None:
+        if self.noise_dbm is None or self.baseline_noise_dbm is None:
+            return None
+        return self.noise_dbm - self.baseline_noise_dbm
+
+    @property
     def added_loss(self) -> float | None:
         """The share of packets lost, from 0 to 1, of those that arrive when the link is quiet."""
         if self.quality_pct is None:

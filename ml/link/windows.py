@@ -43,7 +43,7 @@ def cut_windows(
         if rate_hz < LEAST_BAND_SHARE * wanted_hz:
             raise InputError(
                 f"A capture at {rate_hz / 1e6:g} MS/s leaves {1 - rate_hz / wanted_hz:.0%} of the "
-                f"model's {wanted_hz / 1e6:g} MHz band empty. Check sample_rate_hz, record at "
+                f"model's {wanted_hz / 1e6:g} MHz band empty. Check `sample_rate_hz`, record at "
                 f"{wanted_hz / 1e6:g} MS/s, or use a model trained at this sample rate.",
                 code="sample_rate_too_low",
             )
@@ -51,7 +51,7 @@ def cut_windows(
     if len(samples) < span:
         raise InputError(
             f"The capture is too short: it has {len(samples):,} samples, and the model needs "
-            f"{span:,} at {rate_hz / 1e6:g} MS/s. Send a longer capture, and check its datatype "
+            f"{span:,} at {rate_hz / 1e6:g} MS/s. Send a longer capture, and check its `datatype` "
             "and sample_rate_hz.",
             code="capture_too_short",
         )
@@ -66,8 +66,8 @@ def cut_windows(
                 raise InputError(
                     f"Resampling from {rate_hz / 1e6:g} to the model's {wanted_hz / 1e6:g} MS/s "
                     f"would cut off a strong signal ({10 * log10(lost):+.0f} dB against what is "
-                    f"kept) beyond ±{wanted_hz / 2e6:g} MHz. Check sample_rate_hz, or use a model "
-                    "trained at this sample rate.",
+                    f"kept) beyond ±{wanted_hz / 2e6:g} MHz. Check `sample_rate_hz`, or use a "
+                    "model trained at this sample rate.",
                     code="signal_outside_band",
                 )
         yield start / rate_hz, window

@@ -9,7 +9,7 @@ from ml.family import Progress
 from ml.link.assess import assess
 from ml.link.types import CLEAN, LinkAssessment, LinkModel, Telemetry
 from ml.scan.events import Event, new_event
-from ml.spectrum import Bursts, by_band, identify, join_bursts
+from ml.spectrum import Bursts, by_band, during, identify, join_bursts
 from ml.spectrum.bursts import BINS
 from ml.spectrum.overview import Overview
 
@@ -42,23 +42,51 @@ def find_events(
     for start, end, answer in windows:
         if answer.interference == CLEAN or not answer.interferer:
             continue
-        during = others[(others["start_s"] * rate_hz < end) & (others["stop_s"] * rate_hz > start)]
+        beside, own = (during(bursts, start / rate_hz, end / rate_hz) for bursts in (others, link))
         for found in (answer.interferer, *answer.other_interferers):
             half_hz = max(found.bandwidth_hz, seen.bin_hz) / 2
             band_hz = found.offset_hz - half_hz, found.offset_hz + half_hz
-            shared_hz = during["high_hz"].clip(*band_hz) - during["low_hz"].clip(*band_hz)
+            shared_hz = beside["high_hz"].clip(*band_hz) - beside["low_hz"].clip(*band_hz)
             widths_hz = np.maximum(
-                during["high_hz"] - during["low_hz"] - 3 * seen.bin_hz, 2 * half_hz
+                beside["high_hz"] - beside["low_hz"] - 3 * seen.bin_hz, 2 * half_hz
             )
-            trains = join_bursts(during[shared_hz > widths_hz / 2], gap_s).tolist()
+            hiding = own[(own["low_hz"] < band_hz[1]) & (own["high_hz"] > band_hz[0])]
+            trains = _trains(beside[shared_hz > widths_hz / 2], hiding, gap_s)
             # Under the link's own packets, it may have made no burst.
-            whole = 0, np.inf, *band_hz, link_power * 10 ** ((found.jsr_db or 0) / 10)
+            whole = 0, np.inf, link_power * 10 ** ((found.jsr_db or 0) / 10)
             kind = None if found is answer.interferer else found.kind
-            for start_s, stop_s, _, _, power in trains or [whole]:
+            for start_s, stop_s, power in trains or [whole]:
                 samples = round(max(start_s * rate_hz, start)), round(min(stop_s * rate_hz, end))
                 events.append(new_event(samples, band_hz, power, [answer], kind))
-    strong = others[others["power"] > _NOTABLE * link_power]
+    strong = others[(others["power"] > _NOTABLE * link_power) & ~_are_pieces(others, link)]
     return events + _unjudged(recording, strong, events, gap_s), link
+
+
+def _trains(bursts: Bursts, hiding: Bursts, gap_s: float) -> list[tuple[float, float, float]]:
+    """The start, stop and power of each. A pause does not count while packets are `hiding` it."""
+    if not len(bursts):
+        return []
+    pause_s = float(np.median(hiding["stop_s"] - hiding["start_s"])) / 2 if len(hiding) else 0.0
+    trains = []
+    for start_s, stop_s, *_ in join_bursts(np.r_[bursts, hiding], max(gap_s, pause_s)).tolist():
+        if len(own := during(bursts, start_s, stop_s)):
+            (train,) = join_bursts(own, np.inf)
+            trains.append((train["start_s"], train["stop_s"], train["power"]))
+    return trains
+
+
+def _are_pieces(bursts: Bursts, link: Bursts) -> np.ndarray:
+    """Which lie within a channel, and are shorter and no stronger than the link's packets."""
+    if not len(link):
+        return np.zeros(len(bursts), bool)
+    slack_hz = np.median(link["high_hz"] - link["low_hz"]) / 10
+    is_inside = np.zeros(len(bursts), bool)
+    for low_hz, high_hz in np.unique(link[["low_hz", "high_hz"]]).tolist():
+        is_inside |= (bursts["low_hz"] > low_hz - slack_hz) & (
+            bursts["high_hz"] < high_hz + slack_hz
+        )
+    is_brief = bursts["stop_s"] - bursts["start_s"] < np.median(link["stop_s"] - link["start_s"])
+    return is_inside & is_brief & (bursts["power"] < 2 * np.median(link["power"]))
 
 
 def _unjudged(

@@ -7,7 +7,7 @@ powers are on the scale of its samples.
 """
 
 from ml.capture import IqCapture, Recording
-from ml.spectrum.bursts import BURST, Block, Bursts, detect_blocks, join_bursts
+from ml.spectrum.bursts import BURST, Block, Bursts, detect_blocks, during, join_bursts
 from ml.spectrum.emitters import Emitter, by_band, group_emitters, identify
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "as_recording",
     "by_band",
     "detect_blocks",
+    "during",
     "find_emitters",
     "group_emitters",
     "identify",

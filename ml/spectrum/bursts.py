@@ -197,6 +197,10 @@ def _are_fragments(boxes: Boxes, own: Reals, band: levels.Band) -> NDArray[np.bo
     return is_alike & (total[stop] - total[start] - usual * (stop - start) < needed)
 
 
+def during(bursts: Bursts, start_s: float, stop_s: float) -> Bursts:
+    return bursts[(bursts["start_s"] < stop_s) & (bursts["stop_s"] > start_s)]
+
+
 def join_bursts(bursts: Bursts, gap_s: float) -> Bursts:
     """One burst for each train whose pauses are at most `gap_s`, with its power while it is on."""
     bursts = np.sort(bursts, order="start_s")

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ml.capture import Recording
-from ml.spectrum.bursts import BINS, BURST, Bursts, join_bursts
-from ml.spectrum.waveforms import Span, Waveform, classify_band
+from ml.spectrum.bursts import BINS, BURST, Bursts, during, join_bursts
+from ml.spectrum.waveforms import Span, Waveform, classify_band, family
 
 MOST_EMITTERS = 256
+NEAR_END = 5.0  # the least ratio between the powers of a link's two ends that tells them apart
 
 _SAME_BAND = 0.6  # the share of the wider band that both cover
 _EXCERPT_CELLS = 8192  # time-bandwidth product
@@ -54,6 +55,14 @@ class Emitter:
         """The mean while it is on, without the noise."""
         return float(_energies(self.bursts).sum()) / self.on_s
 
+    @property
+    def far_end(self) -> "Emitter":
+        """With its weaker bursts alone, where others are far stronger, as a nearer sender's are."""
+        lengths_s = _lengths_s(self.bursts)
+        powers = np.sort(self.bursts["power"][lengths_s > self.on_s / len(lengths_s) / 8])
+        weak = powers[max(len(powers) // 10, min(len(powers) // 3, 2))]  # a stray or two is no end
+        return replace(self, bursts=self.bursts[self.bursts["power"] <= NEAR_END * weak])
+
 
 def group_emitters(recording: Recording, blocks: Sequence[Bursts]) -> list[Emitter]:
     """The emitters that the bursts of `detect_blocks` belong to, by falling energy."""
@@ -68,13 +77,17 @@ def group_emitters(recording: Recording, blocks: Sequence[Bursts]) -> list[Emitt
         kinds = defaultdict(list)
         for bursts in np.split(group, len(group) if is_few else 1):
             waveform = identify(recording, bursts, everything)
-            kinds[_family(waveform.kind)].append((waveform, bursts))
+            kinds[family(waveform.kind)].append((waveform, bursts))
         for named in kinds.values():
             kind = mode(waveform.kind for waveform, _ in named)
             waveform = next(waveform for waveform, _ in named if waveform.kind == kind)
             bursts = np.concatenate([bursts for _, bursts in named])
             channels.append(Emitter(waveform, bursts, (low_hz + width_hz / 2,), width_hz))
     emitters = _with_hoppers(recording, _without_fragments(channels, frame_s))
+    return _by_energy(_with_whole_chirps(emitters))
+
+
+def _by_energy(emitters: list[Emitter]) -> list[Emitter]:
     return sorted(emitters, key=lambda emitter: -emitter.power * emitter.on_s)
 
 
@@ -100,7 +113,7 @@ def identify(recording: Recording, bursts: Bursts, others: Bursts = _NO_BURSTS) 
                 if abs(shift := (centre_hz - centres_hz[i]) / rate_hz) > width_hz / rate_hz / 4:
                     part = part * np.exp(2j * np.pi * shift * np.arange(count)).astype("c8")
                 parts.append(part)
-                near = _during(others, first / rate_hz, (first + count) / rate_hz)
+                near = during(others, first / rate_hz, (first + count) / rate_hz)
                 usable.append(_uncrossed(bursts[i], near, first, count, rate_hz))
                 tones_hz.update(_tones_on(bursts[i], near, rate_hz / BINS))
         power = float(bursts["power"][order[: len(parts)]].mean())
@@ -110,14 +123,10 @@ def identify(recording: Recording, bursts: Bursts, others: Bursts = _NO_BURSTS) 
     return found._replace(kind="pulse") if repeats and found.kind in ("cw", "wgn") else found
 
 
-def _during(bursts: Bursts, start_s: float, stop_s: float) -> Bursts:
-    return bursts[(bursts["start_s"] < stop_s) & (bursts["stop_s"] > start_s)]
-
-
 def _clearest(burst: np.void, others: Bursts, count: int, rate_hz: float) -> int:
     """Where the `count` samples of a burst start that other signals in its band spoil the least."""
     start_s, stop_s, low_hz, high_hz, power = burst.tolist()
-    over = _during(others, start_s, stop_s)
+    over = during(others, start_s, stop_s)
     over = over[(over["low_hz"] < high_hz) & (over["high_hz"] > low_hz)]
     spare_s = stop_s - start_s - (count + 2 * BINS) / rate_hz
     firsts_s = start_s + BINS / rate_hz + spare_s * np.array([[0.5], [0], [1]])
@@ -151,11 +160,6 @@ def _tones_on(burst: np.void, others: Bursts, bin_hz: float) -> list[Span]:
     tones = others[is_tone]
     skirts_hz = 1.5 * bin_hz * np.log10(1 + tones["power"] / burst["power"])
     return list(zip(tones["low_hz"] - skirts_hz, tones["high_hz"] + skirts_hz, strict=True))
-
-
-def _family(kind: str) -> str:
-    """A chirp packet that is mostly preamble is a sweep."""
-    return "sweep" if kind == "chirp" else kind
 
 
 def _weighted(bursts: Bursts, values: np.ndarray) -> float:
@@ -194,10 +198,10 @@ def by_band(bursts: Bursts, bin_hz: float, most: int = MOST_EMITTERS) -> list[Bu
 def _without_fragments(channels: list[Emitter], frame_s: float) -> list[Emitter]:
     """Gives an emitter the few stray boxes that touch its bursts and are brief or of its kind."""
     kept: list[Emitter] = []
-    for part in sorted(channels, key=lambda emitter: -emitter.power * emitter.on_s):
+    for part in _by_energy(channels):
         is_brief = part.on_s < _FRAGMENT_FRAMES * frame_s * len(part.bursts)
         for i, whole in enumerate(kept):
-            is_alike = _family(part.kind) == _family(whole.kind) != "cw"
+            is_alike = family(part.kind) == family(whole.kind) != "cw"
             if (
                 (is_alike or is_brief)
                 and abs(part.centre_hz - whole.centre_hz)
@@ -214,19 +218,50 @@ def _without_fragments(channels: list[Emitter], frame_s: float) -> list[Emitter]
     return kept
 
 
+def _with_whole_chirps(emitters: list[Emitter]) -> list[Emitter]:
+    """A slow chirp falls into many boxes, and some of them pass for other emitters."""
+    kept: list[Emitter] = []
+    for part in _by_energy(emitters):
+        for i, whole in enumerate(kept):
+            if _is_chirped(whole) and part.on_s < whole.on_s / 2 and part.power < 2 * whole.power:
+                apart_hz = np.abs(np.subtract.outer(part.channels_hz, whole.channels_hz)).min(1)
+                both = _rejoined(whole, part.bursts)
+                if apart_hz.max() < 0.6 * whole.bandwidth_hz and len(both) <= len(whole.bursts):
+                    kept[i] = replace(whole, bursts=both)
+                    break
+        else:
+            kept.append(replace(part, bursts=_rejoined(part)) if _is_chirped(part) else part)
+    return kept
+
+
+def _is_chirped(emitter: Emitter) -> bool:
+    has_slope = family(emitter.kind) == "sweep" and bool(emitter.waveform.slope_hz_per_s)
+    return has_slope and len(emitter.bursts) > 1
+
+
+def _rejoined(chirps: Emitter, pieces: Bursts = _NO_BURSTS) -> Bursts:
+    """Its bursts and `pieces`, joined in each channel across pauses of half a chirp."""
+    bursts = np.concatenate([chirps.bursts, pieces])
+    pause_s = chirps.bandwidth_hz / abs(chirps.waveform.slope_hz_per_s or np.inf) / 2
+    channels = np.abs(_centres_hz(bursts)[:, None] - chirps.channels_hz).argmin(1)
+    packets = [join_bursts(bursts[channels == c], pause_s) for c in np.unique(channels)]
+    return np.sort(np.concatenate(packets), order="start_s")
+
+
 def _with_hoppers(recording: Recording, channels: list[Emitter]) -> list[Emitter]:
     """Channels of one width and power that take turns, and never send at once, are one emitter."""
     emitters = []
     slack_hz = 2 * recording.sample_rate_hz / BINS
     while channels:
         first, *rest = channels
-        members, bursts = [first], first.bursts
+        members, bursts, power = [first], first.bursts, first.far_end.power
         for other in rest:
-            kinds = {_family(member.kind) for member in (*members, other)} - {"wgn", "unknown"}
+            kinds = {family(member.kind) for member in (*members, other)} - {"wgn", "unknown"}
             if (
                 abs(other.bandwidth_hz - first.bandwidth_hz) < 0.3 * first.bandwidth_hz + slack_hz
-                and 1 / 16 < other.power / first.power < 16
                 and len(kinds) < 2
+                and min(abs(np.log([other.power / first.power, other.far_end.power / power])))
+                < np.log(16)
                 and all(
                     abs(other.centre_hz - m.centre_hz) > first.bandwidth_hz / 2 for m in members
                 )

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from ml.capture import Reals, Samples
+from ml.dsp import fourier
+from ml.dsp.compiled import compiled, read_only
 from ml.dsp.passband import NARROWEST_PASSBAND, may_be_passband
 
 _POOLED_FRAMES, _MOST_POOLS = 4, 256
@@ -26,23 +28,53 @@ class Band(NamedTuple):
 
 def stft_power(frames: Samples) -> Reals:
     """(frames, bins) from -fs/2 up, under a Hann window. A row sums to its frame's mean power."""
-    parts = fft.fft(frames * _taper(frames.shape[1]), overwrite_x=True).view(np.float32)
-    np.square(parts, out=parts)
-    return parts[:, ::2] + parts[:, 1::2]
+    count, length = frames.shape
+    return stft_power_at(frames.ravel(), length * np.arange(count), length)
+
+
+def stft_power_at(samples: Samples, starts: NDArray[np.intp], length: int) -> Reals:
+    """As `stft_power`, of the frames that begin at `starts`."""
+    return _stft_power(read_only(samples), starts, _taper(length))
+
+
+@compiled
+def _stft_power(samples: Samples, starts: NDArray[np.intp], taper: Reals) -> Reals:
+    result = np.empty((len(starts), len(taper)), np.float32)
+    rows = np.empty((fourier.ROWS, len(taper)), np.complex64)
+    for first in range(0, len(starts), len(rows)):
+        few = fourier.of_frames(samples, starts[first : first + len(rows)], taper, rows)
+        for i in range(len(few)):
+            row, out = few[i], result[first + i]
+            for k in range(len(row)):
+                out[k] = fourier.power(row[k])
+    return result
 
 
 @lru_cache(16)
-def _taper(length: int) -> Samples:
+def _taper(length: int) -> Reals:
     n = np.arange(length)
     hann = np.sin(np.pi * (n + 0.5) / length) ** 2
-    return (hann * (-1.0) ** n / np.sqrt(length * (hann**2).sum())).astype(np.complex64)
+    return (hann * (-1.0) ** n / np.sqrt(length * (hann**2).sum())).astype(np.float32)
 
 
 def normalised(samples: Samples) -> Samples:
     """Without DC and near unit scale, so that powers of powers stay within single precision."""
-    centred = samples - samples.mean()
-    centred *= np.float32(1 / max(float(centred.view(np.float32).max()), 1e-30))
-    return centred
+    return _normalised(read_only(samples).view(np.float32)).view(np.complex64)
+
+
+@compiled
+def _normalised(parts: Reals) -> Reals:
+    real = imaginary = energy = 0.0
+    for n in range(len(parts) // 2):
+        a, b = np.float64(parts[2 * n]), np.float64(parts[2 * n + 1])
+        real, imaginary, energy = real + a, imaginary + b, energy + a * a + b * b
+    count, result = max(len(parts) // 2, 1), np.empty(len(parts), np.float32)
+    real, imaginary = real / count, imaginary / count
+    gain = 0.25 / max(energy / count - real**2 - imaginary**2, 1e-12 * energy / count, 1e-90) ** 0.5
+    for n in range(len(parts) // 2):
+        result[2 * n] = (parts[2 * n] - real) * gain
+        result[2 * n + 1] = (parts[2 * n + 1] - imaginary) * gain
+    return result
 
 
 def quantisation_noise(samples: Samples) -> float:

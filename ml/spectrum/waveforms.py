@@ -35,20 +35,24 @@ class Waveform(NamedTuple):
     slope_hz_per_s: float | None = None  # of a chirp
 
 
+def family(kind: str) -> str:
+    """A chirp packet that is mostly preamble is a sweep."""
+    return "sweep" if kind == "chirp" else kind
+
+
 def baseband(
     samples: Samples, low: float, high: float, notches: Sequence[Span] = ()
 ) -> tuple[Samples, float]:
     """The band from `low` to `high` cycles per sample, centred, and the share of the rate kept."""
-    size = fft.prev_fast_len(len(samples))
+    size = fft.prev_fast_len(len(samples), real=True)
     spectrum = fft.fft(samples[:size])
     spectrum[0] = 0
     for start, stop in notches:
         spectrum.put(np.arange(round(start * size), round(stop * size)), 0, mode="wrap")
     first, count = round(low * size), min(max(round((high - low) * size), 1), size)
-    kept = np.zeros(fft.next_fast_len(max(int(count * OVERSAMPLING), 2)), np.complex64)
-    kept[np.arange(count) - count // 2] = spectrum.take(
-        np.arange(first, first + count), mode="wrap"
-    )
+    kept = np.zeros(fft.next_fast_len(max(int(count * OVERSAMPLING), 2), real=True), np.complex64)
+    band, half = np.roll(spectrum, -first)[:count], count // 2
+    kept[: count - half], kept[len(kept) - half :] = band[half:], band[:half]
     return fft.ifft(kept, norm="forward") / np.float32(size), len(kept) / size
 
 
@@ -72,8 +76,10 @@ def classify_band(
     for part, mask in zip_longest(parts, usable):
         is_whole = mask is None or mask.all()
         z, ratio = baseband(part if is_whole else part * mask, low, high, notches)
-        segments.append(z if is_whole else z * mask[(np.arange(len(z)) / ratio).astype(int)])
-    total = sum(np.vdot(z, z).real for z in segments) / max(sum(map(np.count_nonzero, segments)), 1)
+        segments.append(z if is_whole else z * mask.take((np.arange(len(z)) / ratio).astype(int)))
+    total = sum(np.vdot(z, z).real for z in segments) / max(
+        sum(np.count_nonzero(z.real != 0) for z in segments), 1
+    )
     share = min(power / total, 1.0) if total > 0 else 1.0
     return classify(segments, rate_hz * ratio, float(share), 1 / OVERSAMPLING, besides)
 
@@ -92,19 +98,23 @@ def classify(
     """
     rows = _rows(segments)
     present = rows != 0
-    power = np.abs(rows[present]) ** 2
+    powers = rows.real**2 + rows.imag**2
+    power = powers[present]
     if len(power) < _LEAST_SAMPLES or not power.mean() > 0:
         return Waveform("unknown")
-    rows, power = rows / np.sqrt(power.mean()), power / power.mean()
+    gain = 1 / power.mean()
+    rows, power = rows * np.sqrt(gain), power * gain
     count = len(power) * width  # of independent samples
 
-    envelope = _lines(_centred(np.abs(rows) ** 2))
+    envelope = _lines(_centred(powers * gain))
     turning = _lines(_centred(rows[:, 1:] * rows[:, :-1].conj()))
     swing, at = _strongest(turning, count)
     most = 2 * share**2 if besides else np.inf  # a stronger mark is the other signal's
     swing = swing / share**2 if most > swing > 1.5 * _line_at(envelope, at) else 0.0
     sweep = Waveform("sweep", period_s=len(turning) / rate_hz / max(min(at, len(turning) - at), 1))
-    ramp, slope = (0.0, 0.0) if besides == "chirp" else _ramp(rows[present][:_RAMP_SAMPLES], width)
+    ramp, slope = (
+        (0.0, 0.0) if besides == "chirp" else ramp_of(rows[present][:_RAMP_SAMPLES], width)
+    )
     sweep = sweep._replace(slope_hz_per_s=slope * rate_hz**2 or None)
     is_ramp, is_swept = most > ramp > 0.3 * share**2, swing > 0.08 and besides != "chirp"
     is_steady = 2 - float(np.mean(power**2)) > 0.4 * share**2
@@ -113,8 +123,10 @@ def classify(
     if swing > 0.3:
         return sweep
 
+    if besides and _strongest(_lines(rows), count)[0] > 0.75 * share:
+        return Waveform("cw")  # whose beat with the other signal would pass for pulses
     on = _gate(power, share)
-    duty, level = float(on.mean()), float(power[on].mean())
+    duty, level = float(on.mean()), float(power @ on.astype(np.float32) / on.sum())
     if duty < 1:
         rows[present] *= on / np.float32(level**0.5)
         power, count, share = power[on] / level, count * duty, 1 - (1 - share) / level
@@ -156,14 +168,16 @@ def _rows(segments: Sequence[Samples]) -> Samples:
 
 
 def _centred(rows: NDArray[np.inexact]) -> NDArray[np.inexact]:
-    filled = rows != 0
-    return rows - filled * (rows.sum(1) / np.maximum(filled.sum(1), 1).astype("f4"))[:, None]
+    filled = rows.real != 0
+    counts = np.array([max(np.count_nonzero(row), 1) for row in filled], np.float32)
+    return np.where(filled, rows - (rows.sum(1) / counts)[:, None], 0)
 
 
 def _lines(rows: NDArray[np.inexact]) -> NDArray[np.float32]:
     """The power spectrum. A tone of amplitude 1 sums to 1, whatever samples are missing."""
-    spectra = fft.fft(rows, fft.next_fast_len(rows.shape[1]))
-    scale = spectra.shape[1] / rows.shape[1] * float((np.count_nonzero(rows, 1) ** 2).sum())
+    spectra = fft.fft(rows, fft.next_fast_len(rows.shape[1], real=True))
+    counts = [np.count_nonzero(row) for row in rows.real != 0]
+    scale = spectra.shape[1] / rows.shape[1] * float(np.square(counts).sum())
     return (spectra.real**2 + spectra.imag**2).sum(0) / max(scale, 1.0)
 
 
@@ -184,7 +198,7 @@ def _tone(lines: NDArray[np.float32]) -> float:
     """The power in the strongest 64th of the band, since a real oscillator wanders."""
     width = max(len(lines) // 64, 3)
     peak = ndimage.uniform_filter1d(lines, width, mode="wrap").max()
-    return float(peak - 2 * np.median(lines)) * width
+    return float(peak - 2 * np.sort(lines)[len(lines) // 2]) * width
 
 
 def _gate(power: NDArray[np.float32], share: float) -> NDArray[np.bool_]:
@@ -193,15 +207,16 @@ def _gate(power: NDArray[np.float32], share: float) -> NDArray[np.bool_]:
     cut = 1.0
     for _ in range(3):
         on = smooth > cut
-        if on.all() or not on.any():
+        if not 0 < (count := np.count_nonzero(on)) < len(on):
             return np.ones(len(power), bool)
-        high, low = smooth[on].mean(), smooth[~on].mean()
+        energy = float(smooth @ on.astype(np.float32))
+        high, low = energy / count, (float(smooth.sum()) - energy) / (len(on) - count)
         cut = (high + low) / 2
     is_gated = high > 2.3 * low and low - (1 - share) < 0.25 * (high - (1 - share))
     return on if is_gated else np.ones(len(power), bool)
 
 
-def _ramp(z: Samples, width: float) -> tuple[float, float]:
+def ramp_of(z: Samples, width: float) -> tuple[float, float]:
     """How steadily the frequency moves, from 0 to 1, and how fast, in cycles per sample squared.
 
     The mean of z[n + d] z*[n]^2 z[n - d] is exp(2 pi j k d^2) for a slope k. For any noise, and
@@ -244,7 +259,7 @@ def _has_video_lines(
 
 def _prefix_lag(rows: Samples, least: float, count: float) -> float:
     """The lag at which a cyclic prefix repeats, or 0."""
-    spectra = fft.fft(rows, fft.next_fast_len(rows.shape[1] * 5 // 4))
+    spectra = fft.fft(rows, fft.next_fast_len(rows.shape[1] * 5 // 4, real=True))
     lags = np.abs(fft.ifft((spectra.real**2 + spectra.imag**2).sum(0)))
     lags = lags[: rows.shape[1] // 4] / lags[0]
     if len(lags) <= _GATE_SAMPLES:

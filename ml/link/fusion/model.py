@@ -157,7 +157,7 @@ class FusionModel:
     def _from_telemetry(self, telemetry: Telemetry) -> Evidence:
         if telemetry.agc is None and telemetry.snr_db is None and telemetry.ber is None:
             raise InputError(
-                "There is nothing to assess. Send snr_db, ber or agc"
+                "There is nothing to assess. Send `snr_db`, `ber` or `agc`"
                 + (", or a capture." if self._front_end else ": this model reads no captures."),
                 code="missing_input",
             )

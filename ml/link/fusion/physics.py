@@ -10,7 +10,7 @@ HIDDEN_NOTE = (
     "The interference is taken to lie on the link's own channel."
 )
 STALE_NOTE = (
-    "The capture shows a drowned link or none, but snr_db is at its baseline. Check that the "
+    "The capture shows a drowned link or none, but `snr_db` is at its baseline. Check that the "
     "telemetry is from the moment of the capture."
 )
 QUIET_DROP_DB = 2.0  # an SNR this near its baseline shows no interference

@@ -115,9 +115,9 @@ def _is_quiet(telemetry: Telemetry) -> bool:
 def _why_no_margin(telemetry: Telemetry) -> str | None:
     lock_db, baseline_db = telemetry.lock_loss_snr_db, telemetry.baseline_snr_db
     if lock_db is None:
-        return "For a margin, state lock_loss_snr_db or train a model on your own link."
+        return "For a margin, state `lock_loss_snr_db` or train a model on your own link."
     if baseline_db is not None and baseline_db <= lock_db:
-        return "baseline_snr_db is not above lock_loss_snr_db, so there is no margin."
+        return "`baseline_snr_db` is not above `lock_loss_snr_db`, so there is no margin."
     return None
 
 
@@ -125,13 +125,13 @@ def _by_snr(evidence: Evidence, telemetry: Telemetry) -> Evidence:
     """Adds the margin by the radio's own SNR, unless the link is clean."""
     reason = _why_no_margin(telemetry)
     if reason or telemetry.snr_db is None:
-        reason = reason or "A margin needs snr_db, or a capture that shows link and interferer."
+        reason = reason or "A margin needs `snr_db`, or a capture that shows link and interferer."
         return evidence if evidence.interference == CLEAN else evidence.noted(reason)
     margin = _margin(evidence, telemetry, telemetry.snr_db, LOCK_LOSS_SPREAD_DB)
     if margin.db < LOCK_LOSS_SPREAD_DB + _pulse_peak_db(evidence):
         evidence = evidence._replace(may_break_link=True)
         if margin.db >= THREAT_CUTS_DB[1]:
-            evidence = evidence.noted("Some links lose lock this far above lock_loss_snr_db.")
+            evidence = evidence.noted("Some links lose lock this far above `lock_loss_snr_db`.")
     if evidence.interference == CLEAN:
         return evidence
     return _with_margin(evidence, telemetry, margin)
@@ -163,18 +163,18 @@ def _by_samples(evidence: Evidence, telemetry: Telemetry, estimate: WindowEstima
     if needs_filter and margin.db >= max(THREAT_CUTS_DB[1], peak_db):
         return evidence.noted(
             "The interferer may be strong enough to break the link unless the receiver filters it "
-            "out, which only snr_db can show."
+            "out, which only `snr_db` can show."
         )
     if snr_db == _SAMPLES_TOP_SNR_DB:
         margin = margin._replace(is_lower_bound=True)
-    note = "With no snr_db, the SNR at the detector was estimated from the samples."
+    note = "With no `snr_db`, the SNR at the detector was estimated from the samples."
     return _with_margin(evidence.noted(note), telemetry, margin)
 
 
 def _with_margin(evidence: Evidence, telemetry: Telemetry, margin: Margin) -> Evidence:
     if telemetry.baseline_snr_db is None:
         evidence = evidence.noted(
-            "With no baseline_snr_db, all noise counts as interference: the margin errs low."
+            "With no `baseline_snr_db`, all noise counts as interference: the margin errs low."
         )
     return evidence._replace(margin=margin)
 

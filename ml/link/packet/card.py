@@ -9,7 +9,7 @@ from ml.link.architecture import ThreatCuts
 from ml.link.packet.profile import LinkProfile
 from ml.link.packet.receiver import ReceiverModel
 
-FEATURE_COUNT = 11
+FEATURE_COUNT = 9
 MOST_WINDOW_SAMPLES = 1 << 21
 
 

@@ -29,7 +29,8 @@ _PROFILE_CAPTURES, _MOST_ROWS = 24, 600
 _LEAST_SAMPLES = 8192
 _TYPICAL_LOCK_LOSS_DB = {"fsk": 8.0, "chirp": -8.0, "ofdm": 5.0}
 _ROW_ERROR_DB = 1.4  # as if independent, though the rows of a run err together
-_OUTLIER_DB = 5.0
+_OUTLIER_DB = 2.5
+_KERNEL_SPREAD = 0.3  # of the logarithm of each of its numbers, around the default
 _PRIOR_RUNS = 0.5  # what the untaught doubt counts for
 _OPTIMISM = 1.45  # the receiver saw the runs left out, and a few dozen runs miss the worst cases
 
@@ -67,15 +68,16 @@ def fit(
 ) -> Json:
     """Writes the model, and returns what it learned."""
     stated_db, usual_db = campaign.lock_loss_snr_db, _TYPICAL_LOCK_LOSS_DB.get(link.waveform, 8.0)
+    lock_db = usual_db if stated_db is None else stated_db
     lengths = np.diff(campaign.starts)[rows]
     card = PacketCard(
         architecture="packet",
         window_samples=min(int(np.median(lengths[lengths > 0])), MOST_WINDOW_SAMPLES),
         threat_cuts_db=settings.threat_cuts_db,
         link=link,
-        lock_loss_snr_db=usual_db if stated_db is None else stated_db,
+        lock_loss_snr_db=lock_db,
         is_lock_loss_stated=stated_db is not None,
-        receiver=typical(link.waveform),
+        receiver=typical(link.waveform, lock_db),
     )
     jammed = _measure(campaign, rows, card, seed, part(progress, 0, 0.7))
     has_margins = any(np.isfinite(row.margin_db) for row in jammed)
@@ -157,7 +159,8 @@ def _with_examples(card: PacketCard, rows: list[_Row]) -> PacketCard:
             np.array([rows[i].run for i in known]),
             errors_db[known].clip(-_OUTLIER_DB, _OUTLIER_DB),
         )
-        kernel, inverse = _fit_kernel(places[known], kinds[known], runs, taught_db)
+        flat_db = np.sqrt([margin.flatness_variance(responses[i]) for i in known])
+        kernel, inverse = _fit_kernel(places[known], kinds[known], runs, flat_db, taught_db)
         weights[known] = inverse @ taught_db
         left_out_db = errors_db[known] - taught_db
         for run in np.unique(runs):
@@ -179,48 +182,55 @@ def _with_examples(card: PacketCard, rows: list[_Row]) -> PacketCard:
 
 
 def _fit_kernel(
-    places: Floats, kinds: margin.Kinds, runs: margin.Kinds, errors_db: Floats
+    places: Floats, kinds: margin.Kinds, runs: margin.Kinds, flat_db: Floats, errors_db: Floats
 ) -> tuple[Kernel, Floats]:
-    """By marginal likelihood, near the default. Also returns the inverse of the covariance."""
-    usual = Kernel().model_dump()
+    """By marginal likelihood, near the default. Also returns the inverse of the covariance.
+
+    `flat_db` is each row's further error, where its loss hardly grows with the interference.
+    """
+    usual, same_run, same_row = Kernel().model_dump(), runs[:, None] == runs, np.eye(len(runs))
+    flat = np.outer(flat_db, flat_db) * (same_run + same_row) / 2
 
     def factored(steps: Floats) -> tuple[Kernel, tuple[Floats, bool]]:
         kernel = Kernel(
             **dict(zip(usual, (np.exp(steps) * [*usual.values()]).tolist(), strict=True))
         )
-        noise = kernel.run**2 * (runs[:, None] == runs) + kernel.row**2 * np.eye(len(runs))
+        noise = kernel.run**2 * same_run + kernel.row**2 * same_row + flat
         return kernel, cho_factor(margin.covariance(kernel, places, kinds, places, kinds) + noise)
 
     def cost(steps: Floats) -> float:
         _, factor = factored(steps)
         misfit = errors_db @ cho_solve(factor, errors_db) / 2
-        return float(misfit + np.log(np.diag(factor[0])).sum() + steps @ steps)
+        return float(
+            misfit + np.log(np.diag(factor[0])).sum() + steps @ steps / _KERNEL_SPREAD**2 / 2
+        )
 
     found = minimize(
         cost, np.zeros(len(usual)), bounds=[(-2, 2)] * len(usual), options={"maxiter": 15}
     )
     kernel, factor = factored(found.x)
-    return kernel, cho_solve(factor, np.eye(len(runs)))
+    return kernel, cho_solve(factor, same_row)
 
 
 def _fit_doubts(
     card: PacketCard, rows: list[_Row], responses: list[Response], errors_db: Floats
 ) -> list[Doubt]:
     """For each mechanism, from the rows that it decides. With few of them, the untaught stays."""
-    surprises = np.full(len(rows), np.nan)
-    for i, (row, response) in enumerate(zip(rows, responses, strict=True)):
-        if row.telemetry.snr_db is not None:
-            quiet = margin.quiet_noise(row.seen, row.telemetry)
-            surprises[i] = margin.surprise_db(response.added_noise[1], row.telemetry.snr_db, quiet)
+    surprises = np.array(
+        [
+            [np.nan, *margin.surprises_db(row.seen, response, row.telemetry)][-1]
+            for row, response in zip(rows, responses, strict=True)
+        ]
+    )
     _, run, sizes = np.unique([row.run for row in rows], return_inverse=True, return_counts=True)
     front_end = np.array([response.front_end_share for response in responses])
     heard = np.array([margin.snr_weights(response) for response in responses])
     heard, surprises = heard * np.isfinite(surprises)[:, None], np.nan_to_num(surprises)
+    # Where the loss hardly grows with the interference, that alone widens the interval.
+    shares = np.array([1 / (1 + margin.flatness_variance(r)) ** 2 for r in responses]) / sizes[run]
     return [
-        _fit_doubt(
-            card.on_channel, errors_db, (1 - front_end) / sizes[run], heard[:, 0], surprises
-        ),
-        _fit_doubt(card.front_end, errors_db, front_end / sizes[run], heard[:, 1], surprises),
+        _fit_doubt(card.on_channel, errors_db, (1 - front_end) * shares, heard[:, 0], surprises),
+        _fit_doubt(card.front_end, errors_db, front_end * shares, heard[:, 1], surprises),
     ]
 
 
@@ -236,7 +246,8 @@ def _fit_doubt(
 
     bias_db = float((runs * heard) @ surprises / ((runs * heard).sum() + 1))
     moves = -heard * (surprises - bias_db)
-    gain = float(((runs * moves) @ errors_db + prior.snr_gain) / ((runs * moves) @ moves + 1))
+    weights = runs / (1 + errors_db**2)  # so that one bad capture does not set the gain
+    gain = float(((weights * moves) @ errors_db + prior.snr_gain) / (weights @ moves**2 + 1))
     gain, alone_db = min(max(gain, 0.0), 1.0), sigma(errors_db, prior.sigma_db)
     return Doubt(
         sigma_db=alone_db,

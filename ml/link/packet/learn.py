@@ -1,7 +1,7 @@
 """Learns a packet link's profile from the emitters in its clean captures."""
 
 from collections.abc import Iterable
-from statistics import mode
+from statistics import median_low, mode
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,9 @@ from ml.link.packet import symbols
 from ml.link.packet.profile import PACKET_KINDS, Floats, LinkProfile
 from ml.spectrum import Emitter, as_recording, detect_blocks, group_emitters
 from ml.spectrum.bursts import BINS
+from ml.spectrum.emitters import NEAR_END
 from ml.spectrum.levels import normalised, runs, stft_power
+from ml.spectrum.waveforms import family
 
 _TAILS = np.array([0.005, 0.995])  # the occupied bandwidth lies between these shares of the power
 _UNRESOLVED_DUTY = 0.9  # above this, gaps may be shorter than a frame of the spectrogram
@@ -33,12 +35,16 @@ def learn_profile(captures: Iterable[IqCapture]) -> LinkProfile | None:
     """None unless most of the captures, which share one sample rate, show packets."""
     everything = [_sight(capture) for capture in captures]
     leading = [sighting.emitters[0] for sighting in everything if sighting.emitters]
-    if not leading or (kind := mode(emitter.kind for emitter in leading)) in ("cw", "pulse"):
+    if not leading or (kind := mode(family(e.kind) for e in leading)) in ("cw", "pulse"):
         return None
     rate_hz = everything[0].capture.sample_rate_hz
-    leading = [emitter for emitter in leading if emitter.kind == kind]
+    leading = [emitter for emitter in leading if family(emitter.kind) == kind]
     rough_hz = float(np.median([emitter.bandwidth_hz for emitter in leading]))
-    owned = (_of_width(sighting, rough_hz) for sighting in everything)
+    owned = [_of_width(sighting, rough_hz) for sighting in everything]
+    if kind == "sweep":  # as a preamble looks, whether of chirps or of FSK
+        slopes = [symbols.rough_chirp_slope(s.capture, s.emitters[0]) for s in owned if s.emitters]
+        rough_slope = median_low(slopes or [0.0])
+        kind = "chirp" if rough_slope else "fsk"
     timed = [(sighting, find_packets(*sighting[:2])) for sighting in owned if sighting.emitters]
     timed = [(sighting, packets) for sighting, packets in timed if len(packets) >= LEAST_PACKETS]
     if 2 * len(timed) <= len(everything):
@@ -48,20 +54,22 @@ def learn_profile(captures: Iterable[IqCapture]) -> LinkProfile | None:
     gaps = np.concatenate([packets[1:, 0] - packets[:-1, 1] for _, packets in timed]).clip(1)
 
     centres_hz, visits, width_hz, rms_width_hz = _channels(sightings, rough_hz)
-    densities = np.array([s.emitters[0].power / (s.floor * BINS / rate_hz) for s in sightings])
+    densities = np.array(
+        [s.emitters[0].far_end.power / (s.floor * BINS / rate_hz) for s in sightings]
+    )
     clearest = sightings[int(densities.argmax())]
-    symbol_s, prefix_share, slope = None, 0.0, None
+    symbol_s, prefix_share, slope, has_training_prefix = None, 0.0, None, True
     if kind == "fsk":
         # Receivers follow Carson's rule, which adds to the 99% band where the deviation is small.
         width_hz = min(width_hz + 0.45 * max(width_hz - 2.4 * rms_width_hz, 0), rate_hz)
     elif kind == "chirp":
-        rough = float(np.median([emitter.waveform.slope_hz_per_s or 0 for emitter in leading]))
-        slope = symbols.chirp_slope(clearest.capture, clearest.emitters[0], rough)
+        slope = symbols.chirp_slope(clearest.capture, clearest.emitters[0], rough_slope)
         chips = 2 ** round(np.log2(width_hz**2 / abs(slope)) - 0.2)
         symbol_s, width_hz = (chips / abs(slope)) ** 0.5, (chips * abs(slope)) ** 0.5
     elif kind == "ofdm":
         rough = float(np.median([emitter.waveform.period_s or 0 for emitter in leading]))
         symbol_s, prefix_share = symbols.ofdm_timing(clearest.capture, rough)
+        has_training_prefix = symbols.has_training_prefix(clearest.capture, symbol_s, prefix_share)
         if len(centres_hz) == 1:
             quiet = [sighting.capture for sighting in sightings]
             centres_hz[0] = symbols.null_subcarrier(quiet, centres_hz[0], width_hz, symbol_s)
@@ -77,8 +85,10 @@ def learn_profile(captures: Iterable[IqCapture]) -> LinkProfile | None:
         short_packet_s=float(np.quantile(lengths, 0.15, method="lower")) / rate_hz,
         gap_s=float(np.median(gaps)) / rate_hz,
         duty_cycle=lengths.mean() / (lengths.mean() + gaps.mean()),
+        near_share=_near_share([emitter for s in sightings for emitter in s.emitters]),
         symbol_s=symbol_s,
         prefix_share=prefix_share,
+        has_training_prefix=has_training_prefix,
         slope_hz_per_s=slope,
         quiet_snr_db=(round(snrs_db.min(), 1), round(snrs_db.max(), 1)),
         floor_shape=np.median([s.floor_shape for s in sightings], 0).round(3).clip(1e-3).tolist(),
@@ -90,7 +100,7 @@ def _sight(capture: IqCapture) -> _Sighting:
     recording = as_recording(capture)
     blocks = list(detect_blocks(recording))
     emitters = group_emitters(recording, [block.bursts for block in blocks])
-    least = max((emitter.power for emitter in emitters), default=0) / 1000
+    least = max((emitter.far_end.power for emitter in emitters), default=0) / 1000
 
     def sends_packets(emitter: Emitter) -> bool:
         return emitter.kind in PACKET_KINDS and len(emitter.bursts) > 1 and emitter.power > least
@@ -98,7 +108,13 @@ def _sight(capture: IqCapture) -> _Sighting:
     emitters.sort(key=sends_packets, reverse=True)
     power, floor, shape = blocks[0].power, blocks[0].noise_floor, np.ones(BINS)
     totals = ndimage.maximum_filter1d(power.sum(1), 3)
-    between = power[totals < 2 * min(totals.min(), floor * BINS) + totals.mean() / 100]
+    link = min(emitters[0].far_end.power, totals.mean()) if emitters else 0
+    is_idle = totals < 2 * min(totals.min(), floor * BINS) + link / 100
+    is_between = is_idle.copy()  # a chirp may lie too far under the noise to lift the total
+    for start_s, stop_s, *_ in emitters[0].bursts.tolist() if emitters else ():
+        first, stop = (round(t * capture.sample_rate_hz / BINS) for t in (start_s, stop_s))
+        is_between[first:stop] = False
+    between = power[is_between if is_between.sum() >= 16 else is_idle]
     if len(between) >= 16:
         spectrum = between.mean(0) + 1e-3 * floor
         shape, floor = spectrum / np.median(spectrum), max(float(np.median(spectrum)), floor / 2)
@@ -109,7 +125,21 @@ def _of_width(sighting: _Sighting, width_hz: float) -> _Sighting:
     """With the link's emitters alone. There are several where too few channels show a hopper."""
     slack_hz = 0.3 * width_hz + 2 * sighting.capture.sample_rate_hz / BINS
     own = [e for e in sighting.emitters if abs(e.bandwidth_hz - width_hz) < slack_hz]
-    return sighting._replace(emitters=[e for e in own if e.power > own[0].power / 16])
+    return sighting._replace(emitters=[e for e in own if e.power > own[0].far_end.power / 16])
+
+
+def _near_share(emitters: list[Emitter]) -> float:
+    """0 unless the two ends differ so much that a search for one could miss the other."""
+    pairs = [(emitter, emitter.far_end) for emitter in emitters]
+    near_s = [both.on_s - far.on_s for both, far in pairs]
+    ratios = [
+        (both.power * both.on_s / far.power - far.on_s) / on_s
+        for (both, far), on_s in zip(pairs, near_s, strict=True)
+        if on_s > 0
+    ]
+    if 2 * len(ratios) < len(emitters) or np.median(ratios) < 2 * NEAR_END:
+        return 0.0
+    return sum(near_s) / sum(emitter.on_s for emitter in emitters)
 
 
 def find_packets(capture: IqCapture, emitters: list[Emitter]) -> NDArray[np.intp]:

@@ -41,22 +41,17 @@ def features(link: LinkProfile, seen: Measurement, response: Response) -> list[f
         response.crest_db / 4,
         response.margin_db / 15,
         min(response.flatness_db, 8) / 4,
-        seen.echoes.ripple_db / 2,
-        seen.echoes.gain_db / 4,
-        *_tone_repeats(link, seen.signals[0]),
+        *_tone_place(link, seen.signals[0]),
     ]
 
 
-def _tone_repeats(link: LinkProfile, signal: Signal) -> list[float]:
-    """How alike a tone is in two OFDM training symbols, without and with a prefix between them.
-
-    The receiver averages the two, so a tone that repeats spoils its channel estimate the most.
-    """
+def _tone_place(link: LinkProfile, signal: Signal) -> tuple[float, float]:
+    """How near a tone is to an OFDM subcarrier, and to the channel's edge."""
     if link.waveform != "ofdm" or signal.waveform.kind != "cw":
-        return [0.0, 0.0]
-    offset_hz = min((signal.centre * link.sample_rate_hz - hz for hz in link.channels_hz), key=abs)
-    turn = tau * offset_hz * (link.symbol_s or 0)
-    return [2 * cos(turn), 2 * cos(turn * (1 + link.prefix_share))]
+        return 0.0, 0.0
+    offset_hz = min(abs(signal.centre * link.sample_rate_hz - hz) for hz in link.channels_hz)
+    edgewise = min(2 * offset_hz / link.bandwidth_hz, 1.2)
+    return cos(tau * offset_hz * (link.symbol_s or 0)), 4 * (edgewise - 0.5)
 
 
 def nearness(kernel: Kernel, a: Floats, b: Floats) -> Floats:
@@ -71,19 +66,29 @@ def covariance(kernel: Kernel, a: Floats, a_kinds: Kinds, b: Floats, b_kinds: Ki
     return same * own + kernel.any_kind**2 * near + kernel.linear**2 * (a @ b.T + 1)
 
 
-def quiet_noise(seen: Measurement, telemetry: Telemetry) -> float:
-    """Over the link's power, as the radio hears it if it says, or else as the recorder does."""
-    return seen.floor if telemetry.baseline_snr_db is None else _noise(telemetry.baseline_snr_db)
+def surprises_db(seen: Measurement, response: Response, telemetry: Telemetry) -> list[float]:
+    """For each reading, by how much it shows more noise than the capture. The surest comes last."""
+    everywhere, where_working = response.added_noise
+    # Over the link's power, as the radio hears it if it says, or else as the recorder does.
+    quiet = seen.floor if telemetry.baseline_snr_db is None else _noise(telemetry.baseline_snr_db)
+    surprises = []
+    if (snr_db := telemetry.rssi_over_noise_db) is not None:
+        rssi_dbm, noise_dbm = telemetry.baseline_rssi_dbm, telemetry.baseline_noise_dbm
+        own = quiet if rssi_dbm is None or noise_dbm is None else _noise(rssi_dbm - noise_dbm)
+        surprises.append(_surprise_db(everywhere, _noise(snr_db), own))
+    if (rise_db := telemetry.noise_rise_db) is not None:
+        surprises.append(_surprise_db(everywhere, quiet * _noise(-rise_db), quiet))
+    if telemetry.snr_db is not None:
+        surprises.append(_surprise_db(where_working, _noise(telemetry.snr_db), quiet))
+    return surprises
 
 
 def _noise(snr_db: float) -> float:
     return float(10 ** (-min(max(snr_db, -100), 100) / 10))
 
 
-def surprise_db(expected: float, snr_db: float, quiet: float) -> float:
-    """By how much the noise that the radio's SNR shows exceeds the `expected` rise over `quiet`."""
-    added = max(_noise(snr_db) - quiet, 0.0)
-    return 10 * log10((added + _BLUR * quiet) / (expected + _BLUR * quiet))
+def _surprise_db(expected: float, noise: float, quiet: float) -> float:
+    return 10 * log10((max(noise - quiet, 0.0) + _BLUR * quiet) / (expected + _BLUR * quiet))
 
 
 def snr_weights(response: Response) -> Floats:
@@ -95,7 +100,11 @@ def snr_weights(response: Response) -> Floats:
 def from_samples(margin_db: float, response: Response, doubts: tuple[Doubt, Doubt]) -> Estimate:
     share = response.front_end_share
     variance = (1 - share) * doubts[0].sigma_db ** 2 + share * doubts[1].sigma_db ** 2
-    return Estimate(margin_db, (variance + (min(response.flatness_db, 12) / 6) ** 2) ** 0.5)
+    return Estimate(margin_db, (variance + flatness_variance(response)) ** 0.5)
+
+
+def flatness_variance(response: Response) -> float:
+    return (min(response.flatness_db, 11) / 6) ** 2
 
 
 def with_snr(

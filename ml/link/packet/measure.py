@@ -4,30 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
-from scipy.signal import ZoomFFT
 
-from ml.capture import Samples
+from ml.capture import Reals, Samples
 from ml.errors import InputError
-from ml.link.packet.channels import SLOT, Activity, Channeliser, Mask, channel_filter
+from ml.link.packet.activity import Activity, LinkFinder
+from ml.link.packet.channels import SLOT, Channeliser, Mask, channel_filter
+from ml.link.packet.detectors import SoftDecoder, detector_of
 from ml.link.packet.profile import Floats, LinkProfile
-from ml.link.packet.signals import Signal, SignalFinder
-from ml.link.packet.symbols import dechirp
+from ml.link.packet.signals import Rest, Signal, SignalFinder
 from ml.spectrum.levels import normalised, quantisation_noise, runs, stft_power
 
-NORMS = np.array([1.0, 2, 4, 8, 16])
-QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # over stretches as long as a packet
+QUANTILES = np.linspace(0.05, 0.95, 10)  # over stretches as long as a packet
+FILTER_ORDERS = np.array([3, 6, 12, 24])
+DRIVES_DB = np.array([-10, -3, 4, 14])  # of a signal while it is on, over the limiter's knee
 
-_MOST_PACKETS = 20
-# The norm over time within a subcarrier. An interleaver spreads what is brief, but what stays on
-# one subcarrier also spoils its channel estimate.
-_INTERLEAVED = 1.25
-
-
-class Echoes(NamedTuple):
-    """What they do to an OFDM link."""
-
-    ripple_db: float = 0.0  # of the link's spectrum
-    gain_db: float = 0.0  # of the link, where the interference lies
+_STRETCHES = 20
+_LIMITED_FRAMES = 32
+_COMPRESSING = 3.0  # of the link's power: a weaker signal breaks it in other ways, or not at all
 
 
 class Measurement(NamedTuple):
@@ -36,13 +29,15 @@ class Measurement(NamedTuple):
     signals: list[Signal]
     shows_link: bool
     is_coarse: bool  # the link is too weak for the recorder's converter
+    lacks_packets: bool  # that should show, so those seen may be the near end's alone
     centres: Floats  # of the channels in use
     link: Floats  # (channels,)
     floor: float
-    # (NORMS, channels, QUANTILES): the white noise that would give the detector's cells this norm
+    mean: Floats  # (channels,): the power there while the link is silent
+    # (SENSITIVITIES, channels, QUANTILES): the white noise that would harm the detector as much
     interference: Floats
-    echoes: Echoes
-    regrowth: Floats  # (channels,): the share of a third-order product that falls in each
+    skirts: Floats  # (FILTER_ORDERS, channels): what a Butterworth filter lets in besides
+    regrowth_db: Floats  # (channels, DRIVES_DB): a limiter's products there, against its output
 
 
 class PacketMeter:
@@ -51,27 +46,21 @@ class PacketMeter:
         rate_hz = profile.sample_rate_hz
         packets = 2 * (profile.packet_s + profile.gap_s) * rate_hz
         self.least_samples = max(bank.least_samples, int(packets))
-        self._finder = SignalFinder(profile, bank)
+        self._link_finder, self._finder = LinkFinder(profile, bank), SignalFinder(profile, bank)
         self._passbands = channel_filter(self._finder.offsets)
+        gains = 1 / (1 + np.abs(2 * self._finder.offsets) ** (2 * FILTER_ORDERS[:, None, None]))
+        self._skirts = np.maximum(gains - self._passbands, 0) * (gains > 1e-9)
+        self._skirts = self._skirts.reshape(-1, gains.shape[2]).astype(np.float32)
 
-        channel_hz = rate_hz / bank.decimation
-        length = round((profile.symbol_s or 0) * channel_hz) or 1
-        self._reference = dechirp(profile.slope_hz_per_s or 0.0, channel_hz, length)
-        self._subcarriers = None
-        if profile.waveform == "ofdm" and profile.symbol_s:
-            half = round(profile.bandwidth_hz * profile.symbol_s / 2 - 0.25)
-            edge_hz = half / profile.symbol_s
-            self._subcarriers = ZoomFFT(
-                length, [-edge_hz, edge_hz], 2 * half + 1, fs=channel_hz, endpoint=True
-            )
-        self._symbols = max(int(profile.packet_s * channel_hz / length), 1)
-        rng = np.random.default_rng(0)
-        white = rng.standard_normal((_MOST_PACKETS * 2, self._symbols * length, 2)).view(complex)[
-            ..., 0
-        ]
-        gains = channel_filter(fft.fftfreq(white.shape[1]) / bank.width / bank.decimation)
-        white = fft.ifft(fft.fft(white) * np.sqrt(gains / gains.mean() / 2)).astype(np.complex64)
-        self._white = np.median(self._norms(white), axis=1)
+        self._detector = detector = detector_of(profile, bank.rate_hz)
+        self._span = (
+            max(int(profile.packet_s * bank.rate_hz / detector.symbol), 1) * detector.symbol
+        )
+        white = np.random.default_rng(0).standard_normal((2 * _STRETCHES * self._span, 2))
+        gains = channel_filter(fft.fftfreq(len(white)) / bank.width / bank.decimation)
+        white = fft.ifft(fft.fft(white.view(complex)[:, 0]) * np.sqrt(gains / gains.mean() / 2))
+        self._white = white.astype(np.complex64).reshape(-1, self._span)
+        self._white_harm = np.median(detector.harm(self._white, 0.0, None), axis=1)
 
     def measure(self, samples: Samples) -> Measurement:
         if len(samples) < self.least_samples:
@@ -86,11 +75,11 @@ class PacketMeter:
     def _measure(self, samples: Samples, rounding: float, *, may_zoom: bool) -> Measurement:
         bank = self.bank
         channels = bank.split(samples)
-        activity = bank.find_link(channels)
+        activity = self._link_finder.find(channels)
         seen = ~np.isnan(activity.powers)
         used = np.flatnonzero(seen | (np.arange(len(seen)) < len(self._profile.channels_hz)))
         link = float(np.median(activity.powers[seen])) if seen.any() else 0.0
-        rest = self._finder.rest_of(samples, activity.occupied)
+        rest = self._finder.rest_of(samples, activity)
         signals, floor = self._finder.find(rest, link, rounding)
         spans = runs(activity.sending[0]) * bank.slot_samples + bank.delay
         if may_zoom and not signals and len(channels) == 1 and len(spans):
@@ -101,76 +90,93 @@ class PacketMeter:
                 if inner.signals and not inner.signals[0].is_floor:
                     return inner
         scale = link or floor
-        interference = [
-            self._at_detector(channels[c], activity.silent[c], bank.offsets[c], scale) for c in used
-        ]
-        excess = np.maximum(rest.spectrum - floor / bank.width / len(rest.spectrum), 0)
+        means, harms = [], []
+        gains = self._subcarrier_gains(channels, activity)
+        for c in used.tolist():
+            stretches = self._stretches(channels[c], activity.silent[c])
+            if gains is not None and [signal.waveform.kind for signal in signals] == ["cw"]:
+                stretches = self._tone(signals[0], c, floor)
+            means.append(np.vdot(stretches, stretches).real / stretches.size)
+            harm = np.sort(self._detector.harm(stretches, bank.offsets[c], gains))
+            harms.append(harm[:, (QUANTILES * harm.shape[1]).astype(int)])
         return Measurement(
             signals=[signal._replace(power=signal.power / scale) for signal in signals],
             shows_link=bool(seen.any()),
             is_coarse=link < rounding,
+            lacks_packets=activity.lacks_packets,
             centres=bank.centres[used],
             link=np.where(seen, activity.powers / scale, 1.0)[used],
             floor=floor / scale,
-            interference=np.stack(interference, 1),
-            echoes=self._echoes(channels, activity),
-            regrowth=self._passbands[used] @ _regrowth(excess),
+            mean=np.array(means, float) / scale,
+            interference=np.stack(harms, 1) / self._white_harm[:, None, None] / scale + 1e-30,
+            skirts=self._in_skirts(rest, floor)[:, used] / scale,
+            regrowth_db=self._regrowth_db(rest, signals, floor, scale)[used],
         )
 
-    def _at_detector(self, channel: Samples, free: Mask, offset: float, scale: float) -> Floats:
-        """(NORMS, QUANTILES) for one channel, from the slots in which the link is silent."""
-        length = len(self._reference)
-        slots = np.flatnonzero(free | (free.sum() * SLOT < length))
-        span = min(self._symbols, len(slots) * SLOT // length) * length
-        each = -(-span // SLOT)
-        rows = slots[: len(slots) // each * each].reshape(-1, each)
-        rows = rows[:: -(-len(rows) // _MOST_PACKETS)]
-        packets = channel[rows].reshape(len(rows), -1)[:, :span] * np.float32(scale**-0.5)
-        norms = np.sort(self._norms(packets, offset))
-        return norms[:, (QUANTILES * len(packets)).astype(int)] / self._white[:, None]
+    def _stretches(self, channel: Samples, silent: Mask) -> Samples:
+        """(stretches, samples), each as long as a packet, from the slots without the link."""
+        symbol = self._detector.symbol
+        slots = np.flatnonzero(silent | (np.count_nonzero(silent) * SLOT < symbol))
+        firsts = np.arange(_STRETCHES)[:, None] * len(slots) // _STRETCHES
+        rows = slots.take(firsts + np.arange(-(-self._span // SLOT)), mode="wrap")
+        return np.ascontiguousarray(channel.take(rows, 0).reshape(_STRETCHES, -1)[:, : self._span])
 
-    def _echoes(self, channels: Samples, activity: Activity) -> Echoes:
-        c, length = int(activity.sending.sum(1).argmax()), len(self._reference)
+    def _tone(self, tone: Signal, c: int, floor: float) -> Samples:
+        """Unbroken stretches of it. Its harm to OFDM rests on a phase that short gaps lose."""
+        bank, offset = self.bank, tone.centre - self.bank.centres[c]
+        amplitude = np.sqrt(tone.power * channel_filter(np.array(offset / bank.width)))
+        turns = (offset * bank.decimation + bank.offsets[c]) * np.arange(self._span)
+        return (amplitude * np.exp(2j * np.pi * turns) + floor**0.5 * self._white).astype("c8")
+
+    def _in_skirts(self, rest: Rest, floor: float) -> Floats:
+        """The RMS over time of the power that each filter passes beside the channel."""
+        level = floor / self.bank.width / rest.power.shape[1]
+        passed = rest.power @ self._skirts.T
+        widths = self._skirts.sum(1) + 1e-9
+        frames = np.maximum(self._skirts @ rest.counts / widths, len(passed) / 100)
+        rms = np.sqrt(np.einsum("fk,fk->k", passed, passed) / frames)
+        return np.maximum(rms - 2 * level * widths, 0).reshape(len(FILTER_ORDERS), -1)
+
+    def _regrowth_db(self, rest: Rest, signals: list[Signal], floor: float, link: float) -> Floats:
+        """Drives an excerpt of the interference into the soft limiter x / sqrt(1 + |x|^2)."""
+        size, peak = len(rest.spectrum), sum(s.power / s.waveform.duty_cycle for s in signals)
+        if peak < _COMPRESSING * link:
+            return np.full((len(self._passbands), len(DRIVES_DB)), -100.0)
+        # During a packet on the quietest channel, the link is nowhere in the interferer's band.
+        sending, frames = rest.activity.sending, min(_LIMITED_FRAMES, len(rest.samples) // size)
+        heard = np.where(sending.any(1), self._passbands @ rest.spectrum, np.inf)
+        first = int(sending[heard.argmin()].argmax() * self.bank.slot_samples)
+        excerpt = rest.samples[: first + frames * size][-frames * size :]
+        is_strong = rest.spectrum > 4 * floor / self.bank.width / size
+        x = fft.ifft(
+            fft.fft(excerpt) * np.roll(is_strong.repeat(frames), -(size + 1) * frames // 2)
+        )
+        powers = x.real**2 + x.imag**2 + np.float32(1e-30)
+        gains = 1 / np.sqrt(1 + (10 ** (DRIVES_DB[:, None] / 10) / peak).astype("f4") * powers)
+        linear = gains @ powers / powers.sum()
+        products = stft_power((x * (gains - linear[:, None])).reshape(-1, size))
+        products = products.reshape(len(DRIVES_DB), frames, size).mean(1) @ self._passbands.T
+        return 10 * np.log10(products.T / (linear**2 * powers.mean()) + 1e-10)
+
+    def _subcarrier_gains(self, channels: Samples, activity: Activity) -> Reals | None:
+        """The amplitude that echoes leave to each subcarrier of an OFDM link."""
+        if not isinstance(detector := self._detector, SoftDecoder):
+            return None
+        c, length = int(activity.sending.sum(1).argmax()), detector.symbol // 2 * 2
         sent, rest = (
             channels[c][on].ravel() for on in (activity.sending[c], ~activity.occupied[c])
         )
-        if not self._subcarriers or min(len(sent), len(rest)) < 8 * length:
-            return Echoes()
+        if len(sent) < 16 * length or len(rest) < length:
+            return np.ones(len(detector.subcarriers), np.float32)
         on, off = (
-            stft_power(z[: min(len(z) // length, 256) * length].reshape(-1, length)).mean(0)
+            stft_power(z[: min(len(z) // length, 512) * length].reshape(-1, length)).mean(0)
             for z in (sent, rest)
         )
-        inside = (
-            np.abs(np.arange(length) / length - 0.5) < 0.47 * self.bank.width * self.bank.decimation
-        )
-        gains = ndimage.median_filter((on - off)[inside], 1 + length // 24 * 2, mode="nearest")
-        gains_db = 10 * np.log10(np.maximum(gains / max(gains.mean(), 1e-30), 0.01))
-        gain_db = np.average(gains_db, weights=off[inside].astype(float) ** 2 + 1e-60)
-        return Echoes(float(gains_db.std()), float(gain_db))
-
-    def _norms(self, packets: Samples, offset: float = 0.0) -> Floats:
-        """(NORMS, packets): power means over the detector's cells. Higher ones follow peaks.
-
-        A cell is a sample for FSK, and a bin of one symbol for OFDM or, dechirped, for a chirp.
-        """
-        z = packets.reshape(-1, len(self._reference))
-        if self._subcarriers:
-            z = self._subcarriers(z * np.exp(-2j * np.pi * offset * np.arange(z.shape[1])))
-            cells = np.abs(z.astype(np.complex64)).reshape(len(packets), -1, z.shape[1])
-            cells = (cells ** (2 * _INTERLEAVED)).mean(1) ** (1 / _INTERLEAVED)
-            cells[:, z.shape[1] // 2] = 0  # the subcarrier at the centre carries nothing
-        else:
-            z = fft.fft(z * self._reference, norm="ortho") if z.shape[1] > 1 else z
-            cells = (z.real**2 + z.imag**2).reshape(len(packets), -1)
-        peaks = cells.max(1) + np.float32(1e-30)
-        cells, norms = cells / peaks[:, None], []
-        for order in NORMS:
-            norms.append(cells.mean(1) ** (1 / order) * peaks)
-            cells = np.maximum(cells, np.float32(1e-15)) ** 2
-        return np.array(norms, float) + 1e-30
-
-
-def _regrowth(spectrum: Floats) -> Floats:
-    """The spectrum of x |x|^2 less its linear part, for noise of this spectrum. It sums to 1."""
-    lags = fft.ifft(spectrum / max(spectrum.sum(), 1e-300), norm="forward")
-    return np.maximum(fft.fft(lags * np.abs(lags) ** 2, norm="forward").real, 0)
+        reach = length // 24
+        if len(rest) < 16 * length:  # too few to show a shape, so the median must drop a tone
+            off, reach = np.median(off), max(reach, 6)
+        places = np.arange(length) / length - 0.5 - self.bank.offsets[c]
+        inside = np.abs(places) < 0.45 * self.bank.width * self.bank.decimation
+        gains = ndimage.median_filter((on - off)[inside], 2 * reach + 1, mode="nearest")
+        gains = np.interp(detector.subcarriers, places[inside], gains)
+        return np.sqrt(np.maximum(gains / max(gains.mean(), 1e-30), 0.01)).astype(np.float32)

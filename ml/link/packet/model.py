@@ -63,7 +63,7 @@ class PacketModel:
             evidence = Evidence(kind, {kind: 1.0}, may_break_link=True, shows_link=False)
             return evidence.with_interferers(interferers).noted(
                 "The capture does not show this model's link, so there is no margin. The link may "
-                "be idle, drowned, or on other channels."
+                "be idle, drowned, on other channels, or heard from its near end alone."
             )
         lock_db = telemetry.lock_loss_snr_db
         if lock_db is None or not self._card.is_lock_loss_stated:
@@ -82,8 +82,8 @@ class PacketModel:
             evidence = Evidence(CLEAN, {CLEAN: 1.0})
         elif seen.signals[0].is_floor:
             evidence = evidence.noted(
-                "Noise across the whole band looks the same as a link that has faded. rssi_dbm and "
-                "baseline_rssi_dbm tell them apart."
+                "Noise across the whole band looks the same as a link that has faded. `noise_dbm` "
+                "or `rssi_dbm`, with its baseline, tells them apart."
             )
         *fewer, whole = self._margins(alone, seen, response, telemetry)
         partial = [part for part in (*fewer, whole) if part]
@@ -93,12 +93,17 @@ class PacketModel:
                 "The interferer leaves the link less than one step of the recorder's converter, so "
                 "there is no margin. Record with more bits."
             )
+        if seen.lacks_packets:
+            return evidence._replace(may_break_link=True).noted(
+                "The capture shows far fewer packets than the link usually sends. They may be its "
+                "near end's alone, so there is no margin."
+            )
         evidence = self._with_losses(evidence, seen, response, alone.db)
         evidence = evidence._replace(may_break_link=alone.db < _Z_90 * alone.sigma_db)
         if whole is None:
             return evidence.noted(
                 "This interferer breaks the link only by leaking into other channels, which "
-                "depends on the receiver. For a margin, send snr_db, or train on a campaign."
+                "depends on the receiver. For a margin, send `snr_db`, or train on a campaign."
             )
         return evidence if evidence.interference == CLEAN else evidence._replace(margin=whole)
 
@@ -130,13 +135,8 @@ class PacketModel:
     ) -> list[Margin | None]:
         """For each choice among the readings. The last uses the most."""
         doubts = self._card.on_channel, self._card.front_end
-        quiet = margin.quiet_noise(seen, telemetry)
-        estimates = [alone]
-        readings = telemetry.rssi_over_noise_db, telemetry.snr_db
-        for snr_db, expected in zip(readings, response.added_noise, strict=True):
-            if snr_db is not None:
-                surprise = margin.surprise_db(expected, snr_db, quiet)
-                estimates.append(margin.with_snr(alone, response, doubts, surprise))
+        surprises = margin.surprises_db(seen, response, telemetry)
+        estimates = [alone, *(margin.with_snr(alone, response, doubts, db) for db in surprises)]
         losses = dict.fromkeys([None, telemetry.added_loss])
         return [
             _as_margin(estimate if loss is None else margin.with_loss(estimate, response, loss))
@@ -184,6 +184,8 @@ def _as_margin(estimate: Estimate) -> Margin | None:
 
 
 def _has_faded(telemetry: Telemetry) -> bool:
+    if telemetry.noise_rise_db is not None:
+        return telemetry.noise_rise_db < _FADE_DB
     now_dbm, then_dbm = telemetry.rssi_dbm, telemetry.baseline_rssi_dbm
     return now_dbm is not None and then_dbm is not None and then_dbm - now_dbm > _FADE_DB
 
@@ -196,12 +198,11 @@ def _from_telemetry(telemetry: Telemetry) -> Evidence:
         and telemetry.rssi_over_noise_db is None
     ):
         raise InputError(
-            "There is nothing to assess. Send a capture, or quality_pct or snr_db.",
+            "There is nothing to assess. Send a capture, or `quality_pct` or `snr_db`.",
             code="missing_input",
         )
-    if (telemetry.quality_pct or 0) >= QUALITY_CUTS_PCT[0] and (
-        telemetry.snr_drop_db or 0
-    ) <= _FADE_DB:
+    worsening_db = max(telemetry.snr_drop_db or 0, telemetry.noise_rise_db or 0)
+    if (telemetry.quality_pct or 0) >= QUALITY_CUTS_PCT[0] and worsening_db <= _FADE_DB:
         return Evidence(CLEAN, {CLEAN: 1.0})
     note = "Without a capture, this model can neither name the interference nor give a margin."
     return Evidence(UNKNOWN, {UNKNOWN: 1.0}, notes=(note,))

@@ -23,8 +23,10 @@ class LinkProfile(BaseModel):
     short_packet_s: PositiveFloat  # such as an acknowledgement
     gap_s: PositiveFloat
     duty_cycle: float = Field(gt=0, le=1)
+    near_share: float = Field(ge=0, le=1)  # of the packets' time, sent by a far stronger near end
     symbol_s: PositiveFloat | None  # of a chirp, or of OFDM without its prefix
     prefix_share: float = Field(ge=0, le=1)  # of `symbol_s`, for OFDM
+    has_training_prefix: bool  # between OFDM's two training symbols; 802.11 has none
     slope_hz_per_s: float | None
-    quiet_snr_db: tuple[float, float]  # the lowest and the highest in the clean captures
+    quiet_snr_db: tuple[float, float]  # the lowest and the highest of the far end, when clean
     floor_shape: list[PositiveFloat] = Field(min_length=BINS, max_length=BINS)  # spurs, roll-off

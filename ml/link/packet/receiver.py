@@ -2,7 +2,7 @@
 
 A packet fails where the noise that its detector sees exceeds the link's power over the SNR at lock
 loss. That noise is the floor, the interference in the channel, and what the front end makes of a
-strong signal elsewhere: reciprocal mixing, and the third-order products of compression.
+strong signal elsewhere: what its filter passes, reciprocal mixing, and the products of compression.
 """
 
 from typing import NamedTuple
@@ -10,40 +10,46 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from ml.link.packet.measure import NORMS, Measurement
+from ml.link.packet.detectors import CODE_SNRS_DB
+from ml.link.packet.measure import DRIVES_DB, Measurement
 from ml.link.packet.profile import Floats
 
 GROWTH_DB = np.arange(-20, 30.1, 0.5)
 _NOW = int(np.searchsorted(GROWTH_DB, 0))
 _GROWTH = 10 ** (GROWTH_DB / 10)
-# How far each kind's envelope varies, against noise's. A constant one makes no new frequencies.
+# How far each kind's envelope varies, against noise's.
 _ENVELOPE = {"cw": 0, "sweep": 0, "chirp": 0, "fsk": 0, "fm": 0, "bpsk": 0.2, "psk": 0.1}
 
 
 class ReceiverModel(NamedTuple):
-    peak_order: float  # log2 of the norm over the detector's cells that decides a packet
+    sensitivity: float  # to peaks: a place among the detector's SENSITIVITIES
     tolerance_db: float = 0.0  # of interference, beyond what the SNR at lock loss implies
+    selectivity: float = 2.0  # of the channel filter: a place among FILTER_ORDERS
     leak_db: float = -35.0  # the share of all interference that reaches each channel
     compression_db: float = 30.0  # over the link's power
-    regrowth_db: float = -3.0
-    splatter_db: float = -20.0  # of the products of higher order, which reach every channel
+    regrowth_db: float = 4.0  # against a soft limiter's mean, since its products come in spikes
+    pulse_share: float = 0.5  # of the crest of pulses in dB, which counts where they only leak in
     softness_db: float = 0.4  # of the step from received to lost
+    lock_share: float = 0.5  # of packets lost; it matters where just half the channels are hit
 
 
-# Without coding, one peak ends an FSK packet. Coding across subcarriers averages over many cells.
-_PEAK_ORDERS = {"fsk": 2.3, "chirp": 1.7, "ofdm": 1.0}
-SPREAD = ReceiverModel(0.7, 1.5, 10.0, 8.0, 6.0, 8.0, 0.2)  # of real receivers around `typical`
+_SENSITIVITIES = {"fsk": 2.1, "chirp": 2.7}
+# Of real receivers around `typical`.
+SPREAD = ReceiverModel(0.7, 1.5, 0.8, 10.0, 8.0, 5.0, 0.3, 0.2, 0.015)
 
 
-def typical(waveform: str) -> ReceiverModel:
-    return ReceiverModel(_PEAK_ORDERS.get(waveform, 2.0))
+def typical(waveform: str, lock_loss_snr_db: float) -> ReceiverModel:
+    if waveform == "ofdm":
+        places = range(len(CODE_SNRS_DB))
+        return ReceiverModel(float(np.interp(lock_loss_snr_db, CODE_SNRS_DB, places)))
+    return ReceiverModel(_SENSITIVITIES.get(waveform, 2.0))
 
 
 class Response(NamedTuple):
     margin_db: float
     front_end_share: float  # of the noise in the channels that decide the margin
     crest_db: float  # of the interference in those channels, against noise's
-    flatness_db: float  # how far the margin moves between losses of 45% and 55%
+    flatness_db: float  # how far the margin moves for 6% more loss
     losses: Floats  # (GROWTH_DB, channels): the share of packets lost
     added_noise: tuple[float, float]  # over the link's power: in all channels, and those that work
     added_front_end_share: float
@@ -54,10 +60,16 @@ class Response(NamedTuple):
         return np.array([np.interp(growth_db, GROWTH_DB, losses) for losses in self.losses.T])
 
 
+def _between(rows: Floats, place: float) -> Floats:
+    """Interpolates geometrically along the first axis."""
+    row, share = divmod(min(max(place, 0.0), len(rows) - 1.001), 1)
+    return rows[int(row)] * (rows[int(row) + 1] / rows[int(row)]) ** share
+
+
 def respond(receiver: ReceiverModel, seen: Measurement, lock_loss_snr_db: float) -> Response:
-    order = min(max(receiver.peak_order, 0.0), len(NORMS) - 1.001)
-    below, above = seen.interference[int(order) : int(order) + 2]
-    direct = np.maximum(below * (above / below) ** (order % 1) - seen.floor, 0)
+    harm = _between(seen.interference, receiver.sensitivity)
+    skirts = _between(seen.skirts + 1e-30, receiver.selectivity)
+    direct = np.maximum(harm - seen.floor, 0)
 
     power = sum(signal.power for signal in seen.signals)
     kind, duty = seen.signals[0].waveform[:2] if seen.signals else ("wgn", 1.0)
@@ -66,10 +78,12 @@ def respond(receiver: ReceiverModel, seen: Measurement, lock_loss_snr_db: float)
     envelope, saturation = _ENVELOPE.get(kind, 1), drive / (1 + drive)
     captured = (1 - saturation / 2) ** (-2 * (1 - envelope))
     blocked = (1 + drive) * captured
-    products = seen.regrowth + saturation[:, None] ** 2 * 10 ** (receiver.splatter_db / 10)
-    cubic = envelope * 10 ** (receiver.regrowth_db / 10) * saturation**2
-    shares = 10 ** (receiver.leak_db / 10) + cubic[:, None] * products
-    front_end = shares * (_GROWTH * power * duty ** (2**-order - 1))[:, None]
+    drives_db = 10 * np.log10(drive + 1e-30)
+    products_db = np.array([np.interp(drives_db, DRIVES_DB, row) for row in seen.regrowth_db]).T
+    products_db += 2 * np.minimum(drives_db - DRIVES_DB[0], 0)[:, None]  # as third-order ones do
+    shares = 10 ** (receiver.leak_db / 10) + 10 ** ((products_db + receiver.regrowth_db) / 10)
+    peak = power * duty ** -min(max(receiver.pulse_share, 0), 1)
+    front_end = _GROWTH[:, None] * (shares * peak + skirts)
     own = _GROWTH[:, None, None] * direct
     added = (own + front_end[..., None]) * captured[:, None, None]
     added = added * 10 ** (-receiver.tolerance_db / 10)
@@ -77,17 +91,18 @@ def respond(receiver: ReceiverModel, seen: Measurement, lock_loss_snr_db: float)
     lost = expit((10 * np.log10(noise) + lock_loss_snr_db) / max(receiver.softness_db, 0.05))
     losses = lost.mean(2)
     curve = losses.mean(1) + 1e-9 * GROWTH_DB
-    early_db, margin_db, late_db = np.interp([0.45, 0.5, 0.55], curve, GROWTH_DB).tolist()
+    shares_lost = receiver.lock_share + np.array([-0.03, 0, 0.03])
+    early_db, margin_db, late_db = np.interp(shares_lost, curve, GROWTH_DB).tolist()
 
     at = min(int(np.searchsorted(GROWTH_DB, margin_db)), len(GROWTH_DB) - 1)
     deciding = lost[at] * (1 - lost[at]) + 1e-12
     indirect = 1 - own[at] / (own[at] + front_end[at, :, None] + 1e-30) / captured[at]
-    crests_db = 10 * np.log10(seen.interference[2] / seen.interference[0])
+    crests_db = 10 * np.log10(harm / (seen.mean[:, None] + 1e-30))
 
     # A radio reports the mean in dB of its SNR over the packets that arrived.
     working = (1 - losses[_NOW] + 1e-3) / (1 - losses[_NOW] + 1e-3).sum()
-    leaked = shares[_NOW] * power + 1e-30
-    heard = np.maximum(seen.interference[0].mean(1) - seen.floor, 0) + leaked
+    leaked = shares[_NOW] * power + skirts
+    heard = np.maximum(seen.mean - seen.floor, 0) + leaked
     rises = np.log(heard * captured[_NOW] / seen.floor + blocked[_NOW])
     quiet = seen.floor * np.exp(-np.log(seen.link).mean())
     return Response(

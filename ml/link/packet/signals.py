@@ -3,18 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from ml.capture import Reals, Samples
-from ml.link.packet.channels import Channeliser, Mask
+from ml.link.packet.activity import Activity
+from ml.link.packet.channels import Channeliser
 from ml.link.packet.profile import Floats, LinkProfile
 from ml.spectrum.bursts import BINS
-from ml.spectrum.levels import Band, comb_of, find_bands, noise_floor, stft_power
+from ml.spectrum.levels import Band, comb_of, find_bands, noise_floor, stft_power_at
 from ml.spectrum.waveforms import PERIODIC_KINDS, Waveform, classify_band
 
-_MOST_FRAMES, _MOST_SIGNALS = 768, 4
+_MOST_FRAMES, _MOST_SIGNALS = 512, 4
 _EXCERPT_CELLS, _LONGEST_EXCERPT = 6000, 32_768
 _LEAST_FREE = 0.15  # of the time: with less, a signal may have to be named with the link over it
 _TONE_BINS = 8
@@ -40,10 +40,11 @@ class Rest(NamedTuple):
     """A capture without its link."""
 
     samples: Samples
-    occupied: Mask  # (channels, slots)
+    activity: Activity
     slots: NDArray[np.intp]  # (frames,): where each starts
     power: Reals  # (frames, bins), and 0 where the link is
     free: Reals  # 1 where it is not
+    counts: Reals  # (bins,): of the free cells
     spectrum: Floats  # the mean of the free cells
 
 
@@ -66,23 +67,27 @@ class SignalFinder:
             shape >= min(0.8, shape.max()),
         )
 
-    def rest_of(self, samples: Samples, occupied: Mask) -> Rest:
-        size, bank = self._size, self._bank
+    def rest_of(self, samples: Samples, activity: Activity) -> Rest:
+        size, bank, occupied = self._size, self._bank, activity.occupied
         starts = np.arange(0, int(occupied.shape[1] * bank.slot_samples) - size, size // 2)
         first, last = (((starts + at) / bank.slot_samples).astype(int) for at in (0, size - 1))
-        total = np.pad(np.cumsum(occupied, 1), ((0, 0), (1, 0)))
-        busy = total[:, last + 1] > total[:, first]
+        busy = occupied.take(first, 1)
+        for step in range(1, int((last - first).max()) + 1):
+            busy |= occupied.take(np.minimum(first + step, last), 1)
         chosen = np.flatnonzero(~busy.all(0) | busy.all())
         if len(chosen) > _MOST_FRAMES:  # at random, since a stride could keep step with pulses
             chosen = np.sort(np.random.default_rng(0).choice(chosen, _MOST_FRAMES, replace=False))
         samples = samples[bank.delay :]
+        if activity.near.any():  # whose packets were in the mean that was taken for DC
+            slots = (np.arange(len(samples)) / bank.slot_samples).astype(int)
+            samples = samples - samples[~activity.near.take(slots, mode="clip")].mean()
         free = (busy[:, chosen].T.astype(np.float32) @ self._covers == 0).astype(np.float32)
-        power = stft_power(sliding_window_view(samples, size)[starts[chosen]]) * free
+        power = stft_power_at(samples, starts[chosen], size)
+        power *= free
         counts = free.sum(0)
-        means = power.sum(0, dtype=float) / np.maximum(counts, 1)
-        return Rest(
-            samples, occupied, first[chosen], power, free, np.where(counts, means, np.median(means))
-        )
+        means = power.sum(0).astype(float) / np.maximum(counts, 1)
+        spectrum = means if counts.all() else np.where(counts, means, np.median(means))
+        return Rest(samples, activity, first[chosen], power, free, counts, spectrum)
 
     def find(self, rest: Rest, link: float, rounding: float) -> tuple[list[Signal], float]:
         """The signals from the strongest down, and the noise floor within the link's bandwidth.
@@ -95,21 +100,23 @@ class SignalFinder:
         if 0 < usual < floor:  # either the link is weak, or something fills the whole band
             whole = self._above(usual, rest, link)
             # A floor just over the usual one shows as ragged bands of noise.
-            if whole and (whole[0].waveform.kind != "wgn" or floor > 2 * usual):
+            if whole and (whole[0].waveform.kind not in ("wgn", "unknown") or floor > 2 * usual):
                 return whole, usual * self._in_band
         return self._above(floor, rest, link), floor * self._in_band
 
     def _above(self, floor: float, rest: Rest, link: float) -> list[Signal]:
         bands = self._bands(rest, floor, _LINK_SKIRT * link / self._in_band)
         if comb := comb_of(bands):
-            if self._is_link(whole := self._named(rest, comb, link)):
+            if self._is_link(whole := self._named(rest, comb, link), link):
                 return []
             # Two bands with a gap between them are two signals, even if one is a sweep.
             are_lines = len(bands) > 2 or max(bands).low - min(bands).high <= 2
             if are_lines and whole.waveform.kind in PERIODIC_KINDS:
                 return [_steady_chirp_as_sweep(whole)]
         named = (self._named(rest, band, link) for band in bands[:_MOST_SIGNALS])
-        found = [_steady_chirp_as_sweep(signal) for signal in named if not self._is_link(signal)]
+        found = [
+            _steady_chirp_as_sweep(signal) for signal in named if not self._is_link(signal, link)
+        ]
         return [signal for signal in found if signal.power > found[0].power / 100]
 
     def _bands(self, rest: Rest, floor: float, skirt: float) -> list[Band]:
@@ -121,7 +128,7 @@ class SignalFinder:
             )
         excess, scatter = (
             (spectrum - floor).astype(np.float32),
-            6 / np.sqrt(np.maximum(rest.free.sum(0), 1)),
+            6 / np.sqrt(np.maximum(rest.counts, 1)),
         )
         bands = find_bands(excess, floor * np.maximum(scatter, 4 * _LEAST_RISE) + skirt)
         if not bands or bands[0].power < 3 * floor * (bands[0].high - bands[0].low):
@@ -130,17 +137,20 @@ class SignalFinder:
             bands = find_bands(smooth, least) or bands
         return [band for band in bands if band.power > bands[0].power / 300]
 
-    def _is_link(self, signal: Signal) -> bool:
-        """As are the packets of its other end, when they are much weaker."""
+    def _is_link(self, signal: Signal, link: float) -> bool:
+        """As are its packets that were missed, such as those of a much weaker other end."""
         offset = np.abs(self._bank.centres - signal.centre).min()
         is_inside = offset + signal.width / 2 < 0.8 * self._bank.width + 2 / self._size
-        return bool(is_inside and signal.waveform.kind == self._profile.waveform)
+        is_weak = not link or signal.power < 3 * link
+        return bool(is_inside and is_weak and signal.waveform.kind == self._profile.waveform)
 
     def _named(self, rest: Rest, band: Band, link: float) -> Signal:
         low, high = (band.low - 1) / self._size - 0.5, band.high / self._size - 0.5
         overlapping = self._covers[:, band.low : band.high].any(1) & (band.power < 30 * link)
-        free, slot = ~rest.occupied[overlapping].any(0), self._bank.slot_samples
-        is_crowded = free.mean() < _LEAST_FREE
+        near, slot = rest.activity.near, self._bank.slot_samples
+        free = ~(rest.activity.occupied[overlapping].any(0) | near)
+        cells = free.mean() * min(len(free) * slot, _LONGEST_EXCERPT) * (high - low)
+        is_crowded = free.mean() < _LEAST_FREE and cells < _EXCERPT_CELLS / 3
         wanted = _EXCERPT_CELLS / (high - low) / max(free.mean(), _LEAST_FREE)
         count = min(max(int(min(wanted, _LONGEST_EXCERPT) / slot), 1), len(free))
         count = len(free) if is_crowded and len(free) * slot < 4 * _LONGEST_EXCERPT else count
@@ -158,7 +168,8 @@ class SignalFinder:
         gain = level * (band.high - band.low) - rest.spectrum[inside].sum()
         power = band.power + (gain if gain > band.power else 0)
         part = rest.samples[int(first * slot) :][: int(count * slot)]
-        usable = free[first + (np.arange(len(part)) / slot).astype(int)]
+        lengths = np.diff(np.ceil(np.arange(count + 1) * slot).clip(0, len(part)).astype(int))
+        usable, far = (mask[first : first + count].repeat(lengths) for mask in (free, ~near))
 
         rate_hz = self._profile.sample_rate_hz
         about = [part], rate_hz, (low * rate_hz, high * rate_hz), power
@@ -166,12 +177,14 @@ class SignalFinder:
         if is_crowded and (
             waveform.kind not in ("chirp", "sweep") or self._profile.waveform == "chirp"
         ):
-            waveform = classify_band(*about, besides=self._profile.waveform)
+            waveform = classify_band(*about, besides=self._profile.waveform, usable=[far])
         centre = (low + high) / 2
         if waveform.kind == "cw" and is_crowded and band.high - band.low > _TONE_BINS:
             waveform = Waveform("wgn")  # the line is the link's own
         elif waveform.kind == "cw":
-            size = fft.next_fast_len(2 * len(part))
+            size = fft.next_fast_len(
+                len(part) * (1 + (self._profile.waveform == "ofdm")), real=True
+            )
             lines = np.arange(int(low * size), int(high * size) + 1)
             centre = lines[np.abs(fft.fft(part, size).take(lines, mode="wrap")).argmax()] / size
         return Signal(waveform, float(centre), (band.high - band.low) / self._size, band.power)

@@ -6,9 +6,11 @@ from scipy import fft, ndimage
 from ml.capture import IqCapture, Samples
 from ml.spectrum import Emitter
 from ml.spectrum.levels import stft_power
-from ml.spectrum.waveforms import baseband
+from ml.spectrum.waveforms import OVERSAMPLING, baseband, ramp_of
 
 _FINE = 16  # steps to a sample, or to a bin
+_LEAST_RAMP = 0.1
+_REPEATS = 0.7  # the correlation of two training symbols; a prefix gives 0.25 at most
 
 
 def dechirp(slope_hz_per_s: float, rate_hz: float, length: int) -> Samples:
@@ -16,17 +18,30 @@ def dechirp(slope_hz_per_s: float, rate_hz: float, length: int) -> Samples:
     return np.exp(-1j * np.pi * slope_hz_per_s * time_s**2).astype(np.complex64)
 
 
-def chirp_slope(capture: IqCapture, link: Emitter, rough: float) -> float:
-    """The slope near `rough` that gathers the longest packet into the fewest bins."""
+def rough_chirp_slope(capture: IqCapture, link: Emitter) -> float:
+    """In Hz/s, or 0 if the longest burst holds no chirps."""
+    z, rate_hz = _longest_burst(capture, link)
+    steadiness, slope = ramp_of(z / z.std(), 1 / OVERSAMPLING)
+    return slope * rate_hz**2 if steadiness > _LEAST_RAMP else 0.0
+
+
+def _longest_burst(capture: IqCapture, link: Emitter) -> tuple[Samples, float]:
+    """At baseband, and its sample rate there."""
     rate_hz = capture.sample_rate_hz
     start_s, stop_s, low_hz, high_hz, _ = max(link.bursts.tolist(), key=lambda b: b[1] - b[0])
     packet = capture.samples[round(start_s * rate_hz) : round(stop_s * rate_hz)]
     z, ratio = baseband(packet, low_hz / rate_hz, high_hz / rate_hz)
-    length = min(round((high_hz - low_hz) / abs(rough) * rate_hz * ratio), len(z))
+    return z, rate_hz * ratio
+
+
+def chirp_slope(capture: IqCapture, link: Emitter, rough: float) -> float:
+    """The slope near `rough` that gathers the longest packet into the fewest bins."""
+    z, rate_hz = _longest_burst(capture, link)
+    length = min(round(link.bandwidth_hz / abs(rough) * rate_hz), len(z))
     symbols = _rows(z, length, 64)
 
     def peak(slope: float) -> float:
-        tones = fft.fft(symbols * dechirp(slope, rate_hz * ratio, length), 2 * length)
+        tones = fft.fft(symbols * dechirp(slope, rate_hz, length), 2 * length)
         return float((np.abs(tones).max(1) ** 2).sum())
 
     return float(max(rough * np.geomspace(0.7, 1.4, 351), key=peak))
@@ -54,6 +69,18 @@ def ofdm_timing(capture: IqCapture, rough_s: float) -> tuple[float, float]:
     if abs(lag - round(lag)) < 2 / _FINE:
         lag, period = round(lag), round(period)
     return lag / capture.sample_rate_hz, period / lag - 1
+
+
+def has_training_prefix(capture: IqCapture, symbol_s: float, prefix_share: float) -> bool:
+    """Whether whole symbols repeat more often with a prefix between them than without."""
+    z, size = capture.samples, round(symbol_s * capture.sample_rate_hz)
+    energy = ndimage.uniform_filter1d(np.abs(z) ** 2, size)
+
+    def repeats(lag: int) -> int:
+        alike = np.abs(ndimage.uniform_filter1d(z[lag:] * z[:-lag].conj(), size))
+        return int(np.count_nonzero(alike > _REPEATS * np.maximum(energy[lag:], energy[:-lag])))
+
+    return repeats(round(size * (1 + prefix_share))) >= repeats(size)
 
 
 def null_subcarrier(

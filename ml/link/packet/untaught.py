@@ -29,7 +29,8 @@ def _of_packets(capture: IqCapture, emitters: list[Emitter]) -> Evidence | None:
     duration_s, packets = len(capture.samples) / capture.sample_rate_hz, []
     for e in emitters:
         if e.on_s < _STEADY_SHARE * duration_s:
-            packets += [e] * (e.kind in PACKET_KINDS and len(e.bursts) > 1)
+            is_preamble = e.kind == "sweep" and e.is_hopping
+            packets += [e] * ((e.kind in PACKET_KINDS or is_preamble) and len(e.bursts) > 1)
         elif e.kind in PACKET_KINDS and len(find_packets(capture, [e])) >= LEAST_PACKETS:
             packets.append(e)
         elif e.kind in _CONTINUOUS_KINDS and abs(e.centre_hz) < e.bandwidth_hz / 4:

@@ -1,6 +1,7 @@
 """The `packet` model, and `starter` on packet links: simulated radios, and real recordings."""
 
 import zipfile
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -15,11 +16,15 @@ from ml.link import STARTER_FOLDER
 from ml.link.assess import assess, assess_many
 from ml.link.evaluation import evaluate
 from ml.link.family import LINK
+from ml.link.packet.learn import learn_profile
 from ml.link.policy import ALARMS, SEVERITY, WARNINGS
 from ml.link.reproduce import read_dataset
 from ml.link.types import Telemetry
+from ml.scan import scan
 from ml.simulate.link import clean_samples, interferer_samples
+from ml.simulate.packet_modems import Chirp
 from ml.simulate.packet_radios import RADIOS
+from ml.spectrum import as_recording
 from tests.support.packets import packet_campaign, packet_dataset, trained
 from tests.support.signals import noise, shifted, waveform
 
@@ -123,6 +128,79 @@ def test_a_weaker_link_is_told_from_noise_by_its_rssi(quiet):
     )
     assert (steady.interference, faded.interference) == ("wgn", "none")
     assert steady.margin_db is not None and faded.margin_db is None
+
+
+def test_the_radios_noise_floor_tells_a_fade_and_moves_the_margin(quiet):
+    _, model, test = quiet["wifi"]
+    clean, _ = rows_of(test, clean=True)[0]
+    added = 0.4 * clean.samples.std() * noise(np.random.default_rng(0), len(clean.samples))
+    noisy = IqCapture((clean.samples + added).astype("c8"), clean.sample_rate_hz)
+    faded, louder, loudest = (
+        assess(model, noisy, Telemetry(noise_dbm=noise_dbm, baseline_noise_dbm=-95))
+        for noise_dbm in (-95, -85, -80)
+    )
+    assert (faded.interference, louder.interference) == ("none", "wgn")
+    assert loudest.margin_db < louder.margin_db - 0.5
+    assert (
+        assess(
+            model, None, Telemetry(quality_pct=100, noise_dbm=-80, baseline_noise_dbm=-95)
+        ).interference
+        == "unknown"
+    )
+
+
+def on_air(radio, seed, jsr_db=-np.inf):
+    rng, count = np.random.default_rng(seed), radio.capture_samples
+    jammer = 10 ** (jsr_db / 20) * waveform(rng, "wgn", 0.8, count)
+    return IqCapture((radio.samples(count, rng) + jammer).astype("c8"), radio.sample_rate_hz)
+
+
+@pytest.mark.parametrize(("name", "jsr_db"), [("sik", -3), ("expresslrs", 6), ("wifi", -9)])
+def test_a_far_stronger_near_end_does_not_raise_the_margin(quiet, tmp_path, name, jsr_db):
+    even = replace(RADIOS[name], reply_every=2, reply_db=0)
+    uneven, taught_even = replace(even, reply_db=30), quiet[name][1]
+    captures = [on_air(uneven, seed).samples for seed in (0, 1)]
+    lock_db = taught_even.calibration.lock_loss_snr_db
+    dataset = own_dataset(
+        tmp_path / "data", captures, even.sample_rate_hz, lock_loss_snr_db=lock_db
+    )
+    true_db = assess(taught_even, on_air(even, 2, jsr_db), Telemetry()).margin_db
+    for model in taught_even, trained(dataset, tmp_path / "model")[1]:
+        clean, jammed, drowned = (
+            assess(model, on_air(uneven, 2, db), Telemetry())
+            for db in (-np.inf, jsr_db, jsr_db + 22)
+        )
+        assert (clean.interference, jammed.interference) == ("none", "wgn")
+        assert jammed.margin_db == pytest.approx(true_db, abs=0.5)
+        assert drowned.threat not in ("stable", "minor") and (drowned.margin_db or 0) < 0.5
+
+
+def test_slow_chirps_near_the_noise_teach_whole_packets():
+    radio = replace(
+        RADIOS["expresslrs"], modem=Chirp(500e3, 9), period_s=30e-3, snr_db=4, reply_every=None,
+        packets_per_hop=1, capture_samples=2**19,
+    )  # fmt: skip
+    link = learn_profile([on_air(radio, seed) for seed in (0, 1)])
+    assert (link.waveform, len(link.channels_hz)) == ("chirp", 3)
+    assert link.symbol_s == pytest.approx(2**9 / 500e3, rel=0.02)
+    assert link.packet_s == pytest.approx(radio.packet_s, rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["expresslrs", "wifi"])
+def test_a_scan_times_an_interferer_and_a_batch_answers_as_single_requests_do(quiet, name):
+    _, model, test = quiet[name]
+    radio, rng = RADIOS[name], np.random.default_rng(3)
+    count = radio.capture_samples
+    samples = radio.samples(4 * count, rng)
+    samples[count : 3 * count] += shifted(waveform(rng, "bpsk", 0.3, 2 * count), 0.1) * 0.5
+    recording = as_recording(IqCapture(samples, radio.sample_rate_hz))
+    (event,) = scan(recording, model, Telemetry()).events
+    assert event.interference == "bpsk" and event.worst_margin_db is not None
+    assert (event.start_sample, event.end_sample) == pytest.approx(
+        (count, 3 * count), abs=count / 20
+    )
+    rows = rows_of(test, clean=False)[:4]
+    assert assess_many(model, *zip(*rows, strict=True)) == [assess(model, *row) for row in rows]
 
 
 @pytest.mark.parametrize("name", WAVEFORMS)
