@@ -11,6 +11,7 @@ from ml.capture import Samples
 from ml.dsp.passband import may_be_passband
 from ml.link.types import CLEAN, UNKNOWN, Evidence, InterfererEstimate, Margin
 
+_STEADY = 0.85  # of the time
 _MOST_DC_RATIO = 10.0  # of the rest
 # Of the link's own power:
 _BURIED_RATIO = 2.0
@@ -85,7 +86,7 @@ def as_idle(windows: Sequence[Window], sample_rate_hz: float) -> Sequence[Window
     band = np.median([(noise.offset_hz, noise.bandwidth_hz) for noise in found], 0) / sample_rate_hz
     if max(powers) > _BURIED_RATIO * min(powers) or not may_be_passband(*band):
         return windows
-    if any(noise.jsr_db is not None for noise in found):  # a link lies under it
+    if any(noise.jsr_db is not None or noise.duty_cycle < _STEADY for noise in found):
         return windows
     idle = Evidence(CLEAN, {CLEAN: 1.0}, shows_link=False)
     return [

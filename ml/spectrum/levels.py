@@ -130,7 +130,7 @@ def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
     return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
-def find_bands(excess: Reals, least: Reals | float) -> list[Band]:
+def find_bands(excess: Reals, least: NDArray[np.floating] | float) -> list[Band]:
     """The signals in a spectrum, from the strongest down.
 
     `excess` is the spectrum less the noise, and a signal exceeds `least`. Lines that stand on a

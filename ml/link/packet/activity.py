@@ -48,7 +48,7 @@ class _Packets(NamedTuple):
 
     @property
     def spans(self) -> Indices:
-        return runs(self.sending.any(0))
+        return runs(self.sending.max(0))
 
 
 class LinkFinder:
