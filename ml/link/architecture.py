@@ -83,4 +83,4 @@ def _load_mimt(files: Files) -> LinkModel:
     card = read_card(files, MimtCard)
     if ENCODER_FILE in files:
         require_structure(card.structure_version)
-    return MimtModel(files)
+    return MimtModel(card, files)

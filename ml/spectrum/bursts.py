@@ -167,15 +167,9 @@ def _moving_as_one(
     ).tolist():
         parts = [band for band in bands if low <= band.low < high]
         if len(parts) > 1:
-            power = sum(band.power for band in parts)
-            parts_of_note = [band for band in parts if band.power > power / 100]
-            whole = levels.Band(
-                min(band.low for band in parts_of_note),
-                max(band.high for band in parts_of_note),
-                power,
-            )
+            whole = levels.joined(parts)
             band_hz = (low / BINS - 0.5) * rate_hz, (high / BINS - 0.5) * rate_hz
-            found = classify_band([samples[:_STRUCTURE_SAMPLES]], rate_hz, band_hz, power)
+            found = classify_band([samples[:_STRUCTURE_SAMPLES]], rate_hz, band_hz, whole.power)
             if found.kind in ("sweep", "chirp", "fm") or (found.kind == "fsk" and len(parts) > 2):
                 bands = [whole, *(band for band in bands if band not in parts)]
     return bands

@@ -159,11 +159,9 @@ def find_bands(excess: Reals, least: NDArray[np.floating] | float) -> list[Band]
     return sorted(bands, key=lambda band: -band.power)
 
 
-def comb_of(bands: list[Band]) -> Band | None:
-    """The band of several that might be the lines of one periodic signal, as none dominates."""
+def joined(bands: list[Band]) -> Band:
+    """Several as one, which reaches as far as the notable ones do."""
     power = sum(band.power for band in bands)
-    if len(bands) < 2 or max(band.power for band in bands) > 0.9 * power:
-        return None
     notable = [band for band in bands if band.power > power / 100] or bands
     return Band(min(band.low for band in notable), max(band.high for band in notable), power)
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import repeat
-from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel
 
 from ml.capture import Samples
 from ml.errors import InputError
-from ml.family import MODEL_FILE, Files
+from ml.family import Files
 from ml.link import ENCODER_FILE
-from ml.link.mimt.footprint import Footprint, signature_of
-from ml.link.mimt.images import Analysis, Painter
+from ml.link.mimt.card import MimtCard
+from ml.link.mimt.footprint import signature_of
+from ml.link.mimt.images import Analysis
 from ml.link.mimt.second_opinion import SecondOpinion
 from ml.link.types import (
     CLEAN,
@@ -31,43 +30,17 @@ NETWORK_FILE = "network.onnx"
 _ROWS_PER_RUN = 8  # more fall out of the processor's cache, and cost more each
 
 
-class MarginScale(BaseModel):
-    levels_db: list[float]  # the margins that training saw, rising
-    reach_db: list[float]  # half the width of the 90% interval at each
-    error_db: float  # nine in ten validation rows were no further off
-
-    def at(self, margin_db: float, basis: MarginBasis) -> Margin:
-        margin_db = min(max(margin_db, self.levels_db[0]), self.levels_db[-1])
-        reach_db = float(np.interp(margin_db, self.levels_db, self.reach_db))
-        at_top = margin_db + self.error_db >= self.levels_db[-1]
-        return Margin(margin_db, margin_db - reach_db, margin_db + reach_db, at_top, basis)
-
-
-class ModelCard(BaseModel):
-    architecture: Literal["mimt-cnn"] = "mimt-cnn"
-    classes: list[str]
-    painter: Painter
-    margins: MarginScale | None  # None where the campaign taught none
-    footprint: Footprint | None
-    link_centre: float = 0.0  # in cycles per sample
-    lock_loss_snr_db: float | None
-    threat_cuts_db: tuple[float, float, float]
-
-
 class MimtModel:
-    def __init__(self, files: Files) -> None:
-        self.card = ModelCard.model_validate_json(files[MODEL_FILE].read_bytes())
-        self.window_samples = self.card.painter.window_samples
-        self.sample_rate_hz = self.card.painter.sample_rate_hz
-        self.calibration = Calibration(self.card.threat_cuts_db, self.card.lock_loss_snr_db)
+    def __init__(self, card: MimtCard, files: Files) -> None:
+        self.card = card
+        self.window_samples = card.painter.window_samples
+        self.sample_rate_hz = card.painter.sample_rate_hz
+        self.calibration = Calibration(card.threat_cuts_db, card.lock_loss_snr_db)
         self._session = open_session(files[NETWORK_FILE])
         self._opinion = None
         if ENCODER_FILE in files:
-            self._opinion = SecondOpinion(files[ENCODER_FILE], self.card.link_centre)
-        reads_snr = (
-            "snr_db" in self.card.painter.needed_telemetry
-            and self.card.lock_loss_snr_db is not None
-        )
+            self._opinion = SecondOpinion(files[ENCODER_FILE], card.link_centre)
+        reads_snr = "snr_db" in card.painter.needed_telemetry and card.lock_loss_snr_db is not None
         self._basis: MarginBasis = "network" if reads_snr else "levels"
 
     def examine(

@@ -14,11 +14,11 @@ from ml.dsp import structure
 from ml.errors import InputError
 from ml.family import Json, Progress
 from ml.link.campaign import Campaign, Labels
-from ml.link.mimt.card import MimtCard
+from ml.link.mimt.card import MarginScale, MimtCard
 from ml.link.mimt.examples import TrainingWindows, fit_painter, gather
 from ml.link.mimt.footprint import Footprint, signature_of
 from ml.link.mimt.network import MimtCnn, balanced_loss
-from ml.link.mimt.runtime import NETWORK_FILE, MarginScale
+from ml.link.mimt.runtime import NETWORK_FILE
 from ml.link.mimt.second_opinion import add_second_opinion
 from ml.link.mimt.settings import MimtSettings
 from ml.link.split import Rows

@@ -18,7 +18,7 @@ QUANTILES = np.linspace(0.05, 0.95, 10)  # over stretches as long as a packet
 FILTER_ORDERS = np.array([3, 6, 12, 24])
 DRIVES_DB = np.array([-10, -3, 4, 14])  # of a signal while it is on, over the limiter's knee
 
-_STRETCHES = 20
+_STRETCHES, _LONGEST_STRETCH = 20, 16_384
 _LIMITED_FRAMES = 32
 _COMPRESSING = 3.0  # of the link's power: a weaker signal breaks it in other ways, or not at all
 
@@ -53,9 +53,8 @@ class PacketMeter:
         self._skirts = self._skirts.reshape(-1, gains.shape[2]).astype(np.float32)
 
         self._detector = detector = detector_of(profile, bank.rate_hz)
-        self._span = (
-            max(int(profile.packet_s * bank.rate_hz / detector.symbol), 1) * detector.symbol
-        )
+        packet = min(profile.packet_s * bank.rate_hz, max(_LONGEST_STRETCH, 16 * detector.symbol))
+        self._span = max(int(packet / detector.symbol), 1) * detector.symbol
         white = np.random.default_rng(0).standard_normal((2 * _STRETCHES * self._span, 2))
         gains = channel_filter(fft.fftfreq(len(white)) / bank.width / bank.decimation)
         white = fft.ifft(fft.fft(white.view(complex)[:, 0]) * np.sqrt(gains / gains.mean() / 2))

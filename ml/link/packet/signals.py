@@ -11,7 +11,7 @@ from ml.link.packet.activity import Activity
 from ml.link.packet.channels import Channeliser
 from ml.link.packet.profile import Floats, LinkProfile
 from ml.spectrum.bursts import BINS
-from ml.spectrum.levels import Band, comb_of, find_bands, noise_floor, stft_power_at
+from ml.spectrum.levels import Band, find_bands, joined, noise_floor, stft_power_at
 from ml.spectrum.waveforms import PERIODIC_KINDS, Waveform, classify_band
 
 _MOST_FRAMES, _MOST_SIGNALS = 512, 4
@@ -106,7 +106,8 @@ class SignalFinder:
 
     def _above(self, floor: float, rest: Rest, link: float) -> list[Signal]:
         bands = self._bands(rest, floor, _LINK_SKIRT * link / self._in_band)
-        if comb := comb_of(bands):
+        # Where none dominates, they may be the lines of one periodic signal.
+        if bands and max(band.power for band in bands) <= 0.9 * (comb := joined(bands)).power:
             if self._is_link(whole := self._named(rest, comb, link), link):
                 return []
             # Two bands with a gap between them are two signals, even if one is a sweep.
