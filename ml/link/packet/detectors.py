@@ -14,6 +14,7 @@ from scipy.signal import ZoomFFT
 from ml.capture import Reals, Samples
 from ml.dsp.compiled import compiled
 from ml.dsp.fourier import power
+from ml.link.packet.channels import channel_filter
 from ml.link.packet.profile import Floats, LinkProfile
 from ml.link.packet.symbols import dechirp
 
@@ -118,6 +119,8 @@ class SoftDecoder:
         self.subcarriers = np.r_[-half:0, 1 : half + 1] / symbol_s / rate_hz
         edges = self.subcarriers[[0, -1]].tolist()
         self._transform = ZoomFFT(self.symbol, edges, 2 * half + 1, fs=1, endpoint=True)
+        # The receiver's own transform takes the outer subcarriers whole, where our filter slopes.
+        self._passed = channel_filter(self.subcarriers * rate_hz / link.bandwidth_hz).clip(0.1)
         lag = symbol_s * rate_hz * (1 + link.prefix_share * link.has_training_prefix)
         self._lag = round(lag)
         self._rest_of_lag = np.exp(2j * np.pi * self.subcarriers * (lag - self._lag))
@@ -129,7 +132,7 @@ class SoftDecoder:
         firsts = np.linspace(0, length - self.symbol, min(symbols, 8 + _MOST_CELLS // self.symbol))
         at = np.r_[0, self._lag, firsts.astype(int)][:, None] + np.arange(self.symbol)
         cells = self._transform(z.take(at, axis=1, mode="wrap"))
-        cells = np.delete(cells, cells.shape[2] // 2, axis=2)
+        cells = np.delete(cells, cells.shape[2] // 2, axis=2) / np.sqrt(self._passed)
         levels = np.mean(np.abs(cells[:, 2:]) ** 2, axis=(1, 2)) + 1e-30
         cells /= np.sqrt(levels)[:, None, None]
 

@@ -175,7 +175,9 @@ class PacketMeter:
         if len(rest) < 16 * length:  # too few to show a shape, so the median must drop a tone
             off, reach = np.median(off), max(reach, 6)
         places = np.arange(length) / length - 0.5 - self.bank.offsets[c]
-        inside = np.abs(places) < 0.45 * self.bank.width * self.bank.decimation
-        gains = ndimage.median_filter((on - off)[inside], 2 * reach + 1, mode="nearest")
+        offsets = places / self.bank.width / self.bank.decimation
+        inside = np.abs(offsets) < 0.46
+        gains = (on - off)[inside] / channel_filter(offsets[inside])
+        gains = ndimage.median_filter(gains, 2 * reach + 1, mode="nearest")
         gains = np.interp(detector.subcarriers, places[inside], gains)
         return np.sqrt(np.maximum(gains / max(gains.mean(), 1e-30), 0.01)).astype(np.float32)

@@ -72,4 +72,11 @@ def _is_part_of(link: Emitter, other: Emitter) -> bool:
     added_s = float((both["stop_s"] - both["start_s"]).sum()) - link.on_s
     is_alike = other.bandwidth_hz < 2 * link.bandwidth_hz and other.power < 16 * link.power
     is_brief = other.on_s < link.on_s / len(link.bursts) and other.power < link.power
-    return is_brief or (is_alike and added_s > 0.8 * other.on_s)
+    # A deep fade cuts an OFDM packet's band in two.
+    gap_hz = abs(other.centre_hz - link.centre_hz) - (other.bandwidth_hz + link.bandwidth_hz) / 2
+    is_cut_off = link.kind == "ofdm" and gap_hz < link.bandwidth_hz / 3 and other.power < link.power
+    return (
+        is_brief
+        or (is_cut_off and added_s < 0.1 * other.on_s)
+        or (is_alike and added_s > 0.8 * other.on_s)
+    )

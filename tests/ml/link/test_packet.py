@@ -117,6 +117,31 @@ def test_a_hopper_names_each_interferer_and_the_channels_hit(quiet):
     assert answer.packet_loss_pct >= 40 and answer.threat in ALARMS
 
 
+def test_a_tone_harms_ofdm_on_its_outer_subcarriers_too_and_most_where_it_repeats(quiet):
+    model, radio = quiet["wifi"][1], RADIOS["wifi"]
+    clean = on_air(radio, 0).samples
+
+    def margin_db(subcarrier):
+        place = (radio.carrier_offset_hz + subcarrier * 312.5e3) / radio.sample_rate_hz
+        jammed = clean + shifted(np.full(len(clean), 0.15), place)
+        return assess(
+            model, IqCapture(jammed.astype("c8"), radio.sample_rate_hz), Telemetry()
+        ).margin_db
+
+    assert margin_db(28) == pytest.approx(margin_db(4), abs=1)
+    assert margin_db(6) > margin_db(4) + 2  # it changes sign between the training symbols
+
+
+def test_starter_takes_both_sides_of_a_deep_fade_for_the_link(starter):
+    capture = on_air(replace(RADIOS["wifi"], snr_db=60), 0)
+    offsets = np.fft.fftfreq(len(capture.samples))
+    gains = np.select([offsets < -0.22, offsets < -0.17], [0.4, 0], 1)
+    faded = np.fft.ifft(np.fft.fft(capture.samples) * gains)
+    faded += 0.07 * noise(np.random.default_rng(0), len(faded))
+    capture = IqCapture(faded.astype("c8"), capture.sample_rate_hz)
+    assert assess(starter, capture, Telemetry(quality_pct=100)).threat == "stable"
+
+
 def test_a_weaker_link_is_told_from_noise_by_its_rssi(quiet):
     _, model, test = quiet["wifi"]
     clean, _ = rows_of(test, clean=True)[0]
