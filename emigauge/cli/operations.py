@@ -43,7 +43,10 @@ def _space_left(storage: "Storage") -> str:
     from rich.filesize import decimal
 
     if not storage.left_bytes:
-        return f"The disk is full. Live links have the last {decimal(storage.free_bytes)}."
+        return (
+            f"The disk is full. Live links have the last {decimal(storage.free_bytes)}. For "
+            f"other work, free over {decimal(storage.reserve_bytes - storage.free_bytes)}."
+        )
     left = f"{decimal(storage.left_bytes)} of space is left"
     if storage.lasts_s is None:
         return f"{left}, and it is not shrinking."
