@@ -89,25 +89,36 @@ def _mean(cells: Reals, t0: int, t1: int, f0: int, f1: int) -> float:
 @inner
 def _seeds(power: Reals, background: Reals) -> Boxes:
     """Tiles that stand out, as their box, their level over the background, and their threshold."""
-    frames, bins = power.shape
     seeds, count = np.empty((power.size // 10 + 1, 6)), 0
-    pooled = np.empty((1, bins), np.float32)
+    pooled, pooled_height = power, 1
     for height, width, threshold in _TILES:
+        if height > pooled_height:
+            pooled, pooled_height = _pooled(pooled, height // pooled_height), height
         expected = background.reshape(-1, width).sum(1) / width
-        for t0 in range(0, frames - height + 1, height):
-            pooled[:] = 0
-            for frame in range(t0, t0 + height):
-                for k in range(bins):
-                    pooled[0, k] += power[frame, k]
-            for tile in range(len(expected)):
-                f0 = tile * width
-                level = _mean(pooled, 0, 1, f0, f0 + width) / height
-                if level > threshold * expected[tile]:
-                    seed = seeds[count]
+        limits = (threshold * height * width * expected).astype(np.float32)
+        tiles = pooled.reshape(len(pooled), len(limits), width)
+        for row in range(len(tiles)):
+            for tile in range(len(limits)):
+                total = np.float32(0)
+                for k in range(width):
+                    total += tiles[row, tile, k]
+                if total > limits[tile]:
+                    seed, t0, f0 = seeds[count], row * height, tile * width
                     seed[0], seed[1], seed[2], seed[3] = t0, t0 + height, f0, f0 + width
-                    seed[4], seed[5] = level - expected[tile], threshold
+                    seed[4], seed[5] = total / (height * width) - expected[tile], threshold
                     count += 1
     return seeds[:count]
+
+
+@inner
+def _pooled(rows: Reals, height: int) -> Reals:
+    """The sum of each `height` rows."""
+    sums = np.zeros((len(rows) // height, rows.shape[1]), np.float32)
+    for i in range(len(sums) * height):
+        row, total = rows[i], sums[i // height]
+        for k in range(len(row)):
+            total[k] += row[k]
+    return sums
 
 
 @inner

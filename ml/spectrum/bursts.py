@@ -102,15 +102,16 @@ def _detect(
     quiet = np.where(between > 0, between, quiet)
     excess, least = levels.without_dc(quiet) - floor, max(0.6, 1.5 * scatter) * floor
     bands = _moving_as_one(levels.find_bands(excess, least), excess > least, samples, rate_hz)
-    totals = power.sum(1) if bands else power[:, 0]
+    totals = power @ np.ones(BINS, np.float32) if bands else power[:, 0]
     spans = []
     for band in bands:
         bins = _own_bins(band, bands)
         inside = power[:, band.low : band.high] @ bins
         own = inside - (quiet[band.low : band.high] @ bins - band.power)
-        calm = np.argsort(totals - inside)[: 1 + len(power) // 8]
-        if band.power < totals.mean() / 100 and own[calm].mean() < band.power / 4:
-            continue  # the skirt of frequent bursts
+        if band.power < totals.mean() / 100:
+            calm = np.argsort(totals - inside)[: 1 + len(power) // 8]
+            if own[calm].mean() < band.power / 4:
+                continue  # the skirt of frequent bursts
         are_fragments = _are_fragments(boxes, own, band)
         parts, boxes = boxes[are_fragments], boxes[~are_fragments]
         if parts[:, POWER] @ (parts[:, STOP] - parts[:, START]) > len(power) * band.power / 8:
@@ -177,6 +178,8 @@ def _moving_as_one(
 
 def _are_fragments(boxes: Boxes, own: Reals, band: levels.Band) -> NDArray[np.bool_]:
     """Which boxes only show a steady signal moving within its band, and add no power to it."""
+    if not len(boxes):
+        return np.zeros(0, bool)
     start, stop = boxes[:, START].astype(int), boxes[:, STOP].astype(int)
     total = np.concatenate([[0], np.cumsum(own - np.median(own), dtype=float)])
     # A box that lasts for most of the block is in the median, but not in the frames around it.
