@@ -11,10 +11,17 @@ import numpy as np
 
 from ml.capture import IqCapture, Samples
 from ml.errors import InputError
-from ml.link.fusion.physics import QUIET_DROP_DB
 from ml.link.levels import Window, against_the_link, as_idle, measure_windows
 from ml.link.policy import SEVERITY, WARNINGS, decide, in_doubt
-from ml.link.types import CLEAN, UNKNOWN, Evidence, LinkAssessment, LinkModel, Telemetry
+from ml.link.types import (
+    CLEAN,
+    QUIET_DROP_DB,
+    UNKNOWN,
+    Evidence,
+    LinkAssessment,
+    LinkModel,
+    Telemetry,
+)
 from ml.link.windows import cut_windows, same_rate
 
 _RAIL_LEVEL = 0.5  # of full scale

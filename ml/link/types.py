@@ -14,6 +14,7 @@ MarginBasis = Literal["levels", "bit_errors", "network"]
 CLEAN = "none"
 UNKNOWN = "unknown"
 THREAT_CUTS_DB = (4.5, 2.0, 0.5)
+QUIET_DROP_DB = 2.0  # an SNR this near its baseline shows no interference
 LOCK_LOSS_SPREAD_DB = 2.5  # by which the SNR at lock loss differs between interferers
 
 

@@ -3,7 +3,7 @@
 from math import inf, log10
 
 from ml.link.fusion.encoder import WindowEstimate
-from ml.link.types import CLEAN, THREAT_CUTS_DB, UNKNOWN, Telemetry
+from ml.link.types import CLEAN, QUIET_DROP_DB, THREAT_CUTS_DB, UNKNOWN, Telemetry
 
 HIDDEN_NOTE = (
     "The capture looks clean, but the telemetry shows a degraded link that has not faded. "
@@ -13,7 +13,6 @@ STALE_NOTE = (
     "The capture shows a drowned link or none, but `snr_db` is at its baseline. Check that the "
     "telemetry is from the moment of the capture."
 )
-QUIET_DROP_DB = 2.0  # an SNR this near its baseline shows no interference
 _LEAST_RISE = 0.26  # of the baseline noise: a drop of 1 dB, under which a radio's readings blur
 _UNEXPLAINED_DB = 7.0
 _DEGRADED_DROP_DB = 6.0

@@ -8,9 +8,9 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.link.fusion.physics import QUIET_DROP_DB, snr_margin_db
+from ml.link.fusion.physics import snr_margin_db
 from ml.link.fusion.regression import Floats
-from ml.link.types import THREAT_CUTS_DB, Telemetry
+from ml.link.types import QUIET_DROP_DB, THREAT_CUTS_DB, Telemetry
 
 _NORMAL = NormalDist()
 _FADE_STEPS = 0.25  # of the AGC's spread, below any rise that interference gave

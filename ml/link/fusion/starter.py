@@ -11,6 +11,7 @@ from ml.link.fusion.layout import KINDS
 from ml.link.types import (
     CLEAN,
     LOCK_LOSS_SPREAD_DB,
+    QUIET_DROP_DB,
     THREAT_CUTS_DB,
     UNKNOWN,
     Calibration,
@@ -109,7 +110,7 @@ def _from_capture(
 
 def _is_quiet(telemetry: Telemetry) -> bool:
     drop_db = telemetry.snr_drop_db
-    return drop_db is not None and drop_db <= physics.QUIET_DROP_DB
+    return drop_db is not None and drop_db <= QUIET_DROP_DB
 
 
 def _why_no_margin(telemetry: Telemetry) -> str | None:
