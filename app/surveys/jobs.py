@@ -1,6 +1,7 @@
 """The job of a survey. Uploaded samples are kept as a capture. Sweeps are not kept."""
 
-from concurrent.futures import ThreadPoolExecutor
+import ctypes
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -46,11 +47,11 @@ def survey_band(work: Work, query: SurveyQuery) -> Finish:
         site, row = _of_sweeps(query, upload)
     else:
         opened = open_recording(upload.source, captures.options_of(query, upload))
-        with ThreadPoolExecutor(1) as pool:
-            measuring = pool.submit(captures.measure, opened)
-            site, recording, row = _of_samples(work, query, opened)
-        new_capture = captures.prepare(ctx, query, upload, opened, "upload")
-        new_capture = replace(new_capture, details=measuring.result())
+        site, recording, row = _of_samples(work, query, opened)
+        levels = captures.measure(opened)
+        new_capture = replace(
+            captures.prepare(ctx, query, upload, opened, "upload"), details=levels
+        )
         name, notes = query.filename or "samples", new_capture.details["notes"]
     work.progress(0.9, "ranking channels")
     details = _conclude(work, query, site, recording, row)
@@ -85,6 +86,7 @@ def _of_samples(
     half_hz = recording.sample_rate_hz / 2
     middle_hz = centre_hz + half_hz * is_real
     site = recordings.measure(recording, middle_hz, bool(centre_hz), part(work.progress, 0, 0.9))
+    _return_freed_memory()
     if retuned < file.sample_count:
         site.notes.append(
             f"The receiver was retuned after {site.span:.6g} s, where the survey ends."
@@ -92,6 +94,12 @@ def _of_samples(
     band = {"low_hz": middle_hz - half_hz, "high_hz": middle_hz + half_hz}
     times = {"duration_s": site.span, "sweep_count": None}
     return site, file, band | times | {"source": "samples", "level_unit": "dBFS"}
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what each thread has freed, so every long survey would add 100 MB for good."""
+    with suppress(AttributeError):  # other C libraries lack it
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _of_sweeps(query: SurveyQuery, upload: Upload) -> tuple["Site", Json]:
