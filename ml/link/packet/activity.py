@@ -174,7 +174,8 @@ class LinkFinder:
                 taken[max(start - self._window // 4, 0) : stop + self._window // 4] = True
         if not is_true.all():
             sending = self._peaks(channels, power, rises * is_true[:, None])
-        return _Packets(sending, rises, bool(2 * np.sum(idle < typical) > len(idle)), windows)
+        rise = rises[sending].mean() if sending.any() else 0
+        return _Packets(sending, rises, bool(2 * np.sum(idle < rise) > len(idle)), windows)
 
     def _peaks(self, channels: Samples, power: Reals, rises: Reals) -> Mask:
         """Where a channel rises for long enough, and more than the neighbours that hear it too."""
@@ -185,7 +186,7 @@ class LinkFinder:
                 sending[c, start:stop] = False
         if self._is_ofdm:
             for c in np.flatnonzero(sending.any(1) & ~sending.all(1)).tolist():
-                _drop_narrow(sending[c], channels[c], power[c])
+                _drop_narrow(sending[c], channels[c], power[c], self._window)
         return sending & (sending.sum(0, dtype=np.int16) < 3)  # more at once is a wide interferer
 
 
@@ -246,10 +247,13 @@ def _without_tones(channel: Samples) -> Samples:
     return fft.ifft(spectrum, overwrite_x=True)[: channel.size].reshape(channel.shape)
 
 
-def _drop_narrow(sending: Mask, channel: Samples, power: Reals) -> None:
+def _drop_narrow(sending: Mask, channel: Samples, power: Reals, ends: int) -> None:
     """Clears the runs that are too narrow in frequency to be packets."""
     alike = np.vecdot(channel[:, :-1], channel[:, 1:]) / (SLOT - 1)
     is_idle = ~sending & (slot_powers(channel[None])[0] < 2 * power)  # and not blanked
+    is_idle[:ends] = is_idle[-ends:] = False  # where a piece of a packet may lie
+    if not is_idle.any():
+        return
     idle_alike, idle_power = alike[is_idle].mean(), power[is_idle].mean()
     for start, stop in runs(sending).tolist():
         added = power[start:stop].mean() - idle_power

@@ -18,7 +18,7 @@ _MOST_FRAMES, _MOST_SIGNALS = 512, 4
 _EXCERPT_CELLS, _LONGEST_EXCERPT = 6000, 32_768
 _LEAST_FREE = 0.15  # of the time: with less, a signal may have to be named with the link over it
 _TONE_BINS = 8
-_WHOLE_BAND = 0.97
+_WHOLE_BAND, _MOST_OF_BAND = 0.97, 0.7
 _LEAST_RISE = 0.12  # of the floor
 _LINK_SKIRT = 1e-3  # of the link's own level, below which its clicks and skirts lie
 
@@ -100,7 +100,9 @@ class SignalFinder:
         if 0 < usual < floor:  # either the link is weak, or something fills the whole band
             whole = self._above(usual, rest, link)
             # A floor just over the usual one shows as ragged bands of noise.
-            if whole and (whole[0].waveform.kind not in ("wgn", "unknown") or floor > 2 * usual):
+            fills = whole and whole[0].width > _MOST_OF_BAND
+            is_named = fills and whole[0].waveform.kind not in ("wgn", "unknown")
+            if is_named or (whole and floor > 2 * usual):
                 return whole, usual * self._in_band
         return self._above(floor, rest, link), floor * self._in_band
 
