@@ -11,7 +11,7 @@ from celery.exceptions import WorkerShutdown
 from app.core.broker import RUN_JOB, Queue
 from app.core.context import Context
 from app.core.ids import new_id
-from app.core.process import keep_freed_memory, keep_imports_uncollected
+from app.core.process import keep_freed_memory, keep_imports_uncollected, share_one_heap
 from app.main import CHORES
 from workers.runner import Runner
 from workers.sweeper import Sweeper
@@ -23,6 +23,7 @@ log = structlog.get_logger()
 def working(ctx: Context, queues: Sequence[Queue]) -> Iterator[None]:
     """Runs jobs in background threads during the block, and drains them after it."""
     keep_freed_memory()
+    share_one_heap()
     runner, settings, stop = Runner(ctx), ctx.settings, threading.Event()
     slots = {"training": settings.training_slots, "inference": settings.inference_slots}
     keep_imports_uncollected()

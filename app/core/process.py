@@ -1,10 +1,14 @@
 """What a process of the service sets up about itself."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
 import sys
 import threading
+from contextlib import suppress
+
+_M_ARENA_MAX = -8
 
 
 def exit_with_parent() -> None:
@@ -54,3 +58,9 @@ def leave_a_core_free() -> None:
     threads = str(max((os.cpu_count() or 1) - 1, 1))
     os.environ.setdefault("OMP_NUM_THREADS", threads)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap and keeps its free space, so each long job would add 50 MB."""
+    with suppress(AttributeError):  # other C libraries lack it
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
