@@ -1,7 +1,10 @@
-from typing import Annotated
+from typing import Annotated, cast
 from urllib.parse import parse_qsl
 
 from fastapi import Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import ValidationError
 
 from app.assessments import batches
 from app.assessments import service as assessments
@@ -16,7 +19,11 @@ router = new_router("/v1/link", "Link assessments")
 
 async def _read_arguments(request: Request) -> tuple[AssessmentQuery, bool]:
     query = dict(parse_qsl(request.scope["query_string"].decode("latin-1"), keep_blank_values=True))
-    return AssessmentQuery.model_validate(query), prefers_job(request.headers.get("prefer", ""))
+    try:
+        return AssessmentQuery.model_validate(query), prefers_job(request.headers.get("prefer", ""))
+    except ValidationError as error:
+        mistakes = [{**mistake, "loc": ("query", *mistake["loc"])} for mistake in error.errors()]
+        raise RequestValidationError(mistakes) from None
 
 
 async def assess_link(
@@ -43,6 +50,7 @@ router.add_api_route(
     openapi_extra=needs("predict", upload="optional"),
     route_class_override=direct_route(_read_arguments),
 )
+ASSESS_ROUTE = cast(APIRoute, router.routes[-1])
 
 
 @router.post(
