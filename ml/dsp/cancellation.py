@@ -10,7 +10,8 @@ import numpy as np
 
 from ml.capture import Reals, Samples
 from ml.dsp.compiled import inner
-from ml.dsp.fourier import SIZE, fft, ifft, new_row, power, strongest_square_tone
+from ml.dsp.fourier import power, strongest_square_tone
+from ml.dsp.window_fft import SIZE, fft, ifft, new_row
 
 LEAST_SYMBOLS = 48
 LINE_OVER_FLOOR = 9.0

@@ -7,16 +7,10 @@ from rocket_fft import c2c
 from ml.capture import Reals, Samples
 from ml.dsp.compiled import inner
 
-SIZE = 4096
 TONE_BINS = 512
 ROWS = 16  # frames that are transformed together, and stay in the processor's cache
 
 _LAST_AXIS = np.array([-1])
-
-
-@inner
-def new_row() -> Samples:
-    return np.empty(SIZE, np.complex64)
 
 
 @inner
@@ -34,17 +28,6 @@ def of_frames(samples: Samples, starts: NDArray[np.intp], taper: Reals, rows: Sa
             row[n] = np.complex64(complex(frame[n].real * taper[n], frame[n].imag * taper[n]))
     transform(rows[: len(starts)], True, 1.0)
     return rows[: len(starts)]
-
-
-@inner
-def fft(x: Samples) -> None:
-    """In place, and keeping the power."""
-    transform(x, True, SIZE**-0.5)
-
-
-@inner
-def ifft(x: Samples) -> None:
-    transform(x, False, SIZE**-0.5)
 
 
 @inner
@@ -66,7 +49,7 @@ def strongest_square_tone(values: Samples, block: int) -> tuple[float, complex]:
 
     Returns its frequency in cycles per block, to 1 / TONE_BINS, and the value there.
     """
-    tones = new_row()[:TONE_BINS]
+    tones = np.empty(TONE_BINS, np.complex64)
     for i in range(TONE_BINS):
         part, total = values[i * block : (i + 1) * block], np.complex64(0)
         for j in range(len(part)):

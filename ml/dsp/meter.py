@@ -8,7 +8,8 @@ import numpy as np
 from ml.capture import Samples
 from ml.dsp.cancellation import ASSUMED_ROLLOFF
 from ml.dsp.compiled import compiled
-from ml.dsp.fourier import SIZE, energy, ifft, strongest_square_tone
+from ml.dsp.fourier import energy, strongest_square_tone
+from ml.dsp.window_fft import SIZE, ifft
 
 _BLOCKS = 32
 _LEAST_RATIO = 1e-3  # so a reading stops at 30 dB

@@ -13,7 +13,8 @@ import numpy as np
 from ml.capture import Reals, Samples
 from ml.dsp.cancellation import cancel_link
 from ml.dsp.compiled import compiled, inner
-from ml.dsp.fourier import SIZE, energy, fft, ifft, new_row, power, transform
+from ml.dsp.fourier import energy, power
+from ml.dsp.window_fft import SIZE, fft, fft_columns, ifft, new_row, row_of_bin
 
 VERSION = 1
 WINDOW_SAMPLES = SIZE
@@ -205,14 +206,14 @@ def _pool(bins: Samples, spectra: Reals, first_row: int, rows: int) -> None:
 
 @inner
 def _spectrogram(samples: Samples, into: Reals) -> None:
-    frames = np.empty((FRAME, FRAME), np.complex64)
-    for frame in range(FRAME):
-        for i in range(FRAME):
-            frames[frame, i] = samples[frame * FRAME + i] * _FRAME_TAPER[i]
-    transform(frames, True, 1.0)
+    frames, bins = new_row(), new_row()
+    for i in range(FRAME):
+        for frame in range(FRAME):
+            frames[i * FRAME + frame] = samples[frame * FRAME + i] * _FRAME_TAPER[i]
+    fft_columns(frames, bins)
     for frame in range(FRAME):
         for k in range(FRAME):
-            into[frame, k] = power(frames[frame, k]) + np.float32(_FRAME_FLOOR)
+            into[frame, k] = power(bins[row_of_bin(k) * FRAME + frame]) + np.float32(_FRAME_FLOOR)
 
 
 @inner
