@@ -134,7 +134,7 @@ def _scan(s, size):
         "client": lambda: captures.scan(captures.create(path, **rate).id),
         "CLI": lambda: s.cli("scan", path, *options(**rate)),
         "form": lambda: s.submit(
-            "recordings", {"files": path, "sample_rate_hz": 20}, "Store and scan", "img"
+            "recordings", {"files": path, "sample_rate_hz": 20}, "Store and scan", ".box"
         ),
     }
 
