@@ -13,10 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ml.dsp.runs import runs
 from ml.flight.diagnosis import diagnose
 from ml.flight.log import FlightLog
 from ml.flight.radios import built_in_radios
-from ml.flight.track import Track, runs_of
+from ml.flight.track import Track
 from ml.readers.flights import read_flight
 from ml.simulate.flight import disturbance_shares, simulate_flight
 
@@ -39,7 +40,7 @@ def shares_of(track, kind, rng):
         return disturbance_shares(track, kind)
     for at_s in rng.permutation(track.times_s[track["height_m"] > 10])[:200]:
         shares = disturbance_shares(track, kind, at_s, rng.uniform(30, 100))
-        edges = runs_of(shares > 0.1)
+        edges = runs(shares > 0.1)
         if sum(shares[start:stop].max() > 0.5 for start, stop in edges) == 3:
             return shares if rng.random() < 0.5 else 1.0 * (shares > 0.5)  # soft, or sharp
     return None

@@ -2,13 +2,13 @@ from typing import Annotated, cast
 from urllib.parse import parse_qsl
 
 from fastapi import Query, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import ValidationError
 
 from app.assessments import batches
 from app.assessments import service as assessments
 from app.core.http.direct import direct_route
+from app.core.http.problems import invalid_part
 from app.core.http.routing import Ctx, PrefersJob, accepted, job_of, needs, new_router, prefers_job
 from app.core.http.uploads import MaybeUploaded, received
 from emigauge.schemas.assessments import Assessment, AssessmentQuery, BatchQuery, BatchResult
@@ -22,8 +22,7 @@ async def _read_arguments(request: Request) -> tuple[AssessmentQuery, bool]:
     try:
         return AssessmentQuery.model_validate(query), prefers_job(request.headers.get("prefer", ""))
     except ValidationError as error:
-        mistakes = [{**mistake, "loc": ("query", *mistake["loc"])} for mistake in error.errors()]
-        raise RequestValidationError(mistakes) from None
+        raise invalid_part("query", error) from None
 
 
 async def assess_link(

@@ -64,3 +64,9 @@ def share_one_heap() -> None:
     """glibc gives each thread a heap and keeps its free space, so each long job would add 50 MB."""
     with suppress(AttributeError):  # other C libraries lack it
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def return_freed_memory() -> None:
+    """For the end of a long job. glibc would keep what it freed, which can be 100 MB."""
+    with suppress(AttributeError):  # other C libraries lack it
+        ctypes.CDLL(None).malloc_trim(0)

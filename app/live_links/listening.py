@@ -1,7 +1,6 @@
 """Judges a receiver's stream block by block, and keeps only the blocks that show a change."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -27,7 +26,6 @@ from ml.flight.types import Finding
 from ml.link.types import Telemetry
 from ml.readers.iq.raw import open_raw
 from ml.readers.iq.recording import CaptureFile, as_recording
-from ml.readers.span import in_memory, on_disk
 
 _RENAMED = "The model answered `{}`. The name comes from the stream's noise level and emitters."
 _TOO_MANY = "This change has come so often that its capture was not kept."
@@ -69,10 +67,9 @@ def _judge(ctx: Context, name: str, query: BlockQuery, upload: Upload) -> _Block
     from ml.flight.band_noise import band_level_db, beside_own_noise
 
     reading = CaptureQuery(**query.model_dump(include=set(CaptureQuery.model_fields)))
-    options, source = captures.options_of(reading, upload), upload.source
+    options = captures.options_of(reading, upload)
     # Always raw: sooner or later, a block of noise begins like some file format.
-    span = on_disk(source) if isinstance(source, Path) else in_memory(source)
-    recording = as_recording(open_raw(span, "", options), options)
+    recording = as_recording(open_raw(captures.span_of(upload), "", options), options)
     if recording.sample_count > MAX_BLOCK_SAMPLES:
         raise LimitError(f"A block holds up to {MAX_BLOCK_SAMPLES:,} samples. Send less at a time.")
     capture, asked = recording.whole(), intake.query_for(ctx, name, reading)

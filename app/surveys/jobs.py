@@ -1,7 +1,5 @@
 """The job of a survey. Uploaded samples are kept as a capture. Sweeps are not kept."""
 
-import ctypes
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,6 +12,7 @@ from app.core.db import rows
 from app.core.files import store as files
 from app.core.files.upload import Upload
 from app.core.ids import new_id
+from app.core.process import return_freed_memory
 from app.core.types import Json
 from app.jobs.kinds import Finish, Work, job_kind
 from app.surveys.tables import surveys
@@ -86,7 +85,7 @@ def _of_samples(
     half_hz = recording.sample_rate_hz / 2
     middle_hz = centre_hz + half_hz * is_real
     site = recordings.measure(recording, middle_hz, bool(centre_hz), part(work.progress, 0, 0.9))
-    _return_freed_memory()
+    return_freed_memory()
     if retuned < file.sample_count:
         site.notes.append(
             f"The receiver was retuned after {site.span:.6g} s, where the survey ends."
@@ -94,12 +93,6 @@ def _of_samples(
     band = {"low_hz": middle_hz - half_hz, "high_hz": middle_hz + half_hz}
     times = {"duration_s": site.span, "sweep_count": None}
     return site, file, band | times | {"source": "samples", "level_unit": "dBFS"}
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps what each thread has freed, so every long survey would add 100 MB for good."""
-    with suppress(AttributeError):  # other C libraries lack it
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _of_sweeps(query: SurveyQuery, upload: Upload) -> tuple["Site", Json]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ml.dsp.runs import runs
 from ml.flight.attribution import Attribution, Place, Rise, attribute
 from ml.flight.history import History, least, median, most, quiet_level, rounded
 from ml.flight.log import LinkEnd
 from ml.flight.regression import Effect
-from ml.flight.track import GNSS_READINGS, NO_SERIES, Aircraft, Series, Track, runs_of, usual_step
+from ml.flight.track import GNSS_READINGS, NO_SERIES, Aircraft, Series, Track, usual_step
 
 _LEAST_RISE_DB, _NOISE_DRIFT_DB = 5.0, 0.7
 # Two sound radios differ by a few dB, and by more where both are very quiet.
@@ -169,7 +170,7 @@ def gnss_findings(aircraft: Aircraft) -> list[FlightFinding]:
 def _sustained_s(series: Series, is_raised: NDArray[np.bool_]) -> float:
     """The time in runs that are no blip: of three readings and 5 s, or of most of the log."""
     step_s = usual_step(series.times_s)
-    counts = np.diff(runs_of(is_raised))
+    counts = np.diff(runs(is_raised))
     lasting = (counts >= 3) & ((counts * step_s >= _SUSTAINED_S) | (2 * counts > len(is_raised)))
     return float(counts[lasting].sum() * step_s)
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ml.flight.track import Floats, runs_of, usual_step
+from ml.dsp.runs import runs
+from ml.flight.track import Floats, usual_step
 
 SEARCH_SIGMAS = 5.0  # that the best of some thousand candidates needs
 
@@ -141,7 +142,7 @@ def _autocorrelation(values: Floats) -> Floats:
 
 def _passes(weights: Floats) -> list[slice]:
     """A pass goes well into the region, and the next counts only once it has been left."""
-    edges = runs_of(weights > _OUTSIDE).tolist()
+    edges = runs(weights > _OUTSIDE).tolist()
     return [slice(*edge) for edge in edges if weights[slice(*edge)].max() > _INSIDE]
 
 

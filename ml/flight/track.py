@@ -60,11 +60,6 @@ Aircraft = Mapping[Quantity, Series]
 NO_SERIES = Series.of([], [])
 
 
-def runs_of(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """A row for each run of true flags: its start and its stop."""
-    return np.flatnonzero(np.diff(np.r_[0, flags, 0])).reshape(-1, 2)
-
-
 def usual_step(times: ArrayLike) -> float:
     steps = np.diff(times)
     return float(np.median(steps)) if len(steps) else 0.0

@@ -12,6 +12,7 @@ from scipy import fft, ndimage
 
 from ml.capture import Reals, Recording, Samples
 from ml.dsp.passband import NARROWEST_PASSBAND
+from ml.dsp.runs import runs
 from ml.spectrum import levels
 from ml.spectrum.boxes import FRAGMENT_FRAMES, HIGH, LOW, POWER, START, STOP, Boxes, find_boxes
 from ml.spectrum.waveforms import classify, classify_band
@@ -156,16 +157,14 @@ def _spans(own: Reals, band: levels.Band, boxes: Boxes) -> Boxes:
     for box in boxes[(boxes[:, LOW] < band.high) & (boxes[:, HIGH] > band.low)].astype(int):
         free[max(box[START] - 1, 0) : box[STOP] + 1] = False
     power = max(own[free].mean(), band.power / 2) if free.mean() > 0.1 else band.power
-    return np.reshape([(*span, band.low, band.high, power) for span in levels.runs(on)], (-1, 5))
+    return np.reshape([(*span, band.low, band.high, power) for span in runs(on)], (-1, 5))
 
 
 def _moving_as_one(
     bands: list[levels.Band], occupied: NDArray[np.bool_], samples: Samples, rate_hz: float
 ) -> list[levels.Band]:
     """Frequency modulation makes lines and valleys, which are not separate signals."""
-    for low, high in levels.runs(
-        ndimage.binary_closing(occupied, iterations=2) | occupied
-    ).tolist():
+    for low, high in runs(ndimage.binary_closing(occupied, iterations=2) | occupied).tolist():
         parts = [band for band in bands if low <= band.low < high]
         if len(parts) > 1:
             whole = levels.joined(parts)

@@ -11,6 +11,7 @@ from ml.capture import Reals, Samples
 from ml.dsp import fourier
 from ml.dsp.compiled import compiled, read_only
 from ml.dsp.passband import NARROWEST_PASSBAND, may_be_passband
+from ml.dsp.runs import runs
 
 _POOLED_FRAMES, _MOST_POOLS = 4, 256
 _QUIET_SHARE, _QUIET_BIAS = 0.15, 0.51  # that quantile of the mean of four cells of noise
@@ -121,13 +122,6 @@ def without_dc(spectrum: Reals) -> Reals:
     if spectrum[dc] == spike.max():
         np.minimum(spike, (spectrum[dc - 2] + spectrum[dc + 2]) / 2, out=spike)
     return spectrum
-
-
-def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """(runs, 2): where each run of true values starts, and the place after its end."""
-    padded = np.zeros(len(mask) + 2, bool)
-    padded[1:-1] = mask
-    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def find_bands(excess: Reals, least: NDArray[np.floating] | float) -> list[Band]:

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from scipy import ndimage, special
 
 from ml.capture import Reals
+from ml.dsp.runs import runs, runs_by_row
 from ml.errors import InputError
 from ml.readers.sweeps import Sweeps
 from ml.spectrum import BURST, Bursts, Emitter
 from ml.spectrum.emitters import MOST_EMITTERS
-from ml.spectrum.levels import find_bands, runs
+from ml.spectrum.levels import find_bands
 from ml.spectrum.overview import COLUMNS
 from ml.spectrum.waveforms import Waveform
 from ml.survey.site import (
@@ -141,14 +142,9 @@ def _occupied(ratios: Reals, degrees: float) -> NDArray[np.bool_]:
 
 def _as_bursts(occupied: NDArray[np.bool_], low_hz: float, bin_hz: float) -> Bursts:
     """Each stood out from the noise, so none is too faint to count."""
-    apart = np.pad(occupied, ((0, 0), (0, 1)))
-    sweep, bins = np.divmod(runs(apart.ravel()), apart.shape[1])
-    columns = [
-        sweep[:, 0],
-        sweep[:, 0] + 1,
-        *(low_hz + bin_hz * bins.T),
-        np.full(len(bins), np.inf),
-    ]
+    found = runs_by_row(occupied)
+    sweep, edges_hz = found[:, 0], low_hz + bin_hz * found[:, 1:]
+    columns = [sweep, sweep + 1, edges_hz, np.full(len(found), np.inf)]
     return np.column_stack(columns).view(BURST)[:, 0]
 
 

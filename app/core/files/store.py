@@ -56,18 +56,15 @@ class FileStore:
             raise NotFoundError(f"There is no file {name!r}. There are: {sorted(owned)}.")
         return self.blobs.path(owned[name].digest)
 
-    def discard(self, stored: StoredFile | None) -> None:
-        """Content that a refused request brought goes at once, not when its pin expires."""
-        if stored and stored.pin_id:
-            with self._database.write() as connection:
-                abandon(connection, [stored])
-
     @contextmanager
     def abandoned_on_error(self, stored: StoredFile | None) -> Iterator[None]:
+        """Content that a refused request brought goes at once, not when its pin expires."""
         try:
             yield
         except EXPECTED_ERRORS:
-            self.discard(stored)
+            if stored and stored.pin_id:
+                with self._database.write() as connection:
+                    abandon(connection, [stored])
             raise
 
     @contextmanager

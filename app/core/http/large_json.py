@@ -5,9 +5,9 @@ import json
 from collections.abc import Callable
 from typing import Any, get_origin
 
-from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
+from app.core.http.problems import invalid_part
 from app.core.priority import slices
 from ml.errors import LimitError
 
@@ -55,8 +55,7 @@ def read_large_json(body: bytes, endpoint: Callable[..., Any]) -> Any:
     try:
         return schema.model_validate(parsed, from_attributes=True)
     except ValidationError as error:
-        mistakes = [each | {"loc": ("body", *each["loc"])} for each in error.errors()]
-        raise RequestValidationError(mistakes) from None
+        raise invalid_part("body", error) from None
 
 
 def _body_schema(endpoint: Callable[..., Any]) -> type[BaseModel] | None:

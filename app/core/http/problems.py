@@ -9,6 +9,7 @@ import structlog
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -78,6 +79,11 @@ def problem_response(status: int) -> dict[str, Any]:
     shown = {"title": HTTPStatus(status).phrase, "status": status, "detail": meaning, "code": code}
     content = {"schema": {"$ref": "#/components/schemas/Problem"}, "example": shown}
     return {"description": meaning, "content": {MEDIA_TYPE: content}}
+
+
+def invalid_part(part: str, error: ValidationError) -> RequestValidationError:
+    """What FastAPI would raise, for a query or a body that was validated without it."""
+    return RequestValidationError([each | {"loc": (part, *each["loc"])} for each in error.errors()])
 
 
 def _invalid(error: RequestValidationError) -> InputError:

@@ -10,10 +10,10 @@ from scipy import fft, ndimage
 
 from ml.capture import Reals, Samples
 from ml.dsp.compiled import compiled
+from ml.dsp.runs import runs, runs_by_row
 from ml.link.packet.channels import SLOT, Channeliser, Mask, slot_powers
 from ml.link.packet.profile import Floats, LinkProfile
 from ml.spectrum.emitters import NEAR_END
-from ml.spectrum.levels import runs
 from ml.spectrum.waveforms import classify, family
 
 Indices = NDArray[np.intp]
@@ -80,7 +80,7 @@ class LinkFinder:
         occupied = np.tile(near, (len(power), 1))
         ends = self._window + int(self._shortest)  # where a packet may be too short to be found
         occupied[:, :ends] = occupied[:, -ends:] = True
-        packets = _runs_by_row(found.sending)
+        packets = runs_by_row(found.sending)
         for c, start, stop in packets.tolist():
             reach = (found.windows[c] + 1) // 2 + (self._window > 4)
             occupied[c, max(start - reach, 0) : stop + reach] = True
@@ -167,7 +167,7 @@ class LinkFinder:
         # The link is in one place at a time, and the quieter channel is surer. A jammed one whose
         # level wanders may have taken packets from its neighbours, which then get them back.
         taken, is_true = np.zeros(power.shape[1], bool), np.ones(len(power), bool)
-        packets = _runs_by_row(sending).tolist()
+        packets = runs_by_row(sending).tolist()
         for c in np.argsort(idle).tolist():
             is_true[c] = np.count_nonzero(sending[c] & taken) <= np.count_nonzero(sending[c]) / 4
             for _, start, stop in (packet for packet in packets if packet[0] == c and is_true[c]):
@@ -181,21 +181,13 @@ class LinkFinder:
         """Where a channel rises for long enough, and more than the neighbours that hear it too."""
         heard = np.array([rises[near].max(0) for near in self._neighbours])
         sending = (rises > 0) & (rises >= heard)
-        for c, start, stop in _runs_by_row(sending).tolist():
+        for c, start, stop in runs_by_row(sending).tolist():
             if stop - start < self._shortest:
                 sending[c, start:stop] = False
         if self._is_ofdm:
             for c in np.flatnonzero(sending.any(1) & ~sending.all(1)).tolist():
                 _drop_narrow(sending[c], channels[c], power[c], self._window)
         return sending & (sending.sum(0, dtype=np.int16) < 3)  # more at once is a wide interferer
-
-
-def _runs_by_row(mask: Mask) -> Indices:
-    """(runs, 3): the row of each run of true values, its start, and the place after its end."""
-    padded = np.zeros((len(mask), mask.shape[1] + 1), bool)
-    padded[:, :-1] = mask
-    rows, places = np.divmod(runs(padded.ravel()), padded.shape[1])
-    return np.column_stack([rows[:, 0], places])
 
 
 @compiled

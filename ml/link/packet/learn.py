@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ml.capture import IqCapture
+from ml.dsp.runs import runs
 from ml.link.packet import symbols
 from ml.link.packet.profile import PACKET_KINDS, Floats, LinkProfile
 from ml.spectrum import Emitter, as_recording, detect_blocks, group_emitters
 from ml.spectrum.bursts import BINS
 from ml.spectrum.emitters import NEAR_END
-from ml.spectrum.levels import normalised, runs, stft_power
+from ml.spectrum.levels import normalised, stft_power
 from ml.spectrum.waveforms import family
 
 _TAILS = np.array([0.005, 0.995])  # the occupied bandwidth lies between these shares of the power

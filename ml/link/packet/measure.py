@@ -6,13 +6,14 @@ import numpy as np
 from scipy import fft, ndimage
 
 from ml.capture import Reals, Samples
+from ml.dsp.runs import runs
 from ml.errors import InputError
 from ml.link.packet.activity import Activity, LinkFinder
 from ml.link.packet.channels import SLOT, Channeliser, Mask, channel_filter
 from ml.link.packet.detectors import SoftDecoder, detector_of
 from ml.link.packet.profile import Floats, LinkProfile
 from ml.link.packet.signals import Rest, Signal, SignalFinder
-from ml.spectrum.levels import normalised, quantisation_noise, runs, stft_power
+from ml.spectrum.levels import normalised, quantisation_noise, stft_power
 
 QUANTILES = np.linspace(0.05, 0.95, 10)  # over stretches as long as a packet
 FILTER_ORDERS = np.array([3, 6, 12, 24])
