@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -16,14 +18,15 @@ def browser():
 
 
 @pytest.fixture
-def faults():
-    """What the browser complained of. A test that provokes a complaint takes it out."""
+def provoked():
+    """Patterns of the complaints that a test provokes. They may come until the page has closed."""
     return []
 
 
 @pytest.fixture
-def visitor(browser, service, faults):
+def visitor(browser, service, provoked):
     """A page that has not signed in. A console error or an outside request fails the test."""
+    faults = []
 
     def on_console(message):
         if message.type in ("error", "warning"):
@@ -39,7 +42,7 @@ def visitor(browser, service, faults):
         context.on("request", on_request)
         context.on("weberror", lambda crash: faults.append(crash.error.stack))
         yield context.new_page()
-    assert faults == []
+    assert [fault for fault in faults if not any(re.search(one, fault) for one in provoked)] == []
 
 
 @pytest.fixture

@@ -292,12 +292,12 @@ def test_a_dry_run_offers_the_bad_rows_that_it_cannot_list(page):
     assert len(listed.value.path().read_bytes().splitlines()) == 1 + 1200
 
 
-def test_a_page_that_was_asked_for_follows_the_sign_in(visitor, faults):
+def test_a_page_that_was_asked_for_follows_the_sign_in(visitor, provoked):
     visitor.goto("/#/history")
     visitor.get_by_label("API key").fill("wrong")
     press(visitor, "Sign in")
     expect(visitor.get_by_role("alert")).to_contain_text("wrong")
-    assert "401" in faults.pop()
+    provoked.append("401.*/sign-in")
     visitor.get_by_label("API key").fill(KEY)
     press(visitor, "Sign in")
     expect(visitor.get_by_role("heading", level=1)).to_have_text("History")

@@ -22,13 +22,13 @@ def accept_next_question(page):
     page.once("dialog", lambda question: question.accept())
 
 
-def test_a_capture_is_assessed_when_asked_and_with_its_own_settings(page, service, faults):
+def test_a_capture_is_assessed_when_asked_and_with_its_own_settings(page, service, provoked):
     choose, rate = page.get_by_label("Choose a capture"), page.get_by_label("Sample rate")
     choose.set_input_files(as_file("forms-a.cf32", jammed().tobytes()))
     press(page, "Assess")
     expect(page.get_by_role("alert")).to_contain_text("Sample rate (MS/s) = 20 ")
     expect(rate).to_be_focused()
-    assert "422" in faults.pop()
+    provoked.append("422.*/v1/link/assessments")
     rate.fill("1e6")
     expect(page.get_by_role("alert")).to_have_count(0)
     assert not rate.evaluate("input => input.checkValidity()")
@@ -56,7 +56,7 @@ def test_a_capture_is_assessed_when_asked_and_with_its_own_settings(page, servic
     assert [name for name in names if "forms-" in name] == ["forms-b.zip", "forms-a.cf32"]
 
 
-def test_history_exports_and_deletes_what_it_shows(page, service, campaign_zip, faults):
+def test_history_exports_and_deletes_what_it_shows(page, service, campaign_zip, provoked):
     dataset_id = service.client.datasets.create(campaign_zip).dataset_id
     service.client.models.train("web-bound", dataset_id)
     query = {"model": "web-bound", "sample_rate_hz": 20e6, "filename": "quiet.cf32"}
@@ -90,7 +90,7 @@ def test_history_exports_and_deletes_what_it_shows(page, service, campaign_zip, 
     press(page, "Delete")
     page.locator("tr", has_text="web-bound").get_by_role("link", name=":").click()
     expect(page.get_by_text("has been deleted since")).to_be_visible()
-    assert "404" in faults.pop()
+    provoked.append("404.*/v1/models/web-bound")
 
 
 def test_a_dry_run_belongs_to_its_file_and_kind(page, tmp_path):
@@ -115,7 +115,7 @@ def test_a_dry_run_belongs_to_its_file_and_kind(page, tmp_path):
     expect(page.get_by_text("The file can be imported. Nothing")).to_be_visible()
 
 
-def test_pages_that_open_during_an_outage_recover(page, faults):
+def test_pages_that_open_during_an_outage_recover(page, provoked):
     for tab in ("Live", "History"):
         page.route("**/v1/**", lambda route: route.abort())
         page.get_by_role("navigation").get_by_role("link", name=tab).click()
@@ -123,10 +123,11 @@ def test_pages_that_open_during_an_outage_recover(page, faults):
         page.unroute("**/v1/**")
         expect(page.get_by_role("alert").filter(has_text="service")).to_have_count(0)
         expect(page.get_by_role("heading", level=1)).to_have_text(tab)
-    faults[:] = [fault for fault in faults if "ERR_FAILED" not in fault]
+    provoked.append("ERR_FAILED")
 
 
-def test_live_puts_trouble_first_and_can_drop_idle_links(page, service):
+def test_live_puts_trouble_first_and_can_drop_idle_links(page, service, provoked):
+    provoked.append("404.*/v1/links/order-")  # a page may still be asking about a deleted link
     settings = {"radio": "generic", "lock_loss_snr_db": 3, "stale_after_s": 3600}
     for name in ("order-a", "order-b", "order-c"):
         service.http.put(f"/v1/links/{name}", json=settings).raise_for_status()
@@ -153,11 +154,10 @@ def test_a_link_s_settings_change_and_the_others_stay(page, service):
     page.goto("/#/live/web-set")
     page.get_by_label("Radio").select_option(label="ExpressLRS")
     page.get_by_label("Lock-loss SNR").fill("3")
-    with page.expect_response(lambda response: response.request.method == "PUT"):
-        page.keyboard.press("Enter")
+    page.keyboard.press("Enter")
+    expect(page.locator("dt:text-is('Radio') + dd")).to_have_text("ExpressLRS")
     kept = service.client.links.get("web-set").settings
     assert (kept.radio, kept.lock_loss_snr_db, kept.baseline_snr_db) == ("elrs", 3, 21)
-    service.http.delete("/v1/links/web-set").raise_for_status()
 
 
 def test_back_returns_to_the_row_that_was_opened(page, service):
@@ -206,7 +206,7 @@ def test_a_problem_names_its_field(service):
     assert field("/v1/lidar/predictions?model=x", json={"records": [{}]}).startswith("records.0.")
 
 
-def test_a_refused_or_failed_scan_loses_nothing(page, service, faults):
+def test_a_refused_or_failed_scan_loses_nothing(page, service, provoked):
     dataset_id = service.client.datasets.create(TELEMETRY_ALONE).dataset_id
     service.client.models.train("web-deaf", dataset_id)
     visit(page, "Survey")
@@ -218,7 +218,7 @@ def test_a_refused_or_failed_scan_loses_nothing(page, service, faults):
     page.get_by_label("Lock-loss SNR").fill("999")
     press(page, "Store and scan")
     expect(page.get_by_role("alert")).to_contain_text("Lock-loss SNR (dB): ")
-    assert "422" in faults.pop()
+    provoked.append("422.*/v1/captures")
     page.keyboard.press("Control+A")
     page.keyboard.type("3")
     press(page, "Store and scan")

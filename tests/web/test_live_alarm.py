@@ -57,9 +57,10 @@ def open_live(page, address="/#/live"):
 
 
 def hears(page, words):
-    while not any(words in text for text in page.evaluate("heard.words")):
+    """Waits for the next announcement that has these words, and returns all of it."""
+    while words not in (text := page.evaluate("heard.words.shift()") or ""):
         page.wait_for_timeout(50)
-    page.evaluate("heard.words = []")
+    return text
 
 
 def test_any_of_many_links_sounds_until_it_is_acknowledged(page, links):
@@ -79,8 +80,8 @@ def test_any_of_many_links_sounds_until_it_is_acknowledged(page, links):
     page.get_by_role("button", name="Acknowledge").click()
 
     fly(links, "uav-3", 30, 20, stale_after_s=0.5)
+    assert "uav-7" not in hears(page, "uav-3: no current data")
     expect(alert).to_contain_text("uav-3: no current data")
-    assert "uav-7" not in page.evaluate("heard.words.at(-1)")
     fly(links, "uav-7", 30, 40)
     hears(page, "uav-7: stable")
 
@@ -96,7 +97,7 @@ def test_a_receiver_names_the_interferer_and_hides_no_silence(page, links):
     expect(card).to_contain_text(re.compile("Stale.*No samples"))
 
 
-def test_losing_the_service_is_loud_however_it_happens(page, service, links, faults):
+def test_losing_the_service_is_loud_however_it_happens(page, service, links, provoked):
     fly(links, "uav", 30)
     alert, status = open_live(page), page.get_by_role("status")
     expect(status).to_have_text("Stable")
@@ -119,7 +120,7 @@ def test_losing_the_service_is_loud_however_it_happens(page, service, links, fau
     page.request.delete("/session", headers={"X-Requested-With": "test"})
     hears(page, "No contact with the service")
     expect(alert.get_by_role("link")).to_have_text("Sign in again.")
-    faults[:] = [f for f in faults if not ("Failed to load" in f or "ApiError" in f)]
+    provoked.append("Failed to load")
 
 
 def test_the_chart_draws_nothing_from_a_clock_that_was_left(page, links):

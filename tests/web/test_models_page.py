@@ -8,7 +8,7 @@ from tests.web.test_dashboard import click_link, press, readout
 
 
 def test_a_stale_page_moves_nothing_and_a_missing_margin_is_plain(
-    page, service, campaign_zip, faults
+    page, service, campaign_zip, provoked
 ):
     models = service.client.models
     dataset_id = service.client.datasets.create(with_random_margins(campaign_zip)).dataset_id
@@ -30,7 +30,7 @@ def test_a_stale_page_moves_nothing_and_a_missing_margin_is_plain(
         expect(page.get_by_text("is version 3 now")).to_be_visible()
     assert asked == ["Move production from version 2 back to version 1?"]
     assert models.get("web-stale").aliases == {"production": 3}
-    assert "409" in faults.pop()
+    provoked.append("409.*/v1/models/web-stale")
 
     click_link(page, "Version 1")
     expect(readout(page, "Margin RMSE")).to_have_text("No margin given")

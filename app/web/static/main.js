@@ -100,4 +100,7 @@ for (const type of ["dragover", "drop"]) {
 
 show();
 watchSpace(document.querySelector("#space"));
-signOut.title = `Signed in as ${(await get("/session")).name}`;
+get("/session").then(
+  ({ name }) => (signOut.title = `Signed in as ${name}`),
+  () => {}, // the page itself tells of an outage
+);

@@ -1,6 +1,6 @@
 // One live link: its threat, its readings, and a chart of its last two minutes.
 
-import { getInBackground, path } from "../api.js";
+import { ApiError, getInBackground, path } from "../api.js";
 import { chart, cutLines, extent } from "../chart.js";
 import { fill, h } from "../dom.js";
 import { DASH, capital, decibels, moment, number, percent, word } from "../format.js";
@@ -150,7 +150,7 @@ export class LinkCard {
   /** A slow chart must not hold up the next state, so nothing waits for it. */
   plot(found, radios) {
     this.#plotting ??= this.#plot(found, radios[found.radio])
-      .catch(console.warn) // the next state tries again
+      .catch((error) => error instanceof ApiError || reportError(error)) // the next state retries
       .finally(() => (this.#plotting = null));
   }
 
