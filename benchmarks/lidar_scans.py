@@ -1,6 +1,6 @@
 """How well real scans are compared, and how fast a campaign of them is imported.
 
-python -m benchmarks.lidar_scans quiet effects speed
+python -m benchmarks.lidar_scans quiet effects clusters speed
 
 It needs the reference data. The turns are real, and the effects on them are added here.
 """
@@ -11,7 +11,7 @@ import resource
 import time
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
-from itertools import combinations
+from itertools import combinations, product
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,12 +25,15 @@ from ml.family import ReadOptions, family, no_progress
 from ml.readers.lidar import Frame, Playback, read_frames
 from ml.readers.lidar.frames import spherical
 from ml.readers.span import on_disk
+from ml.records.lidar.dwell import measure
+from ml.records.lidar.reference import Reference
 from ml.simulate.lidar_scans import disturb
-from tests.support.lidar import HEADER, WRITERS, measure_files, pcap
+from tests.support.lidar import HEADER, WRITERS, measure_files, pcap, with_cluster
 
 DATA = Path(os.environ["EMIGAUGE_REFERENCE_DATA"], "lidar")
 ROOM, PACKETS_A_TURN = DATA / "vlp16-room.pcap", 76
 TURNS = [Frame(*spherical(*points.T[:3])) for _, points in read_pcap(ROOM)][:6]
+(OUTDOOR,) = read_frames([on_disk(DATA / "outdoor.pcd")], Playback())
 PACKETS = [data for _, data in iter_pcap(ROOM)]
 
 
@@ -60,7 +63,6 @@ def quiet(folder: Path) -> None:
 
 def effects(folder: Path) -> None:
     """The worst miss of each added effect, and how often it was called negligible."""
-    (outdoor,) = read_frames([on_disk(DATA / "outdoor.pcd")], Playback())
     scenes = {
         "room, 3 quiet": [
             (chosen, set(range(6)) - {*chosen}) for chosen in combinations(range(6), 3)
@@ -73,7 +75,7 @@ def effects(folder: Path) -> None:
         *(("ghosts", "ghost_pct", size, 100) for size in (0.02, 0.05, 0.2)),
         *(("bias_m", "bias_m", size, 1) for size in (0.02, 0.04, -0.04, 0.1, 0.5)),
     ]
-    frames, rng, write = [*TURNS, outdoor], np.random.default_rng(0), WRITERS["pcd"]
+    frames, rng, write = [*TURNS, OUTDOOR], np.random.default_rng(0), WRITERS["pcd"]
     for scene, trials in scenes.items():
         found = []
         for chosen, others in trials:
@@ -92,6 +94,25 @@ def effects(folder: Path) -> None:
                 f"{scene}, {name} {size}: missed by {miss:.3g} at worst, of {allowed:.3g} allowed; "
                 f"{passed} of {len(steps)} negligible"
             )
+
+
+def clusters() -> None:
+    """How often 2% of ghosts in one place are negligible, by their distance from any surface."""
+    rng, edges_m = np.random.default_rng(0), [0, 0.1, 0.15, 0.2, 0.3, np.inf]
+    scenes = {
+        "room, 3 quiet": (Reference(TURNS[:3]), TURNS[3:] * 25),
+        "room, 1 quiet": (Reference(TURNS[:1]), TURNS[1:] * 15),
+        "outdoor": (Reference([OUTDOOR]), [OUTDOOR] * 75),
+    }
+    print(f"Negligible, of the clusters whose median distance starts at {edges_m[:-1]} m")
+    for scene, (reference, turns) in scenes.items():
+        apart_m, passed = [], []
+        for turn, spread_m in product(turns, (None, 0.02, 0.05, 0.1)):
+            frame = with_cluster(turn, rng, rng.uniform(0.1, 0.7), spread_m)
+            apart_m.append(np.median(reference.surface.query(frame[len(turn) :].xyz)[0]))
+            passed.append(int(measure(reference, [frame]).measured.effect() == "negligible"))
+        counts = (np.histogram(apart_m, edges_m, weights=w)[0] for w in (passed, None))
+        print(f"{scene}:", ", ".join(f"{a} of {b}" for a, b in zip(*counts, strict=True)))
 
 
 def _import(upload: Path, into: Path) -> tuple[float, float, dict[str, int]]:
@@ -125,7 +146,7 @@ def speed(folder: Path, names: list[str], counts: list[int]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=["quiet", "effects", "speed"])
+    parser.add_argument("parts", nargs="+", choices=["quiet", "effects", "clusters", "speed"])
     parser.add_argument("--formats", nargs="+", default=["pcap", "pcd", "las", "mcap", "xyz.csv"])
     parser.add_argument("--steps", nargs="+", type=int, default=[20, 200])
     asked = parser.parse_args()
@@ -133,5 +154,7 @@ if __name__ == "__main__":
         for part in asked.parts:
             if part == "speed":
                 speed(Path(scratch), asked.formats, asked.steps)
+            elif part == "clusters":
+                clusters()
             else:
                 {"quiet": quiet, "effects": effects}[part](Path(scratch))

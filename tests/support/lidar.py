@@ -17,12 +17,30 @@ from rosbags.typesys import Stores, get_typestore
 
 from ml.csv_export import csv_bytes
 from ml.family import ReadOptions, family, files_in, no_progress
+from ml.readers.lidar.frames import Frame, spherical, wrapped
 from ml.records.lidar.immunity import LIMITS, judge, load_test
+from ml.records.lidar.reference import joined
 from ml.simulate.lidar_scans import scan_room
 
 EPOCH_S, PERIOD_S = 1_700_000_000, 0.1
 HEADER = "file", "frequency_ghz", "field_v_per_m"
 _VLP_16_DEG = np.array([-15, 1, -13, 3, -11, 5, -9, 7, -7, 9, -5, 11, -3, 13, -1, 15.0])
+
+
+def with_cluster(frame, rng, offset_m, spread_m=None):
+    """With 2% more returns, `offset_m` in front of a surface.
+
+    They form a ball, or with no `spread_m` a copy of that part of the surface.
+    """
+    count, is_behind = len(frame) // 50, frame.range_m > offset_m + 0.3
+    aim = frame[[rng.choice(np.flatnonzero(is_behind))]]
+    if spread_m:
+        points = aim.xyz * (1 - offset_m / aim.range_m) + rng.normal(0, spread_m, (count, 3))
+        return joined([frame, Frame(*spherical(*points.T))])
+    some = frame[is_behind]
+    off_deg = np.hypot(wrapped(some.azimuth - aim.azimuth), some.elevation - aim.elevation)
+    some = some[np.argsort(off_deg)[:count]]
+    return joined([frame, Frame(some.azimuth, some.elevation, some.range_m - offset_m)])
 
 
 def _stamps(frames):

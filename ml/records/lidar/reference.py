@@ -28,7 +28,9 @@ _DRAWN_RETURNS = 20_000
 _SMOOTH_M = 0.02  # or three times the usual misfit of a node's plane
 _SAME_DIRECTION_DEG = 0.02
 _NEARBY_M, _NEARBY_SHARE = 0.1, 0.01  # of a surface: this far, and this share of the range
-_CLEARLY_OFF = 2  # times that, along the beam, where the quiet range is sure
+_CLEARLY_OFF = 2  # times that, beyond which a return is neither a range error nor flicker
+_UNSEEN_FLICKER = 0.005  # the most of the returns that faint surfaces add to those of one frame
+_CROWDED = 1.5  # times the returns in the fullest square of the quiet view
 _ON_BEAM = 0.7  # of the reach of a node
 _NOISIEST_M = 0.15
 _SHORTEST_S = 0.002  # of a frame
@@ -70,6 +72,12 @@ def _pixels(frame: Frame) -> tuple[Ints, Ints]:
     return rows + _COLUMNS // 4, (columns + _COLUMNS // 2) % _COLUMNS
 
 
+def _squares(frame: Frame, side: int) -> Ints:
+    """The number of each return's square of pixels."""
+    rows, columns = _pixels(frame)
+    return rows // side * (_COLUMNS // side + 1) + columns // side
+
+
 def _cubes(points: Floats, side_m: float) -> Ints:
     return np.rint(points / side_m).astype(np.int64) @ [1 << 40, 1 << 20, 1]
 
@@ -90,7 +98,7 @@ class Match:
 
     frame: Frame
     error_m: Floats  # its range, less the quiet range in its direction; NaN if there is none
-    is_judged: Mask  # whether that is a range error, and not a ghost or an object's edge
+    is_judged: Mask  # whether that is a range error, and not a far ghost or an object's edge
     is_ghost: Mask
     cells: Ints
     counts: Floats  # of the beams that came back, by cell
@@ -117,8 +125,8 @@ class Reference:
         self._learn_cells()
         self.period_s = period_of([frame.time_s for frame in self.frames])
         self.change = changed_share(self.frames[-1], self.frames[0])
-        # One frame does not show which faint surfaces come and go, so it gets a wider margin.
-        self._leeway = 2 if len(self.frames) == 1 else 1
+        # One frame does not show which faint surfaces come and go, so a few returns are excused.
+        self._excused = int(_UNSEEN_FLICKER * self.per_frame) if len(self.frames) == 1 else 0
         self.notes = [_ONE_FRAME] if len(self.frames) == 1 else []
         self.ghost_share = 0.0
         if calibrate:
@@ -200,13 +208,15 @@ class Reference:
 
     def _learn_cells(self) -> None:
         """A cell flickers if its count varies far more between quiet frames than is usual."""
-        rows, columns = _pixels(self.nodes)
         per_frame = np.mean([len(frame) for frame in self.frames])
-        for side in np.geomspace(2, 200, 26).astype(int):
-            keys = rows // side * _COLUMNS + columns // side
+        for self._side in np.geomspace(2, 200, 26).astype(int).tolist():
+            keys = _squares(self.nodes, self._side)
             _, first, self._cells = np.unique(keys, return_index=True, return_inverse=True)
             if per_frame >= _CELL_RETURNS * len(first):
                 break
+        self._fullest = max(
+            np.bincount(_squares(f, self._side)).max(initial=0) for f in self.frames
+        )
         self.cell_sectors = self.nodes[first].sectors
         seen = (self._cells[self._nearest(frame)] for frame in self.frames)
         counts = np.array([np.bincount(cells, minlength=len(first)) for cells in seen])
@@ -244,6 +254,17 @@ class Reference:
         is_shared = min(misses_m) <= _NEARBY_M / 2 + self.noise_m
         return fits[int(np.argmin(misses_m))] if is_shared else Bias()
 
+    def _margins_m(self, frame: Frame) -> Floats:
+        """How far from a surface each return may lie.
+
+        Where returns crowd more densely than the LiDAR fires, a surface explains only those on it.
+        """
+        squares = _squares(frame, self._side)
+        most = _CROWDED * self._fullest * max(len(frame) / self.per_frame, 1)
+        is_crowded = np.bincount(squares)[squares] > most
+        nearby_m = np.where(is_crowded, _SMOOTH_M, _NEARBY_M + _NEARBY_SHARE * frame.range_m)
+        return nearby_m + self.tail_noise_m
+
     def match(self, frame: Frame, bias: Bias | None = None) -> Match:
         """Ghosts are what lies off the quiet surfaces once the frame's `bias` is taken out."""
         error_m, node, across, up = self.errors_m(frame)
@@ -259,15 +280,20 @@ class Reference:
         if len(some := leverage[is_smooth][:: len(frame) // 1000 | 1]):
             is_smooth &= leverage <= max(np.quantile(some, _FEWEST_JUDGED), 1)
         bias_m = bias.at(frame.range_m)
-        margin_m = _NEARBY_M + _NEARBY_SHARE * frame.range_m + self.tail_noise_m
-        is_close = np.abs(error_m - bias_m) <= margin_m
+        margin_m = self._margins_m(frame)
+        off = np.abs(error_m - bias_m) / margin_m
+        is_close = off <= 1
+        wanders = (~is_placed & is_close).sum() > _WANDERING * len(frame)  # a beam may go anywhere
+        if wanders:  # the surface goes on in the gaps that the quiet beams left
+            margin_m += np.minimum(frame.range_m * np.radians(off_deg), margin_m)
 
-        is_ghost = is_smooth & (np.abs(error_m - bias_m) > _CLEARLY_OFF * margin_m)
-        rows = np.flatnonzero(~is_close & ~is_ghost)
+        # Where the quiet range is not sure, as at an edge, any surface nearby explains a return.
+        rows = np.flatnonzero(~is_close & ~is_smooth)
         odd = replace(frame[rows], range_m=frame.range_m[rows] - bias_m[rows])
-        nearby_m = margin_m[rows] * np.where(is_smooth[rows], 1, self._leeway)
-        apart_m, _ = self.surface.query(odd.xyz, distance_upper_bound=nearby_m.max(initial=1e-3))
-        is_ghost[rows] = apart_m > nearby_m
+        reach_m = _CLEARLY_OFF * margin_m.max(initial=1e-3)
+        off[rows] = self.surface.query(odd.xyz, distance_upper_bound=reach_m)[0] / margin_m[rows]
+        is_ghost = off > 1
+        is_ghost[rows[is_ghost[rows] & (off[rows] < _CLEARLY_OFF)][: self._excused]] = False
 
         # A ghost that took a return's place is no lost return too. One on top of it replaces none.
         is_real = is_placed & ~is_ghost
@@ -276,11 +302,13 @@ class Reference:
         is_alone = np.abs(off_deg - real_off_deg[node]) > _SAME_DIRECTION_DEG / 10
         beam_deg = _ON_BEAM * self._reach_deg[node] + _PARALLAX_DEG_M / frame.range_m
         came_back = ~is_ghost | (is_alone & (off_deg < beam_deg))
-        if (~is_placed & is_close).sum() > _WANDERING * len(frame):  # a beam may go anywhere
+        if wanders:
             came_back |= ~is_placed
         cells = self._cells[node]
         counts = np.bincount(cells, came_back, len(self.expected)).astype(float)
-        is_judged = is_real & (is_smooth | (is_close & (off_deg < _SAME_DIRECTION_DEG)))
+        is_judged = np.where(
+            is_smooth, off < _CLEARLY_OFF, is_close & (off_deg < _SAME_DIRECTION_DEG)
+        )
         error_m = np.where(is_placed, error_m, np.nan)
         return Match(frame, error_m, is_judged, is_ghost, cells, counts, bias)
 

@@ -19,7 +19,7 @@ from ml.records.lidar.immunity import LIMITS
 from ml.records.lidar.reference import Reference, joined
 from ml.records.lidar.scans import compare_scans, read_scan
 from ml.simulate.lidar_scans import disturb, room_turn, scan_room
-from tests.support.lidar import WRITERS, bag, measure_files, pcap, pcd, vlp16_packets
+from tests.support.lidar import WRITERS, bag, measure_files, pcap, pcd, vlp16_packets, with_cluster
 
 
 @pytest.fixture
@@ -84,6 +84,15 @@ def test_an_effect_on_a_part_of_the_scene_counts(rng):
     assert judged(reference, disturb(turn, rng, scattered))["effect"] == "moderate"
     blind = judged(reference, turn[~sector])
     assert (blind["effect"], blind["blind_deg"]) == ("severe", 10)
+
+
+@pytest.mark.parametrize("quiet_count", [1, 3])
+@pytest.mark.parametrize(("offset_m", "spread_m"), [(0.15, 0.02), (0.3, 0.05), (0.25, None)])
+def test_a_cluster_close_to_a_surface_counts_as_ghosts(rng, quiet_count, offset_m, spread_m):
+    reference = Reference([room_turn(rng) for _ in range(quiet_count)])
+    for _ in range(5):
+        found = judged(reference, with_cluster(room_turn(rng), rng, offset_m, spread_m))
+        assert "ghosts" in found["over_limit"]
 
 
 def test_a_proportional_bias_is_a_range_error(rng):
@@ -380,3 +389,7 @@ def test_real_turns_are_negligible_and_their_effects_are_not(reference_data, rng
         assert {judged(reference, turn)["effect"] for turn in turns[count:]} == {"negligible"}
         for effect in ({"lost": 0.1}, {"ghosts": 0.02}, {"bias_m": 0.04}):
             assert len(judged(reference, disturb(turns[4], rng, **effect))["over_limit"]) == 1
+        for _ in range(5):
+            assert (
+                "ghosts" in judged(reference, with_cluster(turns[4], rng, 0.3, 0.02))["over_limit"]
+            )
