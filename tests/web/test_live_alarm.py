@@ -77,7 +77,8 @@ def test_any_of_many_links_sounds_until_it_is_acknowledged(page, links):
     expect(alert).to_have_text("uav-7: losing lock")
     assert page.evaluate("heard.beeps") >= before + 4
     hears(page, "uav-7: losing lock")
-    page.get_by_role("button", name="Acknowledge").click()
+    page.get_by_role("button", name="Acknowledge").press("Enter")
+    expect(page.get_by_role("button", name="Test sound")).to_be_focused()
 
     fly(links, "uav-3", 30, 20, stale_after_s=0.5)
     assert "uav-7" not in hears(page, "uav-3: no current data")

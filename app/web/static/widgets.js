@@ -151,7 +151,9 @@ export function table(offered, rows, { fetchMore, first = ROWS_AT_ONCE } = {}) {
   }
 
   showMore(Math.min(first, ROWS_AT_ONCE));
-  const head = columns.map(([name, , kind]) => h("th", { scope: "col", class: kind }, name));
+  const head = columns.map(([name, , kind]) =>
+    name ? h("th", { scope: "col", class: kind }, name) : h("td"),
+  );
   return h("div", h("div.scroll", h("table", h("thead", h("tr", head)), body)), more);
 }
 

@@ -92,6 +92,7 @@ export class Alarm {
 
   #silence() {
     for (const trouble of this.#troubles) trouble.isAcknowledged = true;
+    this.#test.focus(); // the button that had the focus is about to go
     this.#draw();
   }
 

@@ -98,7 +98,7 @@ export function channelsCard(survey) {
     ["Power", (c) => level(survey, c.power_db), "figure"],
     ["Floor rise", (c) => decibels(c.noise_rise_db), "figure"],
     ["Range lost", (c) => percent(c.range_loss_pct), "figure"],
-    ["", use],
+    ["Verdict", use],
   ];
   const title = h("h2", "Channels, from the best down");
   const header = h("header", title, exported(survey, "channels.csv", "Channels as CSV"));
