@@ -23,6 +23,8 @@ from emigauge.home import KEY_FILE, URL_FILE
 
 # The second is macOS's name for the first.
 _KEEPALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
+# Longer than clients and proxies keep a connection, or it could close just as they send on it.
+_IDLE_S = 75
 
 
 class Supervisor(Multiprocess):
@@ -37,6 +39,7 @@ class Supervisor(Multiprocess):
             access_log=False,
             server_header=False,
             ws="none",
+            timeout_keep_alive=_IDLE_S,
             timeout_graceful_shutdown=round(ctx.settings.drain_s),
             timeout_worker_healthcheck=60,
         )

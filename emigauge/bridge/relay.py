@@ -9,7 +9,7 @@ from typing import Any
 from emigauge.bridge.alarm import Alarm
 from emigauge.bridge.sources import RadioReport
 from emigauge.client import ApiError, Client
-from emigauge.schemas.live_links import MAX_BATCH, LinkSettings, LinkState
+from emigauge.schemas.live_links import MAX_BATCH, Link, LinkSettings, LinkState
 
 MAX_BACKLOG = 200_000  # over five hours at ten reports a second
 
@@ -82,7 +82,7 @@ class Relay:
         while self._unstored and len(self._batch) < MAX_BATCH and self._may_resend():
             self._batch.append(self._unstored.popleft())
         if not self._batch:
-            return self._client.links.get(self._link).state
+            return self._look().state
         try:
             posted = self._client.links.post(self._link, self._batch)
         except ApiError as error:
@@ -92,10 +92,15 @@ class Relay:
             self._unstored.extend(self._batch)
             self._batch, self._has_room = [], False
             self._alarm.note(str(error))
-            return self._client.links.get(self._link).state
+            return self._look().state
         self._batch, self._has_room = [], True
         self._alarm.note(*posted.notes)
         return posted.state
+
+    def _look(self) -> Link:
+        link = self._client.links.get(self._link)
+        self._settings = link.settings.model_dump()
+        return link
 
     def _may_resend(self) -> bool:
         return self._has_ended or (self._has_room and bool(self._batch))
@@ -105,8 +110,7 @@ class Relay:
         links, name = self._client.links, self._link
         radio: dict[str, Any] = {"radio": self._radio} if self._radio else {}
         try:
-            link = links.get(name)
-            self._settings = link.settings.model_dump()
+            link = self._look()
         except ApiError as error:
             if error.status != 404:
                 raise
