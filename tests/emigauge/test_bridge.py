@@ -57,6 +57,7 @@ def assert_received_nothing(source):
 def test_a_fade_warns_in_the_terminal_and_no_mavlink_goes_out(service, log, radio):
     port, warn = free_port(), ("--warn", f"127.0.0.1:{radio.getsockname()[1]}")
     with bridge(service, log.parent, f"udp:127.0.0.1:{port}", *warn) as (link, process):
+        service.client.links.register(link, stale_after_s=3600)
         following = service.client.links.follow(link)
         next(following)
         recording, sent = mavutil.mavlink_connection(str(log)), 0
@@ -87,7 +88,8 @@ def test_the_terminal_rings_again_and_holds_nothing_up_when_paused_or_gone(servi
         shown = b""
         while shown.count(b"Link stale") < 2:
             shown += os.read(screen, 4096)
-        assert shown.count(b"\a\x1b[") == 2
+        stale = [line for line in shown.splitlines() if b"Link stale" in line]
+        assert all(line.startswith(b"\a\x1b[") for line in stale)
         termios.tcflow(terminal, termios.TCOOFF)
         eventually(lambda: reaches("stable", 150))
         eventually(lambda: reaches("losing_lock", 41))
@@ -107,8 +109,11 @@ def test_no_refusal_in_flight_ends_the_bridge(service, tmp_path, radio):
         status = nameless.radio_status_encode(200, 255, 100, 255, 0, 0, 0)
         radio.sendto(status.pack(nameless), ("127.0.0.1", port))
         eventually(lambda: "Give `radio`" in process.log.read_text())
-        settings = links.register(link, radio="sik", model="starter", stale_after_s=9).settings
+        settings = links.register(link, radio="sik", model="starter", stale_after_s=1).settings
         eventually(lambda: links.get(link).sample_count == 1)
+        # The first may answer the sample. By the second, it has looked at the link again.
+        wanted = process.log.read_text().count("Link stale") + 2
+        eventually(lambda: process.log.read_text().count("Link stale") >= wanted)
         links.delete(link)
         route = f"/v1/links/{link}"
         eventually(lambda: service.http.get(route).json().get("settings") == settings.model_dump())
@@ -122,13 +127,15 @@ def test_settings_that_are_refused_leave_a_link_monitored(service, log):
 
 
 def test_tcp_loses_nothing_to_an_outage_at_either_end(tmp_path):
-    with Service(tmp_path) as service, socket.create_server(("127.0.0.1", 0)) as server:
+    with Service(tmp_path) as service, socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
         server.settimeout(60)
         with bridge(service, tmp_path, f"tcp:127.0.0.1:{server.getsockname()[1]}") as (
             link,
             process,
         ):
             service.stop()
+            server.listen()  # only now, since the bridge gives a silent connection up
             for first in (100, 110):
                 with server.accept()[0] as connection:
                     connection.sendall(b"".join(map(status_frames, range(first, first + 10))))

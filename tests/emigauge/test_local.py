@@ -9,14 +9,7 @@ import psutil
 import pytest
 
 from emigauge import Client, UnreachableError
-from tests.support.processes import eventually
-
-
-def is_running(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+from tests.support.processes import eventually, has_ended
 
 
 def test_it_is_private_and_keeps_data_only_where_asked(tmp_path, monkeypatch):
@@ -28,7 +21,7 @@ def test_it_is_private_and_keeps_data_only_where_asked(tmp_path, monkeypatch):
         assert client.link.assess(snr_db=9, lock_loss_snr_db=3).model == "starter"
         started = set(psutil.Process().children(recursive=True)) - before
     assert started
-    eventually(lambda: not any(map(is_running, started)))
+    eventually(lambda: all(map(has_ended, started)))
     assert {path.name for path in tmp_path.iterdir()} == {"app.py", "kept"}
 
 
@@ -59,7 +52,7 @@ with Client.local() as client:
             assert any(tmp_path.iterdir())
         finally:
             notebook.kill()
-    eventually(lambda: not any(map(is_running, started)))
+    eventually(lambda: all(map(has_ended, started)))
     assert list(tmp_path.iterdir()) == []
 
 

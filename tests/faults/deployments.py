@@ -12,7 +12,7 @@ import psutil
 
 from app.core.db.database import Database
 from tests.support.link import RAW, jammed
-from tests.support.processes import KEY, Service, Worker, eventually
+from tests.support.processes import KEY, Service, Worker, eventually, has_ended
 from tests.support.servers import Postgres, Redis
 
 LEASE_S = 3
@@ -88,10 +88,12 @@ def _spawned(programs, nice):
 
 
 def _restart(program):
-    program.stop(signal.SIGKILL)
-    # The port is free again once the orphaned API processes have ended themselves.
-    eventually(lambda: not isinstance(program, Service) or not program.is_ready())
-    time.sleep(0.2)
+    program.process.send_signal(signal.SIGSTOP)  # so that it starts no more children
+    orphans = program.children()
+    program.process.kill()
+    program.process.wait()
+    # The port is free again once they have ended themselves.
+    eventually(lambda: all(map(has_ended, orphans)))
     program.start()
 
 

@@ -8,6 +8,7 @@ import json
 import sys
 import time
 from collections import Counter
+from contextlib import ExitStack, suppress
 from subprocess import PIPE, Popen
 from urllib.parse import urlencode
 
@@ -218,9 +219,10 @@ async def locked_database(service, seconds=3):
 async def frozen_api(service, seconds=3):
     """The samples wait in the sockets, while the worker goes on looking for silent links."""
     yield
-    for process in (children := service.children()):
-        process.suspend()
-    await asyncio.sleep(seconds)
-    for process in children:
-        process.resume()
+    with ExitStack() as frozen:
+        for process in service.children():
+            with suppress(psutil.NoSuchProcess):  # an earlier job's may just be ending
+                process.suspend()
+                frozen.callback(process.resume)
+        await asyncio.sleep(seconds)
     yield await asyncio.sleep(0.5, Counter())

@@ -9,12 +9,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
-
 from ml.simulate.link import Plan, write_campaign
 from tests.faults.deployments import Deployment
 from tests.faults.load import Load
-from tests.support.processes import eventually
+from tests.support.processes import eventually, has_ended
 
 
 def run(folder, mode, *, seed, faults=0, jobs=0, predictions=0, pause_s=0.05, say=print):
@@ -58,20 +56,13 @@ def run(folder, mode, *, seed, faults=0, jobs=0, predictions=0, pause_s=0.05, sa
                 client.result()
         states = load.audit()
         deployment.note_processes()
-    eventually(lambda: not [process for process in deployment.seen if _is_alive(process)], 20)
+    eventually(lambda: all(map(has_ended, deployment.seen)))
     return {
         "faults": len(plan),
         "predictions": len(load.answered),
         "uploads": len(load.uploads),
         **states,
     }
-
-
-def _is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 if __name__ == "__main__":

@@ -31,16 +31,15 @@ def frozen_connection(database):
 
 
 def test_a_request_gives_up_on_a_frozen_database(postgres):
-    database = Database(postgres.url(), answer_within_s=1)
+    database = Database(postgres.url(), answer_within_s=3)
     with database.read() as connection, pytest.raises(OperationalError):
-        connection.execute(text("SELECT pg_sleep(3)"))
+        connection.execute(text("SELECT pg_sleep(60)"))
     with frozen_connection(database), database.read() as connection:
         assert connection.scalar(text("SELECT 7")) == 7
     database.close()
 
 
-def test_frozen_parts_are_named_and_a_job_is_still_accepted(postgres, tmp_path, monkeypatch):
-    monkeypatch.setattr(health, "_ANSWER_S", 1)
+def test_frozen_parts_are_named_and_a_job_is_still_accepted(postgres, tmp_path):
     prepare(
         ctx := Context(ServiceSettings(data_dir=tmp_path, database_url=postgres.new_database()))
     )

@@ -16,13 +16,13 @@ from tests.support.processes import EMIGAUGE, Process, Service, eventually, free
 MB = 2**20
 
 
-@pytest.fixture(scope="module")
-def cramped(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cramped")
-    with small_disk(folder / "disk", 150) as is_mounted:
+@pytest.fixture
+def cramped(tmp_path):
+    """Each test has its own, since a service goes on giving back what another one deleted."""
+    with small_disk(tmp_path / "disk", 150) as is_mounted:
         if not is_mounted:
             pytest.skip("mounting a small disk takes root")
-        with Service(folder, data_dir=folder / "disk/data", min_free_mb=40) as service:
+        with Service(tmp_path, data_dir=tmp_path / "disk/data", min_free_mb=40) as service:
             eventually((service.data_dir / "reserve").exists)
             yield service
 

@@ -5,22 +5,41 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import psutil
+from filelock import FileLock
 
 from emigauge import Client
 
 KEY = "a-key-for-tests-only"
 EMIGAUGE = [str(Path(sys.executable).with_name("emigauge"))]
 
+_PORTS = range(20000, 32000)  # under those that the system gives to any socket that asks
+_NEXT_PORT = Path(tempfile.gettempdir(), f"emigauge-test-port-{os.getuid()}")
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It stays free until its server starts: all test processes draw from one sequence."""
+    with FileLock(f"{_NEXT_PORT}.lock"):
+        drawn = int(_NEXT_PORT.read_text() or 0) if _NEXT_PORT.exists() else 0
+        for number in range(drawn, drawn + len(_PORTS)):
+            port = _PORTS[number % len(_PORTS)]
+            with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+                _NEXT_PORT.write_text(str(number + 1))
+                return port
+    raise OSError("no port is free")
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def eventually(condition, timeout_s=90):

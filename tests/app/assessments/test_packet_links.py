@@ -61,7 +61,7 @@ def test_a_batch_takes_the_readings_and_gives_the_loss(service, version, jammed,
 
 def test_a_live_link_gives_the_model_its_readings(service, version, jammed):
     http, capture = service.http, jammed[1]
-    http.post("/v1/links", json={"name": "packets", "model": "packets"}).raise_for_status()
+    service.client.links.register("packets", model="packets", stale_after_s=3600)
     posted = http.post("/v1/links/packets/samples", json={"snr_db": 21, "quality_pct": 62}).json()
     assert posted["state"]["threat"] == "risky"
     query = {"datatype": "cf32_le", "sample_rate_hz": capture.sample_rate_hz}

@@ -28,8 +28,8 @@ def test_turns_go_to_the_cheapest_and_lapse(monkeypatch):
         end()
 
     async def crowd():
-        await turns.take(0)  # and never ends it
-        await asyncio.gather(*map(work, (3, 1, 2)))
+        never_ended = turns.take(0)
+        await asyncio.gather(never_ended, *map(work, (3, 1, 2)))
 
     asyncio.run(crowd())
     assert order == [1, 2, 3]

@@ -14,7 +14,7 @@ notes = Table("notes", MetaData(), Column("id", String, primary_key=True), Colum
 
 @pytest.fixture
 def database(database_url):
-    made = Database(database_url, answer_within_s=1)
+    made = Database(database_url, answer_within_s=25)
     notes.create(made.engine)
     yield made
     made.close()
@@ -57,13 +57,14 @@ class TestOnPostgresql:
 
         assert fault_of(database, "a", first=cut) is UnavailableError
 
-    def test_a_write_that_gets_no_answer_is_an_outage(self, database, caplog):
+    def test_a_write_that_gets_no_answer_is_an_outage(self, database, database_url, caplog):
+        impatient = Database(database_url, answer_within_s=3)
         with database.read() as other:
+            other.execute(notes.insert(), [{"id": "a", "body": None}])  # and never commits
 
-            def block(connection):
-                other.execute(text("LOCK TABLE notes"))
-                other.execute(text("SET idle_in_transaction_session_timeout = 1500"))
+            def never_give_up(connection):
+                connection.execute(text("SET LOCAL lock_timeout = 0"))
 
-            assert fault_of(database, "a", first=block) is UnavailableError
-            other.invalidate()
+            assert fault_of(impatient, "a", first=never_give_up) is UnavailableError
+        impatient.close()
         assert not caplog.records

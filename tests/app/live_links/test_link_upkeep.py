@@ -1,6 +1,5 @@
 import asyncio
 import threading
-import time
 
 import pytest
 
@@ -33,15 +32,21 @@ def test_retention_goes_by_when_a_sample_arrived(ctx, retention_days, kept):
     assert len(links.events(ctx, "old", EventFilter())) == kept
 
 
-@pytest.mark.parametrize(
-    ("fault", "why"),
-    [(lambda *_: 1 / 0, "ZeroDivision"), (lambda *_: time.sleep(2.5), "no answer")],
-)
-def test_a_model_that_breaks_leaves_the_link_to_the_monitor(ctx, monkeypatch, fault, why):
+@pytest.mark.parametrize(("hangs", "why"), [(False, "ZeroDivision"), (True, "no answer")])
+def test_a_model_that_breaks_leaves_the_link_to_the_monitor(ctx, monkeypatch, hangs, why):
+    answered = threading.Event()
+
+    async def post():
+        try:
+            return await intake.add_samples(ctx, "m", [LinkSample(snr_db=4)])
+        finally:
+            answered.set()
+
     prepare(ctx)
     links.register(ctx, "m", LinkSettings(model="starter", lock_loss_snr_db=3), replace=False)
-    monkeypatch.setattr(intake.serving, "resolve", fault)
-    answer = asyncio.run(intake.add_samples(ctx, "m", [LinkSample(snr_db=4)]))
+    monkeypatch.setattr(intake.serving, "resolve", lambda *_: answered.wait() if hangs else 1 / 0)
+    monkeypatch.setattr(intake, "_MODEL_TIMEOUT_S", 0.1 if hangs else 600)
+    answer = asyncio.run(post())
     assert answer.state.threat == "losing_lock"
     assert why in answer.notes[0]
     assert links.register(ctx, "m", LinkSettings(model="starter", radio="sik"), replace=True).radio

@@ -178,8 +178,9 @@ def test_a_links_model_judges_its_samples_and_captures(service, campaign_zip):
     readings = {"agc": 1.35, "snr_db": 3, "ber": 0.02}
     name = register(service, model="live@1", **quiet)
 
-    state = client.links.post(name, readings).state
+    # First, since a link does not wait for a model that is still loading.
     alone = client.link.assess(model="live@1", **quiet, **readings)
+    state = client.links.post(name, readings).state
     assert (state.threat, state.cause) == (alone.threat, "interference")
     assert state.margin_db == pytest.approx(alone.margin_db, abs=1e-3)
 

@@ -70,7 +70,8 @@ def test_a_silent_source_is_stale(service):
 def test_a_receiver_does_not_keep_a_silent_radio_current(any_service):
     stream = Stream(any_service, stale_after_s=0.5)
     stream.links.post(stream.name, {"snr_db": 30})
-    eventually(lambda: stream.send(QUIET).threat == "stale", 20)
+    eventually(lambda: stream.send(QUIET).threat == "stale")
+    stream.links.register(stream.name, stale_after_s=600)  # the receiver now stays current
     state = stream.send(TONE)
     assert (state.threat, state.interference) == ("stale", "cw")
     assert stream.links.events(stream.name)[-1].interference == "cw"

@@ -5,8 +5,8 @@ import re
 import subprocess
 from collections import deque
 from pathlib import Path
+from types import SimpleNamespace
 
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from app.operations import storage
@@ -26,7 +26,7 @@ def promtool(*arguments, text=None):
 
 def test_metrics_hold_each_link_and_all_that_the_rules_and_panels_use(service):
     links = service.client.links
-    links.register("watched", radio="sik")
+    links.register("watched", radio="sik", stale_after_s=3600)
     links.register("never-heard")
     links.post("watched", [{"radio_status": {"rssi": 152, "noise": 38}}])
     text = service.client.service.metrics()
@@ -53,11 +53,12 @@ def test_the_rules_fire_as_they_should_and_the_panels_are_valid(tmp_path):
 
 
 def test_space_lasts_by_the_rate_since_the_last_clear_out(ctx, monkeypatch):
-    now_s, reserve_bytes = storage.time.monotonic(), ctx.settings.min_free_mb * 2**20
+    now_s, reserve_bytes = 5000, ctx.settings.min_free_mb * 2**20
+    monkeypatch.setattr(storage, "time", SimpleNamespace(monotonic=lambda: now_s))
     monkeypatch.setattr(ctx, "free_bytes", lambda: reserve_bytes + 3000)
     assert storage.storage(ctx).lasts_s is None
     storage._history[ctx] = deque([(now_s - 900, 0), (now_s - 600, reserve_bytes + 4000)])
-    assert storage.storage(ctx).lasts_s == pytest.approx(1800, abs=30)
+    assert storage.storage(ctx).lasts_s == 1800
     storage._history[ctx] = deque([(now_s - 15, reserve_bytes + 3100)])  # one upload just now
     assert storage.storage(ctx).lasts_s > 3600
 

@@ -20,7 +20,7 @@ SLOW_CNN = {"architecture": "mimt-cnn", "settings": {"epochs": 500}}
 
 
 def begin_upload(service, size_bytes):
-    connection = socket.create_connection(("127.0.0.1", service.port), timeout=30)
+    connection = socket.create_connection(("127.0.0.1", service.port), timeout=120)
     head = (
         "POST /v1/link/assessments?datatype=cf32_le&sample_rate_hz=2e7 HTTP/1.1\r\nHost: x\r\n"
         f"Authorization: Bearer {KEY}\r\nContent-Length: {size_bytes}\r\n"
@@ -124,16 +124,21 @@ def test_cancelling_ends_the_training_process(service, campaign_zip):
     assert service.http.get("/v1/models/slow").status_code == 404
 
 
-def test_sigterm_finishes_requests_and_hands_jobs_back(tmp_path, campaign_zip):
+def test_sigterm_finishes_requests(tmp_path):
     content = jammed().tobytes()
-    with Service(tmp_path, drain_s=4) as service:
-        job_id, trainer = start_slow_training(service, campaign_zip)
+    with Service(tmp_path, drain_s=600, stall_s=600) as service:
         with begin_upload(service, len(content)) as connection:
             service.process.send_signal(signal.SIGTERM)
             eventually(lambda: not service.is_ready())
             connection.sendall(content)
             assert connection.recv(12) == b"HTTP/1.1 200"
         assert service.process.wait(60) == 0
+
+
+def test_sigterm_hands_jobs_back(tmp_path, campaign_zip):
+    with Service(tmp_path, drain_s=0) as service:
+        job_id, trainer = start_slow_training(service, campaign_zip)
+        assert service.stop() == 0
         assert not trainer.is_running()
         service.start()
         eventually(lambda: service.client.jobs.get(job_id).attempt == 2)

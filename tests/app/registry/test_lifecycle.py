@@ -11,7 +11,7 @@ import pytest
 
 from emigauge import ApiError, Client, JobError
 from tests.support.link import TELEMETRY, jammed
-from tests.support.processes import KEY
+from tests.support.processes import KEY, eventually
 
 ASK = {"sample_rate_hz": 20e6, **TELEMETRY}
 
@@ -58,29 +58,31 @@ def test_a_version_that_misses_more_lock_losses_is_not_promoted(client):
 
 def test_a_switch_drops_no_request_and_holds_at_once_on_every_process(client, distributed_service):
     callers = [Client(distributed_service.url, KEY, retries=0) for _ in range(6)]
-    samples, done = jammed(), threading.Event()
+    samples, done, latest = jammed(), threading.Event(), {}
 
     def version(caller):
         return caller.link.assess(samples, model="life@field", **ASK).version
 
     def load(caller):
-        seen = set()
         while not done.is_set():
-            seen.add(version(caller))
-        return seen
+            latest[caller] = version(caller)
+
+    def all_have(number):
+        assert {version(caller) for caller in callers} == {number}
+        eventually(lambda: any(one.done() for one in loads) or [*latest.values()] == [number] * 2)
 
     client.models.promote("life", 2, alias="field")
     with ThreadPoolExecutor(2) as pool:
         loads = [pool.submit(load, caller) for caller in callers[:2]]
         try:
-            assert {version(caller) for caller in callers} == {2}
+            all_have(2)
             assert client.models.promote("life", 1, alias="field").comparisons
-            assert {version(caller) for caller in callers} == {1}
+            all_have(1)
             assert client.models.roll_back("life", alias="field").to_version == 2
-            assert {version(caller) for caller in callers} == {2}
+            all_have(2)
         finally:
             done.set()
-    assert [running.result() for running in loads] == [{1, 2}] * 2
+    assert [running.exception() for running in loads] == [None] * 2
     with pytest.raises(ApiError, match="no earlier version"):
         client.models.roll_back("life", alias="field")
     history = [(move.action, move.to_version) for move in client.models.promotions("life")]

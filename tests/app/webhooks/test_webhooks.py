@@ -12,18 +12,19 @@ from tests.support.processes import eventually
 
 @pytest.fixture
 def receiver():
-    """A loopback server that gives the `answers` in turn, and 204 after them."""
+    """A loopback server that gives `first_answer` to each new message, and 204 to a repeat."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["content-length"]))
+            is_new = all(body != earlier for _, earlier, _ in server.calls)
             server.calls.append((self.path, body, dict(self.headers)))
-            self.send_response(server.answers.pop(0) if server.answers else 204)
+            self.send_response(server.first_answer if is_new else 204)
             self.send_header("Location", "/elsewhere")
             self.end_headers()
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.calls, server.answers = [], []
+        server.calls, server.first_answer = [], 204
         server.url = f"http://127.0.0.1:{server.server_port}/hook"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
@@ -44,7 +45,7 @@ def change_threat(client):
 
 
 def test_a_change_of_threat_is_signed_and_retried_without_redirects(client, receiver):
-    receiver.answers = [307]
+    receiver.first_answer = 307
     webhook = client.webhooks.create(receiver.url, ["link.threat_changed"])
     name = change_threat(client)
     eventually(lambda: all(d.state == "delivered" for d in client.webhooks.deliveries(webhook.id)))
