@@ -50,7 +50,7 @@ def start_review(ctx: Context, wanted: FlightUpload, upload: Upload) -> Job:
 
 
 def start_review_again(ctx: Context, flight_id: str, options: ReviewOptions) -> Job:
-    service.file_of(ctx, flight_id, service.LOG)
+    service.file_of(ctx, service.get(ctx, flight_id), service.LOG)
     with ctx.db.read() as connection:
         radios.require(connection, options.radio)
     return jobs.submit(ctx, review_flight_again, ReviewAgain(**dict(options), flight_id=flight_id))
@@ -77,9 +77,8 @@ def review_flight(work: Work, wanted: FlightUpload) -> Finish:
 
 @job_kind("flight.review_again", ReviewAgain, queue="inference")
 def review_flight_again(work: Work, wanted: ReviewAgain) -> Finish:
-    flight_id = wanted.flight_id
-    path = service.file_of(work.ctx, flight_id, service.LOG)
-    row, stored = _review(work, path, service.get(work.ctx, flight_id).name, wanted)
+    flight = service.get(work.ctx, flight_id := wanted.flight_id)
+    row, stored = _review(work, service.file_of(work.ctx, flight, service.LOG), flight.name, wanted)
 
     def finish(connection: Connection) -> Json:
         if not connection.execute(flights.update().filter_by(id=flight_id).values(row)).rowcount:

@@ -1,7 +1,7 @@
 from pathlib import PurePosixPath
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Depends, Query, Response
 from fastapi.responses import FileResponse
 
 from app.core.http.routing import Ctx, accepted, download, job_of, media, needs, new_router
@@ -23,6 +23,13 @@ from emigauge.schemas.flights import (
 )
 
 router = new_router("/v1/flights", "Flights")
+
+
+def _flight(ctx: Ctx, flight_id: str) -> Flight:
+    return flights.get(ctx, flight_id)
+
+
+Found = Annotated[Flight, Depends(_flight)]
 
 
 @router.post(
@@ -83,17 +90,17 @@ def review_flight_again(
     responses=media("application/octet-stream"),
     openapi_extra=needs("read"),
 )
-def download_flight_log(ctx: Ctx, flight_id: str) -> Response:
+def download_flight_log(ctx: Ctx, flight: Found) -> Response:
     """Download the log as it was uploaded."""
-    path = flights.file_of(ctx, flight_id, flights.LOG)
-    name = PurePosixPath(flights.get(ctx, flight_id).name).name
+    path = flights.file_of(ctx, flight, flights.LOG)
+    name = PurePosixPath(flight.name).name
     return FileResponse(path, media_type="application/octet-stream", filename=name)
 
 
 @router.get("/{flight_id}/track", response_model=FlightTrack, openapi_extra=needs("read"))
-def get_flight_track(ctx: Ctx, flight_id: str) -> Response:
+def get_flight_track(ctx: Ctx, flight: Found) -> Response:
     """Fetch the aircraft's position and state over time, with the margin and the signal."""
-    path = flights.file_of(ctx, flight_id, flights.TRACK)
+    path = flights.file_of(ctx, flight, flights.TRACK)
     return FileResponse(path, media_type="application/json")
 
 
@@ -103,15 +110,15 @@ def get_flight_track(ctx: Ctx, flight_id: str) -> Response:
     responses=media("image/png"),
     openapi_extra=needs("read"),
 )
-def get_flight_track_plot(ctx: Ctx, flight_id: str) -> Response:
+def get_flight_track_plot(ctx: Ctx, flight: Found) -> Response:
     """Fetch a map of the track, coloured by margin, and a plot of signal against distance."""
-    return Response(flights.draw_track(ctx, flight_id), media_type="image/png")
+    return Response(flights.draw_track(ctx, flight), media_type="image/png")
 
 
 @router.get("/{flight_id}/timeline", response_model=Timeline, openapi_extra=needs("read"))
-def get_flight_timeline(ctx: Ctx, flight_id: str) -> Response:
+def get_flight_timeline(ctx: Ctx, flight: Found) -> Response:
     """Fetch the monitor's verdict at each sample, up to about ten a second."""
-    path = flights.file_of(ctx, flight_id, flights.TIMELINE_JSON)
+    path = flights.file_of(ctx, flight, flights.TIMELINE_JSON)
     return FileResponse(path, media_type="application/json")
 
 
@@ -121,9 +128,9 @@ def get_flight_timeline(ctx: Ctx, flight_id: str) -> Response:
     responses=media("text/csv"),
     openapi_extra=needs("read"),
 )
-def download_flight_timeline(ctx: Ctx, flight_id: str) -> Response:
+def download_flight_timeline(ctx: Ctx, flight: Found) -> Response:
     """Download the timeline as CSV."""
-    return download(flights.file_of(ctx, flight_id, flights.TIMELINE_CSV), flights.TIMELINE_CSV)
+    return download(flights.file_of(ctx, flight, flights.TIMELINE_CSV), flights.TIMELINE_CSV)
 
 
 @router.get(
@@ -132,9 +139,9 @@ def download_flight_timeline(ctx: Ctx, flight_id: str) -> Response:
     responses=media("image/png"),
     openapi_extra=needs("read"),
 )
-def get_flight_plot(ctx: Ctx, flight_id: str) -> Response:
+def get_flight_plot(ctx: Ctx, flight: Found) -> Response:
     """Fetch a plot of levels, margins and events."""
-    return Response(flights.draw_plot(ctx, flight_id), media_type="image/png")
+    return Response(flights.draw_plot(ctx, flight), media_type="image/png")
 
 
 @router.get(
@@ -143,9 +150,9 @@ def get_flight_plot(ctx: Ctx, flight_id: str) -> Response:
     responses={200: {"content": {"application/geo+json": {"schema": {"type": "object"}}}}},
     openapi_extra=needs("read"),
 )
-def get_flight_geojson(ctx: Ctx, flight_id: str) -> Response:
+def get_flight_geojson(ctx: Ctx, flight: Found) -> Response:
     """Fetch the events as GeoJSON, where the log has positions."""
-    path = flights.file_of(ctx, flight_id, flights.GEOJSON)
+    path = flights.file_of(ctx, flight, flights.GEOJSON)
     return FileResponse(path, media_type="application/geo+json", filename=flights.GEOJSON)
 
 

@@ -38,8 +38,7 @@ def _summary(row: RowMapping) -> Json:
     return {**(row["overview"] or {}), **row}
 
 
-def file_of(ctx: Context, flight_id: str, name: str) -> Path:
-    flight = get(ctx, flight_id)
+def file_of(ctx: Context, flight: Flight, name: str) -> Path:
     if name == GEOJSON:
         _require_positions(flight)
     if name in (LOG, TRACK) and not flight.options:
@@ -47,7 +46,7 @@ def file_of(ctx: Context, flight_id: str, name: str) -> Path:
             "An earlier release reviewed this flight, and kept no log. Upload the log again.",
             code="no_log",
         )
-    return ctx.files.path(flight_id, name)
+    return ctx.files.path(flight.id, name)
 
 
 def _require_positions(flight: Flight) -> None:
@@ -58,23 +57,23 @@ def _require_positions(flight: Flight) -> None:
         )
 
 
-def draw_plot(ctx: Context, flight_id: str) -> bytes:
+def draw_plot(ctx: Context, flight: Flight) -> bytes:
     """On request, since drawing takes longer than the review itself."""
     from ml.plots.flight import flight_figure
     from ml.plots.style import to_png
 
-    if not (flight := get(ctx, flight_id)).options:  # an earlier release stored it, and no track
-        return ctx.files.path(flight_id, PLOT).read_bytes()
-    timeline, track = (_numbers(file_of(ctx, flight_id, name)) for name in (TIMELINE_JSON, TRACK))
+    if not flight.options:  # an earlier release stored it, and no track
+        return ctx.files.path(flight.id, PLOT).read_bytes()
+    timeline, track = (_numbers(file_of(ctx, flight, name)) for name in (TIMELINE_JSON, TRACK))
     return to_png(flight_figure(flight.model_dump(), timeline, track))
 
 
-def draw_track(ctx: Context, flight_id: str) -> bytes:
+def draw_track(ctx: Context, flight: Flight) -> bytes:
     from ml.plots.flight_track import track_figure
     from ml.plots.style import to_png
 
-    _require_positions(flight := get(ctx, flight_id))
-    return to_png(track_figure(_numbers(file_of(ctx, flight_id, TRACK)), flight.cuts_db or ()))
+    _require_positions(flight)
+    return to_png(track_figure(_numbers(file_of(ctx, flight, TRACK)), flight.cuts_db or ()))
 
 
 def _numbers(path: Path) -> dict[str, Floats]:

@@ -71,9 +71,9 @@ def get_version_report(ctx: Ctx, name: Name, version: Version) -> HTMLResponse:
 @router.get("/flights/{flight_id}/report", response_class=HTMLResponse, openapi_extra=needs("read"))
 def get_flight_report(ctx: Ctx, flight_id: str) -> HTMLResponse:
     """Fetch a flight's printable report, as one self-contained HTML file."""
-    figure = flights.draw_plot(ctx, flight_id)
     flight = flights.get(ctx, flight_id)
-    track = flight.has_positions and flight.options and flights.draw_track(ctx, flight_id)
+    figure = flights.draw_plot(ctx, flight)
+    track = flight.has_positions and flight.options and flights.draw_track(ctx, flight)
     start = flight.started_at and datetime.fromisoformat(flight.started_at)
 
     def clock(time_s: float) -> str:
