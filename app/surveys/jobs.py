@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 from app.captures import service as captures
 from app.core.db import rows
 from app.core.files import store as files
-from app.core.files.upload import Upload
 from app.core.ids import new_id
 from app.core.process import return_freed_memory
 from app.core.types import Json
@@ -19,9 +18,10 @@ from app.surveys.tables import surveys
 from emigauge.schemas.surveys import SurveyChannel, SurveyQuery
 from ml.csv_export import write_csv
 from ml.progress import part
-from ml.readers.iq import CaptureFile, open_recording
+from ml.readers.iq import CaptureFile, open_band
 from ml.readers.iq.export import sigmf_metadata
-from ml.readers.sweeps import holds_sweeps, read_sweeps
+from ml.readers.span import Span
+from ml.readers.sweeps import read_sweeps
 from ml.survey import plans
 
 if TYPE_CHECKING:
@@ -41,17 +41,19 @@ def survey_band(work: Work, query: SurveyQuery) -> Finish:
         capture = captures.get(ctx, query.capture_id)
         name, notes = capture.filename or capture.id, capture.notes
         site, recording, row = _of_samples(work, query, captures.open_stored(ctx, capture.id))
-    elif holds_sweeps(captures.span_of(upload := work.as_upload(query.filename))):
-        name, notes = query.filename or "sweeps", []
-        site, row = _of_sweeps(query, upload)
     else:
-        opened = open_recording(upload.source, captures.options_of(query, upload))
-        site, recording, row = _of_samples(work, query, opened)
-        levels = captures.measure(opened)
-        new_capture = replace(
-            captures.prepare(ctx, query, upload, opened, "upload"), details=levels
-        )
-        name, notes = query.filename or "samples", new_capture.details["notes"]
+        upload = work.as_upload(query.filename)
+        opened = open_band(upload.source, captures.options_of(query, upload))
+        if isinstance(opened, Span):
+            name, notes = query.filename or "sweeps", []
+            site, row = _of_sweeps(query, opened)
+        else:
+            site, recording, row = _of_samples(work, query, opened)
+            levels = captures.measure(opened)
+            new_capture = replace(
+                captures.prepare(ctx, query, upload, opened, "upload"), details=levels
+            )
+            name, notes = query.filename or "samples", levels["notes"]
     work.progress(0.9, "ranking channels")
     details = _conclude(work, query, site, recording, row)
     details["notes"] = [*notes, *details["notes"]]
@@ -95,10 +97,10 @@ def _of_samples(
     return site, file, band | times | {"source": "samples", "level_unit": "dBFS"}
 
 
-def _of_sweeps(query: SurveyQuery, upload: Upload) -> tuple["Site", Json]:
+def _of_sweeps(query: SurveyQuery, text: Span) -> tuple["Site", Json]:
     from ml.survey.sweeps import measure
 
-    sweeps, band_hz = read_sweeps(captures.span_of(upload)), (0.0, np.inf)
+    sweeps, band_hz = read_sweeps(text), (0.0, np.inf)
     if query.plan:
         plan = plans.named(query.plan)
         beside_hz = plan.width_hz / 2 + _BESIDE_PLAN * (plan.centres_hz[-1] - plan.centres_hz[0])

@@ -17,8 +17,8 @@ from emigauge.schemas.common import CaptureQuery, Page
 from emigauge.schemas.jobs import Job
 from emigauge.schemas.surveys import ChannelPlan, Survey, SurveyFilter, SurveyQuery, SurveySummary
 from ml.errors import InputError
-from ml.readers.iq import open_recording
-from ml.readers.sweeps import holds_sweeps
+from ml.readers.iq import CaptureFile, open_band
+from ml.readers.span import Span
 from ml.survey import plans
 
 
@@ -43,16 +43,16 @@ def start(ctx: Context, query: SurveyQuery, upload: Upload | None) -> Job:
     centre_hz = query.centre_frequency_hz
     if upload is None:
         _refuse(reading, "A stored capture is read with the options it was stored with")
-        recording = captures.open_stored(ctx, str(query.capture_id))
-    elif holds_sweeps(captures.span_of(upload)):
+        opened: CaptureFile | Span = captures.open_stored(ctx, str(query.capture_id))
+    else:
+        opened = open_band(upload.source, captures.options_of(query, upload))
+    if isinstance(opened, Span):
+        reading -= {"variable"}  # which picks a file of an archive
         _refuse(
             reading | {"centre_frequency_hz"} if centre_hz else reading,
             "Sweeps state their frequencies",
         )
-        recording = None
-    else:
-        recording = open_recording(upload.source, captures.options_of(query, upload))
-    if query.plan and recording and not (centre_hz or recording.centre_frequency_hz):
+    elif query.plan and not (centre_hz or opened.centre_frequency_hz):
         raise InputError(
             "A plan's channels lie at radio frequencies, and the file does not say where it was "
             "tuned. Give `centre_frequency_hz`, or `channel_width_hz` in place of the plan."

@@ -6,7 +6,6 @@ of samples, and a level in dB for each bin. Rows come in any order of frequency.
 
 import io
 import re
-import zlib
 from array import array
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -18,15 +17,13 @@ import numpy as np
 
 from ml.capture import Reals
 from ml.errors import InputError, LimitError
-from ml.readers.iq.container import gunzipped
-from ml.readers.span import Span, in_memory
+from ml.readers.span import Span
 from ml.readers.text import decode_start
 
 MOST_BINS = 2_000_000
 
 _MOST_CELLS = 8_000_000  # past this, sweeps are thinned
 _LEVELS_DB = (-300, 300)
-_GZIP, _HEAD_BYTES = b"\x1f\x8b", 65_536
 _MOST_SPARE_CELLS = 4
 _ANY_DAY = "2000-01-01"
 # A date in whatever form a spreadsheet gave it, a time of day, and the rest of the line.
@@ -45,11 +42,6 @@ class Sweeps:
 
 
 def holds_sweeps(span: Span) -> bool:
-    """Plain, or piped through gzip as `rtl_power` advises."""
-    if span.read(0, 2) == _GZIP:
-        with suppress(zlib.error):
-            unpacking = zlib.decompressobj(zlib.MAX_WBITS | 16)
-            span = in_memory(unpacking.decompress(span.read(0, _HEAD_BYTES), _HEAD_BYTES))
     return _separator(decode_start(span).text) is not None
 
 
@@ -74,7 +66,6 @@ def _number(cell: str) -> float:
 
 
 def read_sweeps(span: Span) -> Sweeps:
-    span = gunzipped(span) if span.read(0, 2) == _GZIP else span
     start, encoding = decode_start(span)
     separator = _separator(start) or ","
     tunings: dict[float, array[float]] = defaultdict(lambda: array("f"))

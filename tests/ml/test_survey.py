@@ -1,15 +1,19 @@
 """Surveys of simulated bands and sweeps, and of real ones."""
 
 import gzip
+import io
+import tarfile
+import zipfile
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ml.capture import IqCapture
+from ml.capture import CaptureOptions, IqCapture
 from ml.errors import InputError, RefusalError
 from ml.family import no_progress
+from ml.readers.iq import open_band, open_recording
 from ml.readers.span import in_memory, on_disk
 from ml.readers.sweeps import holds_sweeps, read_sweeps
 from ml.spectrum import as_recording
@@ -150,6 +154,20 @@ LEVELS = np.random.default_rng(3).uniform(1e-8, 1e-6, (3, 20))
 TEXT = sweep_csv(LEVELS, 100e6, 1e6).decode()
 
 
+def zipped(data):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("site/site.txt", data)
+        archive.writestr("__MACOSX/site/._site.txt", b"")
+    return file.getvalue()
+
+
+def tarred(data):
+    (member := tarfile.TarInfo("site.csv")).size = len(data)
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+        archive.addfile(member, io.BytesIO(data))
+    return file.getvalue()
+
+
 @pytest.mark.parametrize(
     "data",
     [
@@ -161,15 +179,20 @@ TEXT = sweep_csv(LEVELS, 100e6, 1e6).decode()
         (TEXT + TEXT[:70]).encode(),
         TEXT.replace("2024-05-01", "1-May-24").encode(),
         TEXT.replace("2024-05-01", "45413").encode(),
-        gzip.compress(TEXT.encode()),
     ],
-    ids=["mark", "utf-16", "windows", "semicolons", "heading", "cut", "month", "serial", "gzip"],
+    ids=["mark", "utf-16", "windows", "semicolons", "heading", "cut", "month", "serial"],
 )
-def test_sweeps_are_read_as_people_save_them(data):
-    assert holds_sweeps(in_memory(data))
-    read = read_sweeps(in_memory(data))
+@pytest.mark.parametrize("packed", [bytes, gzip.compress, zipped, tarred])
+def test_sweeps_are_read_as_people_save_them(data, packed):
+    read = read_sweeps(open_band(packed(data), CaptureOptions()))
     np.testing.assert_allclose(read.power, LEVELS, rtol=2e-3)
     assert (read.low_hz, read.bin_hz, read.duration_s) == (100e6, 1e6, 2)
+
+
+@pytest.mark.parametrize("packed", [bytes, zipped])
+def test_sweeps_are_named_where_samples_are_needed(packed):
+    with pytest.raises(InputError, match="Survey it instead"):
+        open_recording(packed(TEXT.encode()), CaptureOptions())
 
 
 def test_samples_and_logs_with_times_are_no_sweeps():

@@ -17,8 +17,9 @@ from ml.readers.iq.recording import CaptureFile, as_recording
 from ml.readers.iq.stream import Stream
 from ml.readers.iq.wav import open_wav
 from ml.readers.span import Span, in_memory, on_disk
+from ml.readers.sweeps import holds_sweeps
 
-__all__ = ["ENDINGS", "SIGNATURES", "CaptureFile", "open_among", "open_recording"]
+__all__ = ["ENDINGS", "SIGNATURES", "CaptureFile", "open_among", "open_band", "open_recording"]
 
 ENDINGS = (
     *DATATYPE_BY_ENDING,
@@ -51,12 +52,29 @@ REFUSALS = {
     "File Meta Sink, QIRX's .uff and SDRangel's .sdriq. Save them as SigMF, WAV or raw samples.",
     "html": "This is an HTML or XML page, not a capture: the download saved a web page under the "
     "capture's name. Download the raw file.",
+    "sweeps": "The file holds the sweeps of `hackrf_sweep` or `rtl_power`, which are levels and "
+    "not samples. Survey it instead.",
     "other": "This is a picture, a document, or a kind of archive or recording that is not "
     "supported. Send SigMF, raw samples, WAV, .iq.tar, .mat, .npy or CSV, plain or in a zip.",
 }
 MAX_NESTING = 3
 SIGNATURE_BYTES = 512
 MIN_ASCII_SHARE = 0.9
+
+
+class _SweepsError(InputError):
+    sweeps: Span
+
+
+def open_band(source: Path | bytes, options: CaptureOptions) -> CaptureFile | Span:
+    """What a survey takes: a capture, or else the unpacked text for `read_sweeps`."""
+    span = on_disk(source) if isinstance(source, Path) else in_memory(source)
+    if _kind(span.read(0, SIGNATURE_BYTES), "") == "raw" and holds_sweeps(span):
+        return span
+    try:
+        return open_recording(source, options)
+    except _SweepsError as error:
+        return error.sweeps
 
 
 def open_recording(source: Path | bytes, options: CaptureOptions) -> CaptureFile:
@@ -98,6 +116,11 @@ def _open(
     if span.size == 0:
         raise InputError("The file is empty. Record or copy it again.", code="empty")
     kind = _kind(span.read(0, SIGNATURE_BYTES), name.lower())
+    # Long rows and UTF-16 pass for raw samples. Bare samples skip the check, which would slow them.
+    if (kind == "text" or (kind == "raw" and depth)) and holds_sweeps(span):
+        error = _SweepsError(REFUSALS["sweeps"], code="not_a_capture")
+        error.sweeps = span
+        raise error
     if kind == "raw":
         return open_raw(span, name, options)
     if kind in REFUSALS:

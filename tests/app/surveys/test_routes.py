@@ -1,4 +1,6 @@
+import io
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -123,6 +125,13 @@ def test_a_reference_s_plan_needs_a_centre_frequency_too(service):
     reference = service.client.surveys.create(SAMPLES, plan="elrs-eu868", **TUNING)
     with pytest.raises(ApiError, match="Give `centre_frequency_hz`"):
         service.client.surveys.create(SAMPLES, sample_rate_hz=10e6, reference_id=reference.id)
+
+
+def test_one_of_the_sweep_files_in_a_zip_is_surveyed(service):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as zipped:
+        zipped.writestr("a.csv", SWEEPS)
+        zipped.writestr("b.csv", sweep_csv(np.ones((3, 20)), 100e6, 1e6))
+    assert service.client.surveys.create(file.getvalue(), variable="b").sweep_count == 3
 
 
 def test_sweeps_are_no_capture(service):
