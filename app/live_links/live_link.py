@@ -29,7 +29,8 @@ _NUDGE_S = 1e-6
 _LEVELS = ("rssi_dbm", "noise_dbm", "remote_rssi_dbm", "remote_noise_dbm")
 _URGENCY = {threat: rank for rank, threat in enumerate((*WARNINGS, "lost"), 1)}
 NOTES = {
-    "late": "Late samples were stored but not judged, since newer ones had been.",
+    "late": "Late samples were stored without a verdict, since newer ones had been judged. They "
+    "can only raise a warning.",
     "repeated": "Repeats of stored samples were dropped.",
     "blank": "Samples that hold no reading were stored but not judged.",
     "old": "By `time_s` the samples are old, so they can warn but cannot show that the link is "
@@ -248,18 +249,21 @@ class LiveLink:
     def _place(self, new: list[_Arrival], is_timed: bool, notes: dict[str, int]) -> list[_Arrival]:
         """Those to judge. Stamps that go back are late, or else from a clock that was set.
 
-        Old ones could be either, as could a stamp that stands still. They are late unless
-        that would hide a warning.
+        Old ones could be either. They are late unless that would hide a warning.
         """
         clock, newest_s = self._clock, new[-1].sample.time_s
         patience_s = self.settings.stale_after_s + self._delay_s
         is_old = clock.observe(newest_s, self._now_s, patience_s) and is_timed
         notes["old"] = is_old
+        if is_timed and not (is_old and clock.is_behind(newest_s)):
+            self._heed([one for one in new if clock.was_overtaken(one.sample.time_s)], newest_s)
         if not clock.is_behind(newest_s):
             new = [arrival for arrival in new if not clock.is_behind(arrival.sample.time_s)]
         elif is_timed:
-            is_unclear = is_old or newest_s == clock.stamp_s
-            is_late = not self._would_warn(new) if is_unclear else clock.was_overtaken(newest_s)
+            if is_old:
+                is_late = not any(map(self._is_worse, self._alone(new)[-1:]))
+            else:
+                is_late = clock.was_overtaken(newest_s)
             if is_late:
                 return []
             notes["set"] = True
@@ -269,21 +273,44 @@ class LiveLink:
         clock.is_old = is_old
         return new
 
-    def _would_warn(self, arrivals: Sequence[_Arrival]) -> bool:
-        """Whether these alone end in a worse threat than the link shows."""
+    def _heed(self, overtaken: Sequence[_Arrival], newest_s: float) -> None:
+        """A clock that steps back a little looks like requests that overtake each other.
+
+        So where late samples are worse than the state, the monitor takes them as the next ones.
+        They change the state only for the worse.
+        """
+        if not overtaken:
+            return
+        alone, shown_db = self._alone(overtaken), self.state.get("fade_margin_db")
+        margins_db = [one.fade_margin_db for one in alone if one.fade_margin_db is not None]
+        is_weaker = shown_db is not None and min(margins_db, default=shown_db) < shown_db
+        if not (is_weaker or any(map(self._is_worse, alone))):
+            return
+        stamps_s = [arrival.sample.time_s for arrival in overtaken]
+        times_s = self._clock.insert(stamps_s, newest_s, self._now_s)
+        for arrival, time_s in zip(overtaken, times_s, strict=True):
+            if (verdict := self._update(arrival, time_s)) and self._is_worse(verdict):
+                self._publish(verdict, self._clock.read(self._now_s))
+
+    def _alone(self, arrivals: Sequence[_Arrival]) -> list[Verdict]:
+        """What a monitor that knows nothing else makes of these."""
         trial = Monitor(self.monitor.radio, self.settings.stale_after_s)
-        verdicts = [trial.update(arrival.sample, arrival.finding) for arrival in arrivals]
-        threat = next((verdict.threat for verdict in reversed(verdicts) if verdict), "unknown")
-        return _URGENCY.get(threat, 0) > _URGENCY.get(self.state["threat"], 0)
+        return [verdict for one in arrivals if (verdict := trial.update(one.sample, one.finding))]
+
+    def _is_worse(self, verdict: Verdict) -> bool:
+        return _URGENCY.get(verdict.threat, 0) > _URGENCY.get(self.state["threat"], 0)
+
+    def _update(self, arrival: _Arrival, time_s: float) -> Verdict | None:
+        finding = arrival.finding and replace(arrival.finding, time_s=time_s)
+        return self.monitor.update(arrival.sample._replace(time_s=time_s), finding)
 
     def _judge(self, arrival: _Arrival, is_timed: bool) -> bool:
         self.give_way()
-        sample, finding, row = arrival
+        sample, _, row = arrival
         time_s = self._clock.advance(sample.time_s, self._now_s, self.settings.stale_after_s)
         # Samples without a time are spaced by when the service got to them.
         silence = self.monitor.silence_before(time_s - self._delay_s * (not is_timed))
-        finding = finding and replace(finding, time_s=time_s)
-        if not (verdict := self.monitor.update(sample._replace(time_s=time_s), finding)):
+        if not (verdict := self._update(arrival, time_s)):
             return False
         if silence:
             self._move_to(silence._asdict() | {"time_s": silence.time_s - self._clock.offset_s})

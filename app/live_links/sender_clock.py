@@ -82,6 +82,17 @@ class SenderClock:
                 self.set_at_s = now_s
             self.stamp_s = None
 
+    def insert(self, late_s: Sequence[float], newest_s: float, now_s: float) -> list[float]:
+        """The monitor's times for overtaken stamps, as if they came next. The stamps stay put.
+
+        They get the time that has passed, less what the request's newer stamps account for.
+        """
+        assert self.stamp_s is not None and self.received_s is not None
+        passed_s = now_s - self.received_s - max(newest_s - self.stamp_s, 0)
+        self.offset_s += max(passed_s, late_s[-1] - late_s[0] + _TICK_S)
+        self.received_s += max(passed_s, 0)
+        return [self.stamp_s + self.offset_s + stamp_s - late_s[-1] for stamp_s in late_s]
+
     def advance(self, stamp_s: float, now_s: float, stale_after_s: float) -> float:
         """The monitor's time for the next sample.
 

@@ -118,6 +118,35 @@ def test_a_step_back_delays_no_warning(link, back_s):
     assert ("losing_lock" in seen[:2], seen[-1]) == (True, "stable")
 
 
+@pytest.mark.parametrize("batch", [1, 8])
+@pytest.mark.parametrize("back_s", [0.25, 1.1, 2])
+@pytest.mark.parametrize("fall_db", [36, 0.5], ids=["jam", "fade"])
+def test_a_small_step_back_delays_no_warning_and_doubles_nothing(
+    ctx, clock, fall_db, back_s, batch
+):
+    """At 4 samples a second. The clock steps back just before a link without a step would warn."""
+    levels_db = [max(GOOD - fall_db * max(n - 23, 0), JAMMED) - n / 1000 for n in range(104)]
+
+    def first_warning(step_at):
+        link, start_s, seen = Sender(ctx, clock), clock.now_s, []
+        sent = [(start_s + n / 4 - back_s * (n >= step_at), db) for n, db in enumerate(levels_db)]
+        for first in range(0, len(sent), batch):
+            clock.now_s += batch / 4
+            seen += threats([link.post(*sent[first : first + batch])])
+            assert link.post(*sent[first : first + batch]).repeated == batch
+        assert len(link.samples()) == len(sent)
+        return batch * next(n for n, threat in enumerate(seen) if threat != "stable")
+
+    usual = first_warning(len(levels_db))
+    assert first_warning(max(usual - 3, 24) // batch * batch) == usual
+
+
+def test_an_overtaken_sample_ends_no_loss(link, clock):
+    link.fly(5, GOOD)
+    intake.offer(link.ctx, link.name, [LinkSample(time_s=clock.now_s + 1, lost=True)]).result()
+    assert link.post((clock.now_s + 0.5, GOOD)).state.threat == "lost"
+
+
 def test_a_restarted_counter_loses_nothing_and_its_retries_count_once(link):
     link.batch(0, 30, GOOD)
     assert link.batch(0, 10, JAMMED).state.threat == "losing_lock"
