@@ -10,6 +10,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.concurrency import run_in_threadpool
 from fastapi_offline import FastAPIOffline
+from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from app import openapi
@@ -19,7 +20,8 @@ from app.assessments.service import assess_link
 from app.captures.routes import router as captures
 from app.captures.scans import scan_capture
 from app.core.context import Context
-from app.core.db.space import give_space_back
+from app.core.db.space import give_space_back, keep_writable
+from app.core.files.ballast import keep_room_to_start
 from app.core.http.observe import Observe
 from app.core.http.problems import problem_for
 from app.core.keys.routes import router as keys
@@ -162,7 +164,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 async def _keep_tidy(ctx: Context) -> None:
     """An API process may have a folder that no worker sees."""
     while True:
-        with suppress(OSError):
+        with suppress(OSError, OperationalError):
             note_free_space(ctx)
             await run_in_threadpool(ctx.tidy_folder)
+            await run_in_threadpool(keep_room_to_start, ctx.settings)
+            await run_in_threadpool(keep_writable, ctx)
         await asyncio.sleep(_TIDY_EVERY_S)

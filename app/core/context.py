@@ -9,6 +9,7 @@ from sqlalchemy import URL
 from app.core.broker import Broker
 from app.core.db.database import Database
 from app.core.errors import DiskFullError
+from app.core.files.ballast import make_room_to_start
 from app.core.files.blobs import Blobs
 from app.core.files.scratch import Scratch
 from app.core.files.store import FileStore
@@ -22,6 +23,7 @@ class Context:
     def __init__(self, settings: ServiceSettings, *, serves_requests: bool = False) -> None:
         folder = settings.data_dir
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_room_to_start(folder)
         self.settings = settings
         self.db = Database(_database_url(settings), _ANSWER_S if serves_requests else None)
         self.scratch = Scratch(folder / "scratch", settings.min_free_mb * MB)

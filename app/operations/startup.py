@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from app.core.context import Context
 from app.core.db.database import lock
-from app.core.db.space import make_shrinkable
+from app.core.db.space import keep_writable, make_shrinkable
 from app.core.errors import SetupError
 from app.core.files import store as files
 from app.core.files.blobs import digest_of
@@ -31,6 +31,7 @@ def prepare(ctx: Context) -> None:
         cause = str(error.orig).partition("\n")[0]
         raise SetupError(f"Cannot open the database: {cause}") from error
     ctx.tidy_folder()
+    keep_writable(ctx)
     make_shrinkable(ctx)
     _register_starter(ctx)
 

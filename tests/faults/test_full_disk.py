@@ -3,8 +3,9 @@
 import os
 import shutil
 import socket
+import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
@@ -23,7 +24,8 @@ def cramped(tmp_path):
         if not is_mounted:
             pytest.skip("mounting a small disk takes root")
         with Service(tmp_path, data_dir=tmp_path / "disk/data", min_free_mb=40) as service:
-            eventually((service.data_dir / "reserve").exists)
+            reserves = service.data_dir.glob
+            eventually(lambda: sum(one.stat().st_size for one in reserves("*reserve")) == 20 * MB)
             yield service
 
 
@@ -56,6 +58,28 @@ def test_deleting_gives_space_back_and_live_links_go_on_meanwhile(cramped):
     eventually(lambda: cramped.client.service.storage().left_bytes > 5 * MB)
     assert http.post("/v1/link/assessments", params=RAW, content=content).is_success
     ballast.unlink()
+
+
+def test_with_no_byte_left_it_starts_again_to_read_warn_and_delete(cramped):
+    content, http, links = jammed().tobytes() * 6, cramped.http, cramped.client.links
+    post = {"url": "/v1/link/assessments", "params": RAW, "content": content}
+    stored = [http.post(**post).json()["id"] for _ in range(60)]
+    links.register("restarted", stale_after_s=3600)
+    # The second time, the reserve for events is spent, and SQLite has removed its log.
+    for sample, threat in (({"snr_db": 4}, "risky"), ({"lost": True}, "lost")):
+        cramped.stop()
+        with closing(sqlite3.connect(cramped.data_dir / "emigauge.db")) as database:
+            database.execute("PRAGMA wal_checkpoint")
+        leave_free(cramped, 0)
+        cramped.start()
+        assert cramped.client.predictions.get(stored[0]).interference == "cw"
+        with closing(links.follow("restarted")) as following:
+            next(following)
+            assert http.post("/v1/links/restarted/samples", json=sample).status_code == 507
+            assert next(following).threat == threat
+    for prediction_id in stored:
+        http.delete(f"/v1/predictions/{prediction_id}").raise_for_status()
+    eventually(lambda: shutil.disk_usage(cramped.data_dir).free > 8 * MB)
 
 
 def test_with_no_byte_left_pilots_are_warned_and_the_bridge_keeps_its_samples(cramped, tmp_path):

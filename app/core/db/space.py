@@ -1,7 +1,6 @@
 """Gives SQLite's free pages back to the disk, and keeps room in which live links can still warn."""
 
 import math
-import os
 import sqlite3
 import time
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import Any
 import structlog
 
 from app.core.context import Context
+from app.core.files import ballast
 from app.core.settings import MB
 
 _BALLAST_FILE = "reserve"
@@ -17,6 +17,7 @@ _BALLAST_BYTES = 12 * MB
 # What the ballast becomes, both in the database and in its log. No other program can take that.
 _KEPT_BYTES = 5 * MB
 _FLOOR_MB = 16  # over the ballast, so that samples do not use it up
+_LOG_PAGES, _SHORT_LOG_PAGES = 1000, 16  # the first is SQLite's default
 _STEP_PAGES = 256
 _PAUSE_S = 0.01
 _QUICK_REWRITE_BYTES = 100 * MB
@@ -42,19 +43,28 @@ def has_room_for_samples(ctx: Context) -> bool:
     return False
 
 
+def keep_writable(ctx: Context) -> None:
+    """Deleting writes to the log too, so on a full disk each process keeps the log short."""
+    if not ctx.db.is_sqlite:
+        return
+    has_room = has_room_for_samples(ctx)
+    with ctx.db.maintain_sqlite() as sqlite, suppress(sqlite3.OperationalError):
+        sqlite.execute(f"PRAGMA wal_autocheckpoint={_LOG_PAGES if has_room else _SHORT_LOG_PAGES}")
+        if not has_room:
+            sqlite.executescript("PRAGMA wal_checkpoint")
+
+
 def give_space_back(ctx: Context) -> None:
     """A few pages at a time, so that live samples wait little."""
     if not ctx.db.is_sqlite:
         return
+    keep_writable(ctx)
     make_shrinkable(ctx, _QUICK_REWRITE_BYTES)
     while _can_shrink(ctx):
         with ctx.db.maintain_sqlite() as sqlite:
             sqlite.executescript(f"PRAGMA incremental_vacuum({_STEP_PAGES}); PRAGMA wal_checkpoint")
         time.sleep(_PAUSE_S)
-    ballast = ctx.settings.data_dir / _BALLAST_FILE
-    has_room = ctx.free_bytes() > ctx.settings.min_free_mb * MB + _BALLAST_BYTES
-    if has_room and not (ballast.exists() and ballast.stat().st_size == _BALLAST_BYTES):
-        ballast.write_bytes(os.urandom(_BALLAST_BYTES))  # a disk may compress zeros away
+    ballast.fill(ctx.settings.data_dir / _BALLAST_FILE, _BALLAST_BYTES, ctx.settings.min_free_mb)
 
 
 def make_shrinkable(ctx: Context, most_bytes: float = math.inf) -> None:
