@@ -8,7 +8,9 @@ powers are on the scale of its samples.
 
 from ml.capture import IqCapture, Recording
 from ml.spectrum.bursts import BURST, Block, Bursts, detect_blocks, during, join_bursts
-from ml.spectrum.emitters import Emitter, by_band, group_emitters, identify
+from ml.spectrum.emitters import Emitter
+from ml.spectrum.grouping import by_band, group_emitters
+from ml.spectrum.naming import identify
 
 __all__ = [
     "BURST",

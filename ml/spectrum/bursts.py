@@ -15,7 +15,7 @@ from ml.dsp.passband import NARROWEST_PASSBAND
 from ml.dsp.runs import runs
 from ml.spectrum import levels
 from ml.spectrum.boxes import FRAGMENT_FRAMES, HIGH, LOW, POWER, START, STOP, Boxes, find_boxes
-from ml.spectrum.waveforms import classify, classify_band
+from ml.spectrum.waveforms import baseband, classify, classify_band
 
 BINS = 256
 SLOT_FRAMES = 16  # fewer cannot show what is steady
@@ -27,6 +27,7 @@ Bursts = NDArray[np.void]
 _DYNAMIC_RANGE = 1e-5  # of the strongest steady bin, under which a receiver's own spurs lie
 _SILENCE = 1e-30
 _STRUCTURE_SAMPLES = 16_384
+_ONSET_FRAMES = 12  # a burst that starts late among those samples is lost in their mean
 _THREADS = 2
 _ROLLED_OFF = 1.3  # a passband this far over the lowest plateau shows that to be its slope
 
@@ -90,9 +91,9 @@ def _detect(
     is_mostly_floor = floor * BINS > 0.2 * power[:: 1 + len(power) // 64].sum(1).mean()
     # Either noise under the receiver's filter, or a signal that leaves no room for the floor.
     is_plateau = is_mostly_floor and 4 * steady.min() < floor > steady.max() / 30
-    if passed > _ROLLED_OFF * floor and _is_noise(samples, power, passed, rate_hz):
+    if passed > _ROLLED_OFF * floor and _is_noise(samples, power, steady, passed, rate_hz):
         floor = passed
-    elif is_plateau and not _is_noise(samples, power, floor, rate_hz):
+    elif is_plateau and not _is_noise(samples, power, steady, floor, rate_hz):
         floor = float(np.sort(steady)[BINS // 50])
     floor = max(min(floor, most), least)
 
@@ -135,7 +136,7 @@ def _own_bins(band: levels.Band, bands: list[levels.Band]) -> Reals:
     return bins[band.low : band.high]
 
 
-def _is_noise(samples: Samples, power: Reals, floor: float, rate_hz: float) -> bool:
+def _is_noise(samples: Samples, power: Reals, steady: Reals, floor: float, rate_hz: float) -> bool:
     """Judges the first samples, with noise in place of the bands and lines over the floor.
 
     Zeros would not do: a comb of notches repeats at a lag, as a cyclic prefix does.
@@ -143,7 +144,9 @@ def _is_noise(samples: Samples, power: Reals, floor: float, rate_hz: float) -> b
     part = samples[:_STRUCTURE_SAMPLES]
     frames, scale = len(part) // BINS, np.float32(np.sqrt(BINS * floor))
     spectrum = fft.fft(part - part.mean(), norm="ortho") / scale
-    in_bands = (power[:frames].mean(0) > 2.5 * floor).repeat(frames)
+    peaks = ndimage.uniform_filter1d(power[:frames], _ONSET_FRAMES, axis=0).max(0)
+    is_burst = peaks > 2.5 * np.maximum(steady, floor)
+    in_bands = (is_burst | (power[:frames].mean(0) > 2.5 * floor)).repeat(frames)
     stands_out = np.roll(in_bands, -(len(part) + frames) // 2) | (np.abs(spectrum) > 3)
     spectrum[stands_out] = np.exp(2j * np.pi * np.random.default_rng(0).random(stands_out.sum()))
     return classify([fft.ifft(spectrum, norm="ortho")], rate_hz, 1.0, 1.0).kind == "wgn"
@@ -170,9 +173,21 @@ def _moving_as_one(
             whole = levels.joined(parts)
             band_hz = (low / BINS - 0.5) * rate_hz, (high / BINS - 0.5) * rate_hz
             found = classify_band([samples[:_STRUCTURE_SAMPLES]], rate_hz, band_hz, whole.power)
-            if found.kind in ("sweep", "chirp", "fm") or (found.kind == "fsk" and len(parts) > 2):
+            is_keyed = found.kind == "fsk" and (
+                len(parts) > 2 or _is_one(samples, low, high, parts)
+            )
+            if is_keyed or found.kind in ("sweep", "chirp", "fm"):
                 bands = [whole, *(band for band in bands if band not in parts)]
     return bands
+
+
+def _is_one(samples: Samples, low: int, high: int, parts: list[levels.Band]) -> bool:
+    """Whether the envelope is flatter than separate signals make it, since those would beat."""
+    z, _ = baseband(samples[: 4 * _STRUCTURE_SAMPLES], low / BINS - 0.5, high / BINS - 0.5)
+    power = np.abs(z).astype(float) ** 2
+    powers = np.array([part.power for part in parts])
+    cumulant = 2 * power.mean() ** 2 - np.mean(power**2)  # to which noise adds nothing
+    return bool(cumulant > (powers @ powers + powers.sum() ** 2) / 2)
 
 
 def _are_fragments(boxes: Boxes, own: Reals, band: levels.Band) -> NDArray[np.bool_]:

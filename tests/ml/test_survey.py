@@ -226,5 +226,5 @@ def test_real_files(reference_data):
 
     busy = surveyed(np.fromfile(reference_data / "iq" / "busy-2g4.cf32", "c8"), 0, 50e6).emitters
     assert sum(len(e.bursts) for e in busy if e.kind == "ofdm") == 4
-    assert sum(e.kind == "sweep" for e in busy) == 2
+    assert [len(e.bursts) for e in busy if e.kind == "sweep"] == [1, 1]
     assert sum(len(e.bursts) for e in busy if 5e5 < e.bandwidth_hz < 2e6) == 4

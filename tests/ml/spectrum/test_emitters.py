@@ -6,7 +6,7 @@ from scipy import fft
 
 from ml.capture import IqCapture
 from ml.spectrum import as_recording, detect_blocks, find_emitters, group_emitters, join_bursts
-from tests.support.signals import noise, shifted, waveform
+from tests.support.signals import noise, shifted, turning, waveform
 
 RATE_HZ = 1e6
 COUNT = 1 << 17
@@ -80,6 +80,49 @@ def test_a_burst_that_spans_several_blocks_is_one(width):
     assert [256 * block.noise_floor for block in blocks] == pytest.approx([1] * 4, rel=0.2)
 
 
+@pytest.mark.parametrize("is_triangle", [False, True])
+@pytest.mark.parametrize("period", [1700, 6000, 25_000])
+def test_a_sweep_of_any_speed_is_one_box(period, is_triangle):
+    time, samples = np.arange(COUNT), noise(np.random.default_rng(5), COUNT)
+    phase = time / period % 1
+    sweep = turning(0.2 * (np.abs(2 * phase - 1) if is_triangle else phase))
+    samples[20_000:90_000] += 3 * sweep[20_000:90_000]
+    (found,) = find_emitters(capture_of(samples))
+    assert found.kind in ("sweep", "chirp")
+    assert found.bursts[["start_s", "stop_s"]].tolist() == [pytest.approx((0.02, 0.09), abs=2e-3)]
+    assert (found.centre_hz, found.bandwidth_hz) == pytest.approx((1e5, 2e5), rel=0.3)
+
+
+def test_steady_sweeps_side_by_side_stay_apart():
+    rng = np.random.default_rng(6)
+    sweeps = [
+        shifted(turning(0.1 * (np.arange(COUNT) / n % 1)), at)
+        for n, at in ((300, 0.05), (370, 0.19))
+    ]
+    found = find_emitters(capture_of(noise(rng, COUNT) + sum(sweeps)))
+    assert sorted(e.centre_hz for e in found) == pytest.approx([1e5, 2.4e5], abs=2e4)
+
+
+@pytest.mark.parametrize("width", [0.055, 0.097])
+def test_the_lines_of_fsk_are_no_tones(width):
+    rng = np.random.default_rng(7)
+    samples = noise(rng, COUNT) + 3 * shifted(waveform(rng, "fsk", width, COUNT), 0.2)
+    assert [emitter.kind for emitter in find_emitters(capture_of(samples))] == ["fsk"]
+
+
+def test_pulses_are_one_emitter_however_they_splatter():
+    rng = np.random.default_rng(10)
+    samples = noise(rng, COUNT) + 1.5 * shifted(waveform(rng, "pulse", 0.025, COUNT), 0.2)
+    assert [emitter.kind for emitter in find_emitters(capture_of(samples))] == ["pulse"]
+
+
+def test_a_burst_among_the_first_samples_does_not_make_the_floor_a_signal():
+    rng = np.random.default_rng(9)
+    samples = fft.ifft(fft.fft(noise(rng, COUNT)) / np.sqrt(1 + (fft.fftfreq(COUNT) / 0.42) ** 32))
+    samples[13_000:70_000] += 1.2 * shifted(waveform(rng, "sweep", 0.2, 57_000), 0.2)
+    assert [emitter.kind for emitter in find_emitters(capture_of(samples))] == ["sweep"]
+
+
 def recorded(reference_data, name, dtype, rate_hz):
     parts = np.fromfile(reference_data / "iq" / name, dtype).astype(np.float32)
     return find_emitters(IqCapture(parts.view(np.complex64), rate_hz))
@@ -105,5 +148,5 @@ def test_real_bursts_are_counted(reference_data):
     assert len(recorded(reference_data, "ook-bursts.complex", "f4", 1e6)[0].bursts) == 3
     busy = recorded(reference_data, "busy-2g4.cf32", "f4", 50e6)
     assert [len(emitter.bursts) for emitter in busy if emitter.kind == "ofdm"] == [2, 2]
-    assert sum(emitter.kind == "sweep" for emitter in busy) == 2
+    assert [len(emitter.bursts) for emitter in busy if emitter.kind == "sweep"] == [1, 1]
     assert sum(len(emitter.bursts) for emitter in busy if 5e5 < emitter.bandwidth_hz < 2e6) == 4
