@@ -1,8 +1,7 @@
 """What LiDARs write, as frames of returns. The content decides the format, never the name."""
 
 import re
-from collections.abc import Iterator, Sequence
-from importlib import import_module
+from collections.abc import Callable, Iterator, Sequence
 
 from ml.errors import InputError, RefusalError
 from ml.readers.lidar.frames import Frame, Playback, mark_partial_ends
@@ -10,14 +9,7 @@ from ml.readers.span import Span
 
 __all__ = ["Frame", "Playback", "read_frames"]
 
-# How a file starts, what it is called, and its reader. Each library is imported on first use.
-_FORMATS = (
-    (rb"[\xd4\x4d][\xc3\x3c]\xb2\xa1|\xa1\xb2[\xc3\x3c]|\n\r\r\n", "pcap", "velodyne.read_pcap"),
-    (rb"#ROSBAG|\x89MCAP|SQLite format 3", "ROS bag", "bags.read_bag"),
-    (rb"LASF", "LAS", "clouds.read_las"),
-    (rb"(#.*\n|\s)*(VERSION [\d.]+\s+)?FIELDS ", "PCD", "clouds.read_pcd"),
-    (rb"", "text scan", "text.read_text"),
-)
+Reader = Callable[[Span, Playback], Iterator[Frame]]
 
 
 def read_frames(files: Sequence[Span], playback: Playback) -> Iterator[Frame]:
@@ -27,11 +19,31 @@ def read_frames(files: Sequence[Span], playback: Playback) -> Iterator[Frame]:
     )
 
 
+def _format(start: bytes) -> tuple[str, Reader]:
+    """Its name and its reader. Each library takes up to 0.3 s to import, so only one is."""
+    if re.match(rb"[\xd4\x4d][\xc3\x3c]\xb2\xa1|\xa1\xb2[\xc3\x3c]|\n\r\r\n", start):
+        from ml.readers.lidar.velodyne import read_pcap
+
+        return "pcap", read_pcap
+    if start.startswith((b"#ROSBAG", b"\x89MCAP", b"SQLite format 3")):
+        from ml.readers.lidar.bags import read_bag
+
+        return "ROS bag", read_bag
+    if start.startswith(b"LASF"):
+        from ml.readers.lidar.clouds import read_las
+
+        return "LAS", read_las
+    if re.match(rb"(#.*\n|\s)*(VERSION [\d.]+\s+)?FIELDS ", start):
+        from ml.readers.lidar.clouds import read_pcd
+
+        return "PCD", read_pcd
+    from ml.readers.lidar.text import read_text
+
+    return "text scan", read_text
+
+
 def _read(span: Span, playback: Playback) -> Iterator[Frame]:
-    start = span.read(0, 1024)
-    _, name, reader = next(entry for entry in _FORMATS if re.match(entry[0], start))
-    module, function = reader.split(".")
-    read = getattr(import_module(f"{__name__}.{module}"), function)
+    name, read = _format(span.read(0, 1024))
     playback.formats.add(name)
     try:
         yield from read(span, playback)
