@@ -48,7 +48,7 @@ def describe(state: LinkState) -> str:
     elif state.receiver:
         text += ", no samples from the receiver"
     if state.fade_margin_db is not None:
-        text += f", {state.fade_margin_db:.0f} dB"
+        text += f", {state.fade_margin_db:z.0f} dB"
     if state.cause and state.time_to_loss_s and 1 <= state.time_to_loss_s < 100:
         text += f", {state.time_to_loss_s:.0f} s left"
     return text

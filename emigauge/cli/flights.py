@@ -164,11 +164,11 @@ def _describe_event(event: "FlightEvent", start: datetime | None) -> str:
     clock = f"{start + timedelta(seconds=event.start_s):%H:%M:%S} " if start else ""
     facts = {
         "{}": event.direction,
-        "signal {:+.0f} dB": event.signal_drop_db and -event.signal_drop_db,
-        "noise {:+.0f} dB": event.noise_rise_db,
+        "signal {:+z.0f} dB": event.signal_drop_db and -event.signal_drop_db,
+        "noise {:+z.0f} dB": event.noise_rise_db,
         "quality {:.0f}%": event.min_quality_pct,
         "{:.0f} m out": event.distance_m,
-        "{:.0f} m up": event.height_m,
+        "{:z.0f} m up": event.height_m,
         "banked {:.0f} deg": event.bank_deg if (event.bank_deg or 0) >= 30 else None,
         "disarmed": event.armed is False or None,
         "failsafe": event.failsafe or None,
