@@ -62,7 +62,9 @@ def with_whole_sweeps(
         if family(first.kind) == "sweep":
             whole, rest = _gathered(first, rest, BINS / recording.sample_rate_hz)
             if first.bandwidth_hz < 0.8 * whole.bandwidth_hz:
-                whole = replace(whole, waveform=identify(recording, whole.bursts, others))
+                named = identify(recording, whole.bursts, others)
+                if family(named.kind) == "sweep":  # a very slow one hardly moves in an excerpt
+                    whole = replace(whole, waveform=named)
         wholes.append(whole)
     return wholes
 

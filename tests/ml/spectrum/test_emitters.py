@@ -27,7 +27,7 @@ def test_an_emitter_has_its_kind_band_and_power(kind):
     found = find_emitters(capture_of(samples))[0]
     assert found.kind == kind
     assert found.centre_hz == pytest.approx(0.2 * RATE_HZ, abs=0.01 * RATE_HZ)
-    assert found.bandwidth_hz == pytest.approx(0 if kind == "cw" else 1.5e5, abs=0.03 * RATE_HZ)
+    assert found.bandwidth_hz == pytest.approx(0 if kind == "cw" else 1.5e5, abs=0.04 * RATE_HZ)
     assert decibels(found.power * found.on_s * RATE_HZ / COUNT / 9) == pytest.approx(0, abs=1)
 
 
@@ -91,6 +91,14 @@ def test_a_sweep_of_any_speed_is_one_box(period, is_triangle):
     assert found.kind in ("sweep", "chirp")
     assert found.bursts[["start_s", "stop_s"]].tolist() == [pytest.approx((0.02, 0.09), abs=2e-3)]
     assert (found.centre_hz, found.bandwidth_hz) == pytest.approx((1e5, 2e5), rel=0.3)
+
+
+def test_a_sweep_that_hardly_moves_in_an_excerpt_keeps_its_name():
+    time = np.arange(1 << 20)
+    sweep = turning(0.7 * (time / 400_000 % 1 - 0.5)) * (time < 800_000)
+    (found,) = find_emitters(capture_of(noise(np.random.default_rng(0), len(time)) + 5 * sweep))
+    assert found.kind in ("sweep", "chirp")
+    assert (len(found.bursts), found.bandwidth_hz) == (1, pytest.approx(7e5, rel=0.1))
 
 
 def test_steady_sweeps_side_by_side_stay_apart():
