@@ -16,7 +16,6 @@ from ml.capture import Samples
 
 Span = tuple[float, float]
 
-KINDS = ("cw", "wgn", "bpsk", "psk", "sweep", "pulse", "fsk", "ofdm", "chirp", "fm")
 PERIODIC_KINDS = ("sweep", "chirp", "pulse", "fm")  # whose spectrum may be a comb
 OVERSAMPLING = 1.5
 
