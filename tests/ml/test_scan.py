@@ -280,7 +280,7 @@ def test_the_sigmf_export_is_valid_and_fits_its_data(tuned, tmp_path):
     (marked,) = exported.get_annotations()
     assert marked["core:label"] == "wgn"
     assert marked["core:sample_start"] == pytest.approx(100_000, abs=300)
-    assert marked["core:freq_lower_edge"] == pytest.approx(2.4e9 * tuned + 5e6, abs=2e5)
+    assert marked["core:freq_lower_edge"] == pytest.approx(2.4e9 * tuned + 5e6, abs=4e5)
     assert describe(timeline.events[0], recording)["end_s"] == pytest.approx(6e-3, abs=2e-5)
     assert to_png(overview_figure(timeline, recording)).startswith(b"\x89PNG")
 

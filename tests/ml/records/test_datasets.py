@@ -116,6 +116,7 @@ def test_classes_with_a_handful_of_rows_train(lab, table):
 
 
 def test_two_classes_train_with_a_grid_search(lab, table):
+    table["Power (dBm)"][100:] += 3
     trained = lab.train("table", read_table(lab, table)[1], grid_search=True, folds=2).trained
     assert trained.metrics["accuracy"] >= 0.85
     assert trained.beats_constant

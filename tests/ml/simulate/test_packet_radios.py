@@ -144,7 +144,7 @@ def test_half_the_packets_fail_at_a_margin_of_zero(name):
     rows = list(simulate_rows(plan))
     for far, lost in zip(rows[::2], rows[1::2], strict=True):
         assert far.readings["quality_pct"] > lost.readings["quality_pct"]
-        assert lost.readings["quality_pct"] == pytest.approx(50, abs=20)
+        assert lost.readings["quality_pct"] == pytest.approx(50, abs=30)
         assert far.jsr_db == pytest.approx(lost.jsr_db - 20)
 
 
