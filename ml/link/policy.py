@@ -34,6 +34,7 @@ SEVERITY: dict[Threat, int] = {"stable": 0, "unknown": 1, "minor": 2, "risky": 3
 # The sign that a margin gives in each grade.
 _MARGIN_SIGNS: dict[MarginBasis, Sequence[Threat | None]] = {
     "levels": GRADES,
+    "receiver": GRADES,
     # A tone causes no bit errors until it is within 2 dB of breaking the link.
     "bit_errors": (None, None, "risky", "losing_lock"),
     # A network can answer a worse reading with a higher margin, so only the readings may warn.
@@ -87,10 +88,7 @@ def decide(evidence: Evidence, telemetry: Telemetry, calibration: Calibration) -
     for name, sign in (
         ("a part of the inputs", partial),
         ("the expected packet loss", None if loss_pct is None else _quality_sign(100 - loss_pct)),
-        (
-            "rssi_dbm over noise_dbm",
-            _headroom_sign(telemetry.rssi_over_noise_db, telemetry, calibration),
-        ),
+        ("rssi_dbm over noise_dbm", _rssi_sign(telemetry, calibration)),
     ):
         signs[name] = sign if sign in WARNINGS else None
     if telemetry.quality_pct is not None:
@@ -137,7 +135,10 @@ def decide(evidence: Evidence, telemetry: Telemetry, calibration: Calibration) -
 
 
 def _margin_sign(margin: Margin, cuts_db: Sequence[float]) -> Threat | None:
-    return _MARGIN_SIGNS[margin.basis][GRADES.index(threat_at(margin.db, cuts_db))]
+    sign = _MARGIN_SIGNS[margin.basis][GRADES.index(threat_at(margin.db, cuts_db))]
+    # Where little is known of the receiver, the interval may reach the middle of `minor`.
+    is_unsure = margin.basis == "receiver" and margin.low_db < (cuts_db[0] + cuts_db[1]) / 2
+    return "unknown" if sign == "stable" and is_unsure else sign
 
 
 def _quality_sign(quality_pct: float | None) -> Threat | None:
@@ -154,6 +155,18 @@ def _headroom_sign(
     if snr_db is None or lock_db is None:
         return None
     return threat_at(snr_db - lock_db, calibration.cuts_db)
+
+
+def _rssi_sign(telemetry: Telemetry, calibration: Calibration) -> Threat | None:
+    """A hopper's noise is a mean over its channels, which a few jammed ones can raise at will.
+
+    So only its RSSI over the quiet noise can show that lock is being lost.
+    """
+    sign = _headroom_sign(telemetry.rssi_over_noise_db, telemetry, calibration)
+    if sign != "losing_lock" or not calibration.hops:
+        return sign
+    when_quiet = telemetry._replace(noise_dbm=telemetry.baseline_noise_dbm).rssi_over_noise_db
+    return worst(["risky", _headroom_sign(when_quiet, telemetry, calibration)])
 
 
 def _snr_sign(telemetry: Telemetry, calibration: Calibration) -> Threat | None:

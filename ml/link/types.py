@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, Protocol
 from ml.capture import Samples
 
 Threat = Literal["stable", "minor", "risky", "losing_lock", "unknown"]
-# What a margin rests on: the levels that an SNR or a capture shows, bit errors alone, or a neural
-# network that was given the readings.
-MarginBasis = Literal["levels", "bit_errors", "network"]
+# What a margin rests on: the levels that an SNR or a capture shows, a model of the receiver, bit
+# errors alone, or a neural network that was given the readings.
+MarginBasis = Literal["levels", "receiver", "bit_errors", "network"]
 
 CLEAN = "none"
 UNKNOWN = "unknown"
@@ -85,6 +85,7 @@ class Calibration(NamedTuple):
     lock_loss_snr_db: float | None = None
     lock_loss_ber: float | None = None
     link: Literal["continuous", "packets", "any"] = "continuous"
+    hops: bool = False
 
 
 class Margin(NamedTuple):
@@ -120,7 +121,7 @@ class Evidence(NamedTuple):
     out_of_range: bool = False  # a reading lies far outside the model's campaign
     shows_link: bool = True  # false for a window in which the wanted signal cannot be seen
     other_interferers: tuple[InterfererEstimate, ...] = ()  # weaker than `interferer`
-    packet_loss_pct: float | None = None  # expected from the capture alone
+    packet_loss_pct: float | None = None  # expected from the capture and the lowest margin
     channels: tuple[ChannelLoss, ...] = ()
 
     def with_interferers(self, found: Sequence[InterfererEstimate]) -> "Evidence":

@@ -26,6 +26,10 @@ class Doubt(_Strict):
     sigma_with_snr_db: PositiveFloat
 
 
+# How far receivers differ in what they tolerate on their own channel.
+UNTAUGHT = Doubt(sigma_db=1.4, snr_gain=0.3, sigma_with_snr_db=1.4)
+
+
 class Example(_Strict):
     """A row of the campaign."""
 
@@ -55,8 +59,7 @@ class PacketCard(Card):
     lock_loss_snr_db: float = Field(ge=-300, le=300)
     is_lock_loss_stated: bool
     receiver: ReceiverModel
-    # Untaught, the first is how far receivers differ in what they tolerate on their own channel.
-    on_channel: Doubt = Doubt(sigma_db=1.4, snr_gain=0.3, sigma_with_snr_db=1.4)
+    on_channel: Doubt = UNTAUGHT
     front_end: Doubt = Doubt(sigma_db=5.0, snr_gain=0.8, sigma_with_snr_db=1.8)
     kernel: Kernel = Kernel()
     examples: list[Example] = Field(default_factory=list)

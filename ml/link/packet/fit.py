@@ -218,7 +218,7 @@ def _fit_doubts(
     """For each mechanism, from the rows that it decides. With few of them, the untaught stays."""
     surprises = np.array(
         [
-            [np.nan, *margin.surprises_db(row.seen, response, row.telemetry)][-1]
+            margin.surest_surprise_db(row.seen, response, row.telemetry)
             for row, response in zip(rows, responses, strict=True)
         ]
     )
@@ -228,9 +228,11 @@ def _fit_doubts(
     heard, surprises = heard * np.isfinite(surprises)[:, None], np.nan_to_num(surprises)
     # Where the loss hardly grows with the interference, that alone widens the interval.
     shares = np.array([1 / (1 + margin.flatness_variance(r)) ** 2 for r in responses]) / sizes[run]
+    # Many rows that the front end barely touches say nothing of it.
+    telling = np.where(front_end > 0.5, front_end, 0)
     return [
         _fit_doubt(card.on_channel, errors_db, (1 - front_end) * shares, heard[:, 0], surprises),
-        _fit_doubt(card.front_end, errors_db, front_end * shares, heard[:, 1], surprises),
+        _fit_doubt(card.front_end, errors_db, telling * shares, heard[:, 1], surprises),
     ]
 
 

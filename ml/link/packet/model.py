@@ -4,15 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import product
 from math import log10
+from operator import attrgetter
 
 import numpy as np
 
 from ml.capture import Samples
 from ml.errors import InputError
 from ml.link.packet import margin
-from ml.link.packet.card import PacketCard
-from ml.link.packet.margin import Estimate
+from ml.link.packet.card import UNTAUGHT, PacketCard
+from ml.link.packet.front_end import front_ends
+from ml.link.packet.margin import Estimate, Outlook
 from ml.link.packet.measure import Measurement, PacketMeter
+from ml.link.packet.profile import Floats
 from ml.link.packet.receiver import Response, respond
 from ml.link.packet.signals import Signal
 from ml.link.policy import QUALITY_CUTS_PCT
@@ -27,7 +30,7 @@ from ml.link.types import (
     Telemetry,
 )
 
-_Z_90 = 1.645
+_TAUGHT_SIGMA_DB = 2.5  # a campaign that leaves more doubt has not taught the front end
 _WIDEST_DB = 7.0  # of an interval that is still worth giving
 _TOP_MARGIN_DB = 20.0
 _FAINT = 10**-2.5  # of the link's power
@@ -42,7 +45,8 @@ class PacketModel:
         self.window_samples = card.window_samples
         self.sample_rate_hz: float | None = card.link.sample_rate_hz
         lock_db = card.lock_loss_snr_db if card.is_lock_loss_stated else None
-        self.calibration = Calibration(card.threat_cuts_db, lock_db, link="packets")
+        hops = len(card.link.channels_hz) > 1
+        self.calibration = Calibration(card.threat_cuts_db, lock_db, link="packets", hops=hops)
         self._features = np.array([example.features for example in card.examples])
         self._kinds = np.array([example.kind for example in card.examples], str)
         self._weights = np.array([example.weight for example in card.examples])
@@ -71,9 +75,9 @@ class PacketModel:
         response = respond(self._card.receiver, seen, lock_db)
         if not is_interfered(seen, response):
             clean = Evidence(CLEAN, {CLEAN: 1.0})
-            return self._with_losses(clean, seen, response, response.margin_db)
+            return self._with_losses(clean, seen, response.losses_at(response.margin_db))
 
-        probabilities, alone = self._from_samples(seen, response)
+        probabilities, margin_db = self._from_samples(seen, response)
         kind = max(probabilities, key=probabilities.__getitem__)
         evidence = Evidence(kind, probabilities).with_interferers(
             [self._interferer(signal, 10 * log10(signal.power)) for signal in seen.signals]
@@ -85,7 +89,8 @@ class PacketModel:
                 "Noise across the whole band looks the same as a link that has faded. `noise_dbm` "
                 "or `rssi_dbm`, with its baseline, tells them apart."
             )
-        *fewer, whole = self._margins(alone, seen, response, telemetry)
+        outlook = self._outlook(margin_db, seen, response, lock_db, telemetry)
+        *fewer, whole = _margins(outlook, response, telemetry)
         partial = [part for part in (*fewer, whole) if part]
         evidence = evidence._replace(partial_margins=partial)
         if seen.is_coarse:
@@ -98,55 +103,59 @@ class PacketModel:
                 "The capture shows far fewer packets than the link usually sends. They may be its "
                 "near end's alone, so there is no margin."
             )
-        evidence = self._with_losses(evidence, seen, response, alone.db)
-        evidence = evidence._replace(may_break_link=alone.db < _Z_90 * alone.sigma_db)
+        losses = outlook.sure_losses
+        if partial:
+            losses = np.maximum(losses, response.losses_at(min(part.db for part in partial)))
+        evidence = self._with_losses(evidence, seen, losses)
+        evidence = evidence._replace(may_break_link=outlook.lowest_db < 0)
         if whole is None:
             return evidence.noted(
-                "This interferer breaks the link only by leaking into other channels, which "
-                "depends on the receiver. For a margin, send `snr_db`, or train on a campaign."
+                "The harm depends on how much of this interferer the receiver lets into its other "
+                "channels, so more packets may be lost than shown. For a margin, send `snr_db` or "
+                "train on a campaign."
             )
         return evidence if evidence.interference == CLEAN else evidence._replace(margin=whole)
 
     def _from_samples(
         self, seen: Measurement, response: Response
-    ) -> tuple[dict[str, float], Estimate]:
+    ) -> tuple[dict[str, float], float]:
         """The interferer's name in the campaign's terms, and the margin without telemetry."""
         card, kind = self._card, seen.signals[0].waveform.kind
         votes, margin_db = Counter({kind: _OWN_NAME}), response.margin_db
         if len(self._kinds):
             place = np.array([margin.features(card.link, seen, response)])
             rows = self._features, self._kinds
-            margin_db += (
+            margin_db += float(
                 margin.covariance(card.kernel, place, np.array([kind]), *rows)[0] @ self._weights
             )
             near = margin.nearness(card.kernel, place, self._features)[0] + 0.05
             for i in np.flatnonzero(self._kinds == kind).tolist():
                 votes[card.examples[i].label] += near[i]
-        estimate = margin.from_samples(
-            float(margin_db), response, (card.on_channel, card.front_end)
-        )
-        if kind not in self._kinds:
-            untaught = PacketCard.model_fields["on_channel"].default.sigma_db
-            estimate = estimate._replace(sigma_db=max(estimate.sigma_db, untaught))
-        return {name: round(float(n / votes.total()), 4) for name, n in votes.items()}, estimate
+        return {name: round(float(n / votes.total()), 4) for name, n in votes.items()}, margin_db
 
-    def _margins(
-        self, alone: Estimate, seen: Measurement, response: Response, telemetry: Telemetry
-    ) -> list[Margin | None]:
-        """For each choice among the readings. The last uses the most."""
-        doubts = self._card.on_channel, self._card.front_end
-        surprises = margin.surprises_db(seen, response, telemetry)
-        estimates = [alone, *(margin.with_snr(alone, response, doubts, db) for db in surprises)]
-        losses = dict.fromkeys([None, telemetry.added_loss])
-        return [
-            _as_margin(estimate if loss is None else margin.with_loss(estimate, response, loss))
-            for estimate, loss in product(estimates, losses)
-        ]
+    def _outlook(
+        self,
+        margin_db: float,
+        seen: Measurement,
+        response: Response,
+        lock_db: float,
+        telemetry: Telemetry,
+    ) -> Outlook:
+        card = self._card
+        on_channel, front_end = card.on_channel, card.front_end
+        if seen.signals[0].waveform.kind not in self._kinds:
+            on_channel, front_end = (
+                max(doubt, UNTAUGHT, key=attrgetter("sigma_db"))
+                for doubt in (on_channel, front_end)
+            )
+        if front_end.sigma_db < _TAUGHT_SIGMA_DB:
+            doubts = on_channel, front_end
+            return margin.with_taught_front_end(margin_db, seen, response, doubts, telemetry)
+        ends = front_ends(card.receiver, seen, lock_db, response)
+        return margin.with_any_front_end(margin_db, seen, response, ends, on_channel, telemetry)
 
-    def _with_losses(
-        self, evidence: Evidence, seen: Measurement, response: Response, margin_db: float
-    ) -> Evidence:
-        losses = 100 * response.losses_at(margin_db)
+    def _with_losses(self, evidence: Evidence, seen: Measurement, shares: Floats) -> Evidence:
+        losses = 100 * shares
         centres_hz = seen.centres * self._card.link.sample_rate_hz
         channels = sorted(zip(centres_hz.round().tolist(), losses.round(1).tolist(), strict=True))
         return evidence._replace(
@@ -174,13 +183,22 @@ def is_interfered(seen: Measurement, response: Response) -> bool:
     return seen.signals[0].power > _FAINT or response.margin_db < _WEAK_LINK_MARGIN_DB
 
 
+def _margins(outlook: Outlook, response: Response, telemetry: Telemetry) -> list[Margin | None]:
+    """For each choice among the readings. The last uses the most."""
+    losses = dict.fromkeys([None, telemetry.added_loss])
+    return [
+        _as_margin(estimate if loss is None else margin.with_loss(estimate, response, loss))
+        for estimate, loss in product(outlook.estimates, losses)
+    ]
+
+
 def _as_margin(estimate: Estimate) -> Margin | None:
-    spread_db = _Z_90 * estimate.sigma_db
+    spread_db = margin.Z_90 * estimate.sigma_db
     if 2 * spread_db >= _WIDEST_DB:
         return None
     db = min(estimate.db, _TOP_MARGIN_DB)
     low_db, high_db = round(db - spread_db, 2), round(db + spread_db, 2)
-    return Margin(round(db, 2), low_db, high_db, estimate.db > _TOP_MARGIN_DB)
+    return Margin(round(db, 2), low_db, high_db, estimate.db > _TOP_MARGIN_DB, "receiver")
 
 
 def _has_faded(telemetry: Telemetry) -> bool:

@@ -51,7 +51,9 @@ class Response(NamedTuple):
     crest_db: float  # of the interference in those channels, against noise's
     flatness_db: float  # how far the margin moves for 6% more loss
     losses: Floats  # (GROWTH_DB, channels): the share of packets lost
-    added_noise: tuple[float, float]  # over the link's power: in all channels, and those that work
+    # What the interference adds to the noise of all channels over the RSSI, to that noise over the
+    # link's power, and to the noise of the channels that work over the link's power.
+    added_noise: Floats
     added_front_end_share: float
 
     def losses_at(self, margin_db: float) -> Floats:
@@ -99,18 +101,22 @@ def respond(receiver: ReceiverModel, seen: Measurement, lock_loss_snr_db: float)
     indirect = 1 - own[at] / (own[at] + front_end[at, :, None] + 1e-30) / captured[at]
     crests_db = 10 * np.log10(harm / (seen.mean[:, None] + 1e-30))
 
-    # A radio reports the mean in dB of its SNR over the packets that arrived.
-    working = (1 - losses[_NOW] + 1e-3) / (1 - losses[_NOW] + 1e-3).sum()
+    # A radio reports the mean in dB of its SNR over the packets that arrived. If lock is lost,
+    # any that do arrive come through the channels that failed last.
+    working = 1.001 - losses[min(_NOW, at)]
+    working /= working.sum()
     leaked = shares[_NOW] * power + skirts
     heard = np.maximum(seen.mean - seen.floor, 0) + leaked
     rises = np.log(heard * captured[_NOW] / seen.floor + blocked[_NOW])
     quiet = seen.floor * np.exp(-np.log(seen.link).mean())
+    everywhere, where_working = quiet * np.exp([rises.mean(), working @ rises])
+    over_rssi = max(everywhere / (1 + where_working) - quiet / (1 + quiet), 0)
     return Response(
         margin_db,
         float(np.average(indirect, weights=deciding)),
         float(np.average(crests_db, weights=deciding)),
         late_db - early_db,
         losses,
-        (float(quiet * np.expm1(rises.mean())), float(quiet * np.expm1(working @ rises))),
+        np.array([over_rssi, everywhere - quiet, where_working - quiet]),
         float(np.average(leaked / heard, weights=working * heard / (heard + seen.floor))),
     )
