@@ -98,7 +98,7 @@ def decide(evidence: Evidence, telemetry: Telemetry, calibration: Calibration) -
     threat = shown = worst([own, *signs.values()])
     if evidence.may_break_link:
         threat = in_doubt(threat)
-    elif evidence.out_of_range:
+    elif evidence.is_doubtful:
         threat = worst([threat, "unknown"])
 
     if (

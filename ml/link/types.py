@@ -118,7 +118,7 @@ class Evidence(NamedTuple):
     notes: tuple[str, ...] = ()  # why something is unknown, or what was assumed
     partial_margins: Sequence[Margin] = ()
     may_break_link: bool = False  # the model cannot rule that out, whatever the margin
-    out_of_range: bool = False  # a reading lies far outside the model's campaign
+    is_doubtful: bool = False  # no all-clear, as for a reading far outside the model's campaign
     shows_link: bool = True  # false for a window in which the wanted signal cannot be seen
     other_interferers: tuple[InterfererEstimate, ...] = ()  # weaker than `interferer`
     packet_loss_pct: float | None = None  # expected from the capture and the lowest margin

@@ -110,7 +110,7 @@ class FusionModel:
             notes=(*strays, *[_ANOTHER_LINK_NOTE] * is_another_link),
             partial_margins=estimates.partial,
             may_break_link=(is_jammed and is_unbounded) or is_another_link,
-            out_of_range=bool(strays),
+            is_doubtful=bool(strays),
             shows_link=physics.shows_link(estimate, lock_db),
         )
 
@@ -164,7 +164,7 @@ class FusionModel:
         estimates, strays = self._estimate(telemetry, None)
         evidence = Evidence(UNKNOWN, {UNKNOWN: 1.0}, partial_margins=estimates.partial)
         if strays:
-            return evidence._replace(out_of_range=True, notes=strays)
+            return evidence._replace(is_doubtful=True, notes=strays)
         if self._profile.quiet(telemetry) or self._profile.agc_trend(telemetry) < 0:
             return evidence._replace(interference=CLEAN, probabilities={CLEAN: 1.0})
         place = telemetry_place(telemetry, self._profile)
@@ -189,7 +189,7 @@ class FusionModel:
 
 
 def _with_margin(evidence: Evidence, estimates: Estimates) -> Evidence:
-    if evidence.out_of_range:
+    if evidence.is_doubtful:
         return evidence
     if estimates.best is None:
         return evidence.noted(

@@ -1,7 +1,7 @@
 """Serves a trained MIMT-CNN through ONNX Runtime."""
 
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import product, repeat
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ml.link.mimt.card import MimtCard
 from ml.link.mimt.footprint import signature_of
 from ml.link.mimt.images import Analysis
 from ml.link.mimt.second_opinion import SecondOpinion
+from ml.link.policy import decide
 from ml.link.types import (
     CLEAN,
     LOCK_LOSS_SPREAD_DB,
@@ -22,12 +23,14 @@ from ml.link.types import (
     Margin,
     MarginBasis,
     Telemetry,
+    Threat,
 )
 from ml.onnx import open_session
 
 NETWORK_FILE = "network.onnx"
 
 _ROWS_PER_RUN = 8  # more fall out of the processor's cache, and cost more each
+_OPINION_SPREAD_DB = 4.0
 
 
 class MimtModel:
@@ -66,6 +69,39 @@ class MimtModel:
             )
 
     def _run(self, windows: Samples | None, telemetry: Sequence[Telemetry]) -> list[Evidence]:
+        return [
+            self._steadied(evidence, None if windows is None else windows[i], telemetry[i])
+            for i, evidence in enumerate(self._ask(windows, telemetry))
+        ]
+
+    def _steadied(self, evidence: Evidence, window: Samples | None, now: Telemetry) -> Evidence:
+        """Keeps the all-clear from coming as a reading gets worse.
+
+        Above the SNR of the campaign's widest margin, the network has never seen an interferer,
+        and its margin may fall as the SNR rises. So a better SNR counts as that one. The all-clear
+        must also hold at that SNR, and with no bit errors.
+        """
+        margins, lock_db, snr_db = self.card.margins, self.card.lock_loss_snr_db, now.snr_db
+        if not evidence.margin or evidence.margin.basis != "network":
+            return evidence
+        assert margins and lock_db is not None and snr_db is not None
+        top_db, threat = lock_db + margins.levels_db[-1], self._threat(evidence, now)
+        if threat != "stable" and (threat != "unknown" or snr_db <= top_db):
+            return evidence
+        choices = dict.fromkeys(product((min(snr_db, top_db), top_db), (now.ber, 0.0)))
+        probes = [now._replace(snr_db=db, ber=ber) for db, ber in choices]
+        found = self._ask(None if window is None else np.array([window] * len(probes)), probes)
+        if all(self._threat(probe, now) == "stable" for probe in found):
+            margin = found[0].margin if threat == "unknown" else None
+            return evidence._replace(margin=margin or evidence.margin)
+        return evidence._replace(is_doubtful=True).noted(
+            "The network's margin is not steady around these readings, so it gives no all-clear."
+        )
+
+    def _threat(self, evidence: Evidence, telemetry: Telemetry) -> Threat:
+        return decide(evidence, telemetry, self.calibration).threat
+
+    def _ask(self, windows: Samples | None, telemetry: Sequence[Telemetry]) -> list[Evidence]:
         painter = self.card.painter
         analysis = painter.analyse(windows) if windows is not None and self.sample_rate_hz else None
         logits, margins_db = self._session.run(None, painter.paint(analysis, telemetry))
@@ -94,7 +130,8 @@ class MimtModel:
             if snr_db is None:
                 may_break |= not could_be_clean
             elif lock_db is not None and not could_be_clean:
-                margins.append(Margin.exactly(snr_db - lock_db))
+                db = round(snr_db - lock_db, 2)
+                margins.append(Margin(db, db - _OPINION_SPREAD_DB, db + _OPINION_SPREAD_DB))
         found = Evidence(UNKNOWN, {}, partial_margins=margins, may_break_link=may_break)
         return found._replace(shows_link=shows_link), could_be_clean
 
@@ -109,7 +146,7 @@ class MimtModel:
         if margin and unnamed.shows_link:
             unnamed = unnamed._replace(partial_margins=[*unnamed.partial_margins, margin])
         if strays := [name for bar in card.painter.bars for name in bar.out_of_range(telemetry)]:
-            return unnamed._replace(out_of_range=True).noted(
+            return unnamed._replace(is_doubtful=True).noted(
                 f"Far outside what the model was trained on: {', '.join(strays)}. Check the "
                 "units, or train a model on this link."
             )
@@ -117,7 +154,9 @@ class MimtModel:
         if kind == CLEAN:
             if could_be_clean:
                 return evidence
-            return unnamed.noted(
+            # The capture's own margin stands, as it would beside a worse reading.
+            own = unnamed.partial_margins if unnamed.shows_link else ()
+            return unnamed._replace(margin=next(iter(own), None)).noted(
                 "The model finds no interference, but the capture is unlike any clean one of "
                 "its campaign. Check that the telemetry is from the moment of the capture."
             )

@@ -114,6 +114,17 @@ def test_a_worse_reading_never_improves_the_threat(model, captures, data, readin
         assert not any(lowers_a_warning(*pair) for pair in pairwise(found)), (name, found)
 
 
+@pytest.mark.parametrize(
+    ("name", "worsening"), [("snr_db", [21, 17, 13, 11, 9, 7]), ("ber", [0, 1e-3])]
+)
+def test_a_worse_reading_never_turns_doubt_into_an_all_clear(model, captures, name, worsening):
+    weak = [over_link(kind, jsr_db) for kind in ("cw", "wgn", "bpsk") for jsr_db in (-14, -10)]
+    readings = HEALTHY._replace(snr_db=11, lock_loss_snr_db=1.5)
+    for capture in (*weak, *captures[7:]):
+        found = threats(model, [(capture, readings._replace(**{name: x})) for x in worsening])
+        assert ("unknown", "stable") not in combinations(found, 2), found
+
+
 @settings(max_examples=100)
 @given(data=st.data(), readings=telemetry())
 def test_a_further_reading_never_lowers_a_warning(model, captures, data, readings):
