@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from ml.capture import Reals, Samples
-from ml.dsp.compiled import compiled
+from ml.dsp.compiled import compiled, inner
 from ml.dsp.runs import runs, runs_by_row
 from ml.link.packet.channels import SLOT, Channeliser, Mask, slot_powers
 from ml.link.packet.profile import Floats, LinkProfile
@@ -24,6 +24,9 @@ _NOTCH_BINS, _LINE = 512, 8.0
 _SIGMAS = 4.0
 _LONGEST_WINDOWS = 3
 _NAMED_SLOTS = 256
+_LEAST_LIFT = 0.5  # of a channel's idle level
+_PAUSE_STEPS = 11  # of a quarter window each: the search shortens a packet by half one at each end
+_BEYOND = 1.25  # times the longest that the clean captures showed
 _MOSTLY_NEAR = 0.6  # of the packets: the far end's then leave no telling gaps
 
 
@@ -34,8 +37,11 @@ class Activity(NamedTuple):
     occupied: Mask  # perhaps, so these say nothing of the interference
     silent: Mask  # not even a neighbouring channel is occupied
     near: Mask  # (slots,): the near end sends, so the receiver hears nothing
-    powers: Floats  # (channels,): of the far end; NaN where it cannot be seen
-    lacks_packets: bool  # of the link's usual traffic, though most channels could show them
+    powers: Floats  # (channels,): of the packets; NaN where none can be seen
+    is_near: bool  # they are the near end's, and the far end does not show
+    lacks_packets: bool  # of the link's usual traffic, though the channels could show them
+    is_sparse: bool  # most of that traffic is missing, for whatever reason
+    colliding: float  # the share of the packets' time that one link cannot account for
 
 
 class _Packets(NamedTuple):
@@ -43,7 +49,8 @@ class _Packets(NamedTuple):
 
     sending: Mask
     rises: Reals  # (channels, slots): over each channel's idle level
-    is_clear: bool  # they stand over the idle level of most channels
+    idle: Reals  # (channels,)
+    rise: float  # the packets' mean
     windows: list[int]  # for each channel, the slots that a packet takes to show
 
     @property
@@ -67,6 +74,10 @@ class LinkFinder:
         window = self._short / 2 if self._hops else min(self._short / 2, 0.8 * self._gap)
         self._window = max(int(window), 2)
         self._shortest = min(self._short / 6, 2 * self._window)
+        self._longest_packet = bank.slots(profile.longest_packet_s or np.inf) + self._window / 2
+        self._longest_pause = max(
+            _BEYOND * bank.slots(profile.longest_gap_s or np.inf), 2 * self._gap + self._short
+        )
 
     def find(self, channels: Samples) -> Activity:
         if self._is_ofdm:
@@ -74,8 +85,15 @@ class LinkFinder:
         power = slot_powers(channels)
         power += np.float32(1e-7 * power.mean() + 1e-30)
         found, near, is_sparse = self._far_end(channels, power)
-        share = self._profile.near_share
-        is_far = near.any() or not (share and (is_sparse or share > _MOSTLY_NEAR))
+        colliding = self._collisions(found)
+        share, spans = self._profile.near_share, found.spans
+        is_near = not near.any() and share > (0 if is_sparse else _MOSTLY_NEAR)
+        # Pulses and sweeps may pass for the shortest packets, but the link sends longer ones too.
+        is_link = near.any() or np.diff(spans).max(initial=0) > self._packet / 4
+        is_clear = found.idle < found.rise  # each channel, so that it would show its packets
+        lacks_packets = (is_sparse and bool(is_clear.mean() > 0.5)) or (
+            not near.any() and bool(is_clear.all()) and self._has_hole(found, power)
+        )
 
         occupied = np.tile(near, (len(power), 1))
         ends = self._window + int(self._shortest)  # where a packet may be too short to be found
@@ -85,8 +103,33 @@ class LinkFinder:
             reach = (found.windows[c] + 1) // 2 + (self._window > 4)
             occupied[c, max(start - reach, 0) : stop + reach] = True
         silent = self._neighbours.astype(np.float32) @ occupied == 0
-        powers = _link_powers(power, found.rises, packets if is_far else packets[:0], silent)
-        return Activity(found.sending, occupied, silent, near, powers, is_sparse and found.is_clear)
+        powers = _link_powers(power, found.rises, packets if is_link else packets[:0], silent)
+        traffic = is_near, lacks_packets, is_sparse, colliding
+        return Activity(found.sending, occupied, silent, near, powers, *traffic)
+
+    def _has_hole(self, found: _Packets, power: Reals) -> bool:
+        """Whether a pause is longer than any of the link's, and too quiet to hide its packets."""
+        pauses = found.spans.ravel()[1:-1].reshape(-1, 2)
+        return any(
+            (power[:, start:stop].mean(1) - found.idle).max() < found.rise / 3
+            for start, stop in pauses[np.diff(pauses)[:, 0] > self._longest_pause].tolist()
+        )
+
+    def _collisions(self, found: _Packets) -> float:
+        """The share of the packets' time that one link cannot account for.
+
+        A hopper is never on two channels at once. On a single channel, a packet may be longer than
+        any that was taught, but then its power holds steady.
+        """
+        total = int(np.count_nonzero(found.sending)) or 1
+        if self._hops:
+            return 2 * int(np.count_nonzero(found.sending.sum(0, dtype=np.int16) > 1)) / total
+        uneven = 0
+        for start, stop in found.spans[np.diff(found.spans)[:, 0] > self._longest_packet].tolist():
+            inside = found.rises[0, start:stop][self._window // 2 : -self._window // 2]
+            low, high = np.quantile(inside, (0.1, 0.9)) if len(inside) else (0, 0)
+            uneven += (stop - start) * bool(high > (1.1 + _scatter(self._window)) * low)
+        return uneven / total
 
     def _far_end(self, channels: Samples, power: Reals) -> tuple[_Packets, Mask, bool]:
         """The packets, the slots of a far stronger near end, and whether an end seems missing.
@@ -102,16 +145,34 @@ class LinkFinder:
         gaps = np.sort(spans[1:, 0] - spans[:-1, 1])
         lacks_an_end = not len(gaps) or gaps[len(gaps) // 4] > self._gap + self._short
         has_outliers = peak > NEAR_END * typical
-        if near_share or lacks_an_end or has_outliers:
-            near = self._strongest_packets(channels, levels - idle[:, None], peak)
+        weak = self._weaker_rise(levels, idle, typical)
+        if near_share or lacks_an_end or has_outliers or weak:
+            cut = max(peak / 8, (typical * weak) ** 0.5)
+            near = self._strongest_packets(channels, levels - idle[:, None], cut)
             if near.any() and not near.all():
                 rest = np.where(near, idle[:, None], power)
                 levels = _quiet_levels(rest, self._window)
                 idle, typical, _ = self._typical_rise(levels, max(duty - near.mean(), duty / 16))
                 far = self._search(channels, rest, levels, idle, typical)
-                if NEAR_END * typical < peak and self._are_packets(far.spans):
-                    return far, near, False
+                # Packets too short for the window may be strong, though its level hardly rises.
+                own = (power - idle[:, None])[far.sending]
+                rise = max(typical, float(np.median(own))) if len(own) else np.inf
+                if NEAR_END * rise < peak and self._are_packets(far.spans):
+                    return far, near, bool(3 * far.sending.any(0).mean() < duty - near.mean())
         return found, np.zeros(power.shape[1], bool), bool(lacks_an_end)
+
+    def _weaker_rise(self, levels: Reals, idle: Reals, typical: float) -> float:
+        """Of what lifts a channel in a pause between its far stronger packets, or else 0.
+
+        A channel that holds no such packets has only faded.
+        """
+        rises = levels[:, :: 1 + self._window // 4] - idle[:, None]
+        tops, channels = rises.max(0), rises.argmax(0)
+        is_strong = tops > typical / NEAR_END
+        is_weak = ~ndimage.maximum_filter1d(is_strong, _PAUSE_STEPS, mode="constant", cval=1)
+        is_weak &= tops > max(2 * _scatter(self._window), _LEAST_LIFT) * idle[channels]
+        is_weak &= np.bincount(channels, tops > typical / 2, len(idle))[channels] > 0
+        return float(tops[is_weak].max()) if np.count_nonzero(is_weak) > 1 else 0.0
 
     def _are_packets(self, spans: Indices) -> bool:
         """A packet is found shorter than it is, by up to a window."""
@@ -119,9 +180,9 @@ class LinkFinder:
         fit = (lengths > self._short - 1.3 * self._window) & (lengths < 1.5 * self._packet)
         return bool(2 * lengths[fit].sum() > lengths.sum())
 
-    def _strongest_packets(self, channels: Samples, rises: Reals, peak: float) -> Mask:
+    def _strongest_packets(self, channels: Samples, rises: Reals, cut: float) -> Mask:
         """Their slots, unless they are of another waveform or length than the link's."""
-        spans = runs(rises.max(0) > peak / 8)
+        spans = runs(rises.max(0) > cut)
         loud, parts = np.zeros(rises.shape[1], bool), []
         reach = 5 * self._window // 8 + 2
         for start, stop in spans[np.diff(spans)[:, 0] < 4 * self._packet].tolist():
@@ -174,8 +235,8 @@ class LinkFinder:
                 taken[max(start - self._window // 4, 0) : stop + self._window // 4] = True
         if not is_true.all():
             sending = self._peaks(channels, power, rises * is_true[:, None])
-        rise = rises[sending].mean() if sending.any() else 0
-        return _Packets(sending, rises, bool(2 * np.sum(idle < rise) > len(idle)), windows)
+        rise = float(rises[sending].mean()) if sending.any() else 0.0
+        return _Packets(sending, rises, idle, rise, windows)
 
     def _peaks(self, channels: Samples, power: Reals, rises: Reals) -> Mask:
         """Where a channel rises for long enough, and more than the neighbours that hear it too."""
@@ -221,8 +282,14 @@ def _threshold(levels: Reals, off: float, typical: float, window: int, weakest: 
         off = levels[low // 2]
         seen = levels[low + (len(levels) - low) * 3 // 4] - off
         rise = min(max(seen, typical / _CHANNEL_SPREAD), typical * _CHANNEL_SPREAD)
-    scatter = _SIGMAS / (0.8 * SLOT * window) ** 0.5
-    return cut if scatter * off < min(seen, 2 * typical) and rise / 2 < seen < 2 * rise else np.inf
+    is_sure = _scatter(window) * off < min(seen, 2 * typical)
+    return cut if is_sure and rise / 2 < seen < 2 * rise else np.inf
+
+
+@inner
+def _scatter(window: int) -> float:
+    """The share by which a level of noise may stray."""
+    return _SIGMAS / (0.8 * SLOT * window) ** 0.5
 
 
 def _without_tones(channel: Samples) -> Samples:

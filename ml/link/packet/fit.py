@@ -117,7 +117,7 @@ def _measure(
         if same_rate(capture.sample_rate_hz, card.link.sample_rate_hz):
             seen = meter.measure(capture.samples[:MOST_WINDOW_SAMPLES])
             response = respond(card.receiver, seen, card.lock_loss_snr_db)
-            if seen.shows_link and not seen.is_coarse and is_interfered(seen, response):
+            if seen.shows_link and not seen.flaw and is_interfered(seen, response):
                 margin_db = np.nan if labels.margin_is_lower_bound[row] else labels.margin_db[row]
                 about = str(labels.interference[row]), float(margin_db), str(labels.run[row])
                 measured.append(_Row(seen, *about, campaign.telemetry(row)))
@@ -135,7 +135,10 @@ def _with_receiver(card: PacketCard, rows: list[_Row]) -> PacketCard:
         found_db = [respond(ReceiverModel(*receiver), row.seen, lock_db).margin_db for row in rows]
         return np.r_[(found_db - true_db) / _ROW_ERROR_DB, steps]
 
-    steps = least_squares(errors, np.zeros(len(centre)), loss="soft_l1", f_scale=0.7, max_nfev=15).x
+    # From the typical sensitivity alone, the fit can overshoot to where more changes nothing.
+    starts = np.outer([0.0, -1.0], np.eye(len(centre))[0])
+    fits = [least_squares(errors, x, loss="soft_l1", f_scale=0.7, max_nfev=15) for x in starts]
+    steps = min(fits, key=lambda found: found.cost).x
     *receiver, lock_db = (centre + steps * spread).tolist()
     lock_db = card.lock_loss_snr_db if card.is_lock_loss_stated else lock_db
     return card.model_copy(

@@ -1,6 +1,7 @@
 """Learns a packet link's profile from the emitters in its clean captures."""
 
 from collections.abc import Iterable
+from math import log10
 from statistics import median_low, mode
 from typing import NamedTuple
 
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ml.capture import IqCapture
-from ml.dsp.runs import runs
+from ml.dsp.runs import runs, runs_by_row
 from ml.link.packet import symbols
+from ml.link.packet.activity import LinkFinder
+from ml.link.packet.channels import Channeliser, slot_powers
 from ml.link.packet.profile import PACKET_KINDS, Floats, LinkProfile
 from ml.spectrum import Emitter, as_recording, detect_blocks, group_emitters
 from ml.spectrum.bursts import BINS
@@ -21,6 +24,9 @@ from ml.spectrum.waveforms import family
 _TAILS = np.array([0.005, 0.995])  # the occupied bandwidth lies between these shares of the power
 _UNRESOLVED_DUTY = 0.9  # above this, gaps may be shorter than a frame of the spectrogram
 LEAST_PACKETS = 4
+_LEAST_FAR_PACKETS = 2  # one may be a stray
+_LEAST_FAR_SHARE = 0.2  # of the captures: in fewer, the link may only have faded
+_APART = 1.5 * NEAR_END  # two ends differ so much that a search for one could miss the other
 _SURE_VISITS = 3  # where each channel was seen this often, there are probably no others
 _MOST_SNR_DB = 40.0  # gaps are never quieter than this, since the link's own edges leak into them
 
@@ -76,7 +82,7 @@ def learn_profile(captures: Iterable[IqCapture]) -> LinkProfile | None:
             centres_hz[0] = symbols.null_subcarrier(quiet, centres_hz[0], width_hz, symbol_s)
     snrs_db = np.minimum(10 * np.log10(densities / width_hz), _MOST_SNR_DB)
     reach_hz = (rate_hz - width_hz) / 2
-    return LinkProfile(
+    profile = LinkProfile(
         sample_rate_hz=rate_hz,
         waveform=kind,
         bandwidth_hz=round(width_hz),
@@ -86,7 +92,6 @@ def learn_profile(captures: Iterable[IqCapture]) -> LinkProfile | None:
         short_packet_s=float(np.quantile(lengths, 0.15, method="lower")) / rate_hz,
         gap_s=float(np.median(gaps)) / rate_hz,
         duty_cycle=lengths.mean() / (lengths.mean() + gaps.mean()),
-        near_share=_near_share([emitter for s in sightings for emitter in s.emitters]),
         symbol_s=symbol_s,
         prefix_share=prefix_share,
         has_training_prefix=has_training_prefix,
@@ -94,6 +99,7 @@ def learn_profile(captures: Iterable[IqCapture]) -> LinkProfile | None:
         quiet_snr_db=(round(snrs_db.min(), 1), round(snrs_db.max(), 1)),
         floor_shape=np.median([s.floor_shape for s in sightings], 0).round(3).clip(1e-3).tolist(),
     )
+    return _with_traffic(profile, sightings)
 
 
 def _sight(capture: IqCapture) -> _Sighting:
@@ -129,18 +135,38 @@ def _of_width(sighting: _Sighting, width_hz: float) -> _Sighting:
     return sighting._replace(emitters=[e for e in own if e.power > own[0].far_end.power / 16])
 
 
-def _near_share(emitters: list[Emitter]) -> float:
-    """0 unless the two ends differ so much that a search for one could miss the other."""
-    pairs = [(emitter, emitter.far_end) for emitter in emitters]
-    near_s = [both.on_s - far.on_s for both, far in pairs]
-    ratios = [
-        (both.power * both.on_s / far.power - far.on_s) / on_s
-        for (both, far), on_s in zip(pairs, near_s, strict=True)
-        if on_s > 0
-    ]
-    if 2 * len(ratios) < len(emitters) or np.median(ratios) < 2 * NEAR_END:
-        return 0.0
-    return sum(near_s) / sum(emitter.on_s for emitter in emitters)
+def _with_traffic(profile: LinkProfile, sightings: list[_Sighting]) -> LinkProfile:
+    """With what the model's own search finds: the longest packet and gap, and a weaker end.
+
+    An end that seldom sends may be missing from most captures, so their packets are pooled.
+    """
+    bank = Channeliser(profile)
+    finder, bins = LinkFinder(profile, bank), BINS * bank.width
+    packets, gaps, far_snrs_db, near_snrs_db, near_shares, far_count = [], [], [], [], [], 0
+    for capture, _, floor, _ in sightings:
+        if len(capture.samples) < bank.least_samples:
+            continue
+        found = finder.find(channels := bank.split(capture.samples))
+        spans, far = runs(found.sending.max(0)), found.powers[np.isfinite(found.powers)]
+        packets += np.diff(runs_by_row(found.sending)[:, 1:]).ravel().tolist()
+        if not found.near.any():
+            gaps += (spans[1:, 0] - spans[:-1, 1]).tolist()
+            continue
+        near = slot_powers(channels)[:, found.near].max(0).mean()
+        if len(far) and near > _APART * far.mean():
+            far_count += len(spans)
+            far_snrs_db.append(min(10 * log10(np.median(far) / floor / bins), _MOST_SNR_DB))
+            near_snrs_db.append(10 * log10(near / floor / bins))
+            near_shares.append(found.near.sum() / found.occupied.any(0).sum())
+    learned: dict[str, object] = {
+        "longest_packet_s": max(packets, default=0) / bank.slots(1) or None,
+        "longest_gap_s": max(gaps, default=0) / bank.slots(1) or None,
+    }
+    if far_count >= _LEAST_FAR_PACKETS and len(near_shares) >= _LEAST_FAR_SHARE * len(sightings):
+        learned["near_share"] = float(np.median(near_shares))
+        learned["near_snr_db"] = round(min(near_snrs_db), 1)
+        learned["quiet_snr_db"] = round(min(far_snrs_db), 1), round(max(far_snrs_db), 1)
+    return profile.model_copy(update=learned)
 
 
 def find_packets(capture: IqCapture, emitters: list[Emitter]) -> NDArray[np.intp]:

@@ -1,6 +1,7 @@
 """Measures a capture: the link's power, and what else is there while the link is silent."""
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage
@@ -11,8 +12,9 @@ from ml.errors import InputError
 from ml.link.packet.activity import Activity, LinkFinder
 from ml.link.packet.channels import SLOT, Channeliser, Mask, channel_filter
 from ml.link.packet.detectors import SoftDecoder, detector_of
-from ml.link.packet.profile import Floats, LinkProfile
+from ml.link.packet.profile import FAINT, Floats, LinkProfile
 from ml.link.packet.signals import Rest, Signal, SignalFinder
+from ml.spectrum.emitters import NEAR_END
 from ml.spectrum.levels import normalised, quantisation_noise, stft_power
 
 QUANTILES = np.linspace(0.05, 0.95, 10)  # over stretches as long as a packet
@@ -22,6 +24,14 @@ DRIVES_DB = np.array([-10, -3, 4, 14])  # of a signal while it is on, over the l
 _STRETCHES, _LONGEST_STRETCH = 20, 16_384
 _LIMITED_FRAMES = 32
 _COMPRESSING = 3.0  # of the link's power: a weaker signal breaks it in other ways, or not at all
+_STRONGER = 2 * NEAR_END  # than the link ever was in the clean captures
+_BUSIER, _LEAST_PAUSE_SLOTS = 8, 4
+_BRIEF_PAUSES = 0.9  # as a duty cycle
+_COLLIDING = 0.2  # of the time in which packets are on
+
+# Why a capture supports no margin: the link is too weak for the recorder's converter, no pause
+# shows what else is there, packets are missing, or those that show are not all the link's.
+Flaw = Literal["coarse", "unbroken", "sparse", "shared"]
 
 
 class Measurement(NamedTuple):
@@ -29,8 +39,8 @@ class Measurement(NamedTuple):
 
     signals: list[Signal]
     shows_link: bool
-    is_coarse: bool  # the link is too weak for the recorder's converter
-    lacks_packets: bool  # that should show, so those seen may be the near end's alone
+    is_idle: bool  # the near end alone shows, over its usual noise
+    flaw: Flaw | None
     centres: Floats  # of the channels in use
     link: Floats  # (channels,)
     floor: float
@@ -47,6 +57,7 @@ class PacketMeter:
         rate_hz = profile.sample_rate_hz
         packets = 2 * (profile.packet_s + profile.gap_s) * rate_hz
         self.least_samples = max(bank.least_samples, int(packets))
+        self._least_near_snr = 10 ** (profile.near_snr_db / 10) / 2
         self._link_finder, self._finder = LinkFinder(profile, bank), SignalFinder(profile, bank)
         self._passbands = channel_filter(self._finder.offsets)
         gains = 1 / (1 + np.abs(2 * self._finder.offsets) ** (2 * FILTER_ORDERS[:, None, None]))
@@ -70,13 +81,25 @@ class PacketMeter:
                 code="capture_too_short",
             )
         samples = normalised(samples)
-        return self._measure(samples, quantisation_noise(samples), may_zoom=True)
+        rounding = quantisation_noise(samples)
+        seen = self._measure(samples, rounding, may_zoom=True)
+        if seen.flaw == "unbroken" and self._when_busier:
+            return self._when_busier._measure(samples, rounding, may_zoom=True)
+        return seen
+
+    @cached_property
+    def _when_busier(self) -> "PacketMeter | None":
+        """For heavier traffic than was taught, unless its pauses would be too brief to find."""
+        packet_s, gap_s = self._profile.packet_s, self._profile.gap_s / _BUSIER
+        busier = {"gap_s": gap_s, "duty_cycle": packet_s / (packet_s + gap_s)}
+        is_found = self.bank.slots(gap_s) >= _LEAST_PAUSE_SLOTS
+        return PacketMeter(self._profile.model_copy(update=busier)) if is_found else None
 
     def _measure(self, samples: Samples, rounding: float, *, may_zoom: bool) -> Measurement:
         bank = self.bank
         channels = bank.split(samples)
         activity = self._link_finder.find(channels)
-        seen = ~np.isnan(activity.powers)
+        seen = ~np.isnan(activity.powers) & (not activity.is_near)
         used = np.flatnonzero(seen | (np.arange(len(seen)) < len(self._profile.channels_hz)))
         link = float(np.median(activity.powers[seen])) if seen.any() else 0.0
         rest = self._finder.rest_of(samples, activity)
@@ -99,19 +122,46 @@ class PacketMeter:
             means.append(np.vdot(stretches, stretches).real / stretches.size)
             harm = np.sort(self._detector.harm(stretches, bank.offsets[c], gains))
             harms.append(harm[:, (QUANTILES * harm.shape[1]).astype(int)])
+        interference = np.stack(harms, 1) / self._white_harm[:, None, None] + 1e-30 * scale
+        swing = float(np.median(interference[0, :, -1] - 2 * interference[0, :, 0]))
+        near = np.nanmax(activity.powers, initial=0) * activity.is_near
         return Measurement(
             signals=[signal._replace(power=signal.power / scale) for signal in signals],
             shows_link=bool(seen.any()),
-            is_coarse=link < rounding,
-            lacks_packets=activity.lacks_packets,
+            is_idle=not signals and bool(near > floor * self._least_near_snr),
+            flaw="coarse" if link < rounding else self._flaw(rest, signals, link, floor, swing),
             centres=bank.centres[used],
             link=np.where(seen, activity.powers / scale, 1.0)[used],
             floor=floor / scale,
             mean=np.array(means, float) / scale,
-            interference=np.stack(harms, 1) / self._white_harm[:, None, None] / scale + 1e-30,
+            interference=interference / scale,
             skirts=self._in_skirts(rest, floor)[:, used] / scale,
             regrowth_db=self._regrowth_db(rest, signals, floor, scale)[used],
         )
+
+    def _flaw(
+        self, rest: Rest, signals: list[Signal], link: float, floor: float, swing: float
+    ) -> Flaw | None:
+        """Where the traffic contradicts what the clean captures taught.
+
+        `swing` is the power that comes and goes in a typical channel while the link is silent. If
+        the packets are far stronger than the link ever was, that may be the link itself.
+        """
+        activity = rest.activity
+        if not rest.counts.any():
+            return "unbroken"
+        is_stronger = link > _STRONGER * floor * 10 ** (self._profile.quiet_snr_db[1] / 10)
+        if activity.lacks_packets or (is_stronger and activity.is_sparse):
+            return "sparse"
+        if is_stronger and swing > FAINT * link:
+            return "shared"
+        if activity.colliding <= _COLLIDING:
+            return None
+        if len(self.bank.centres) > 1 or not signals:
+            return "shared"
+        # An interferer joins packets by hiding the briefest pauses. Where all are that brief, only
+        # those that it spared are left to measure it in.
+        return "unbroken" if self._profile.duty_cycle > _BRIEF_PAUSES else None
 
     def _stretches(self, channel: Samples, silent: Mask) -> Samples:
         """(stretches, samples), each as long as a packet, from the slots without the link."""

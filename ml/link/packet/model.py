@@ -14,8 +14,8 @@ from ml.link.packet import margin
 from ml.link.packet.card import UNTAUGHT, PacketCard
 from ml.link.packet.front_end import front_ends
 from ml.link.packet.margin import Estimate, Outlook
-from ml.link.packet.measure import Measurement, PacketMeter
-from ml.link.packet.profile import Floats
+from ml.link.packet.measure import Flaw, Measurement, PacketMeter
+from ml.link.packet.profile import FAINT, Floats
 from ml.link.packet.receiver import Response, respond
 from ml.link.packet.signals import Signal
 from ml.link.policy import QUALITY_CUTS_PCT
@@ -33,10 +33,19 @@ from ml.link.types import (
 _TAUGHT_SIGMA_DB = 2.5  # a campaign that leaves more doubt has not taught the front end
 _WIDEST_DB = 7.0  # of an interval that is still worth giving
 _TOP_MARGIN_DB = 20.0
-_FAINT = 10**-2.5  # of the link's power
 _WEAK_LINK_MARGIN_DB = 12.0  # above this, more noise across the band is only a weaker link
 _FADE_DB = 3.0
 _OWN_NAME = 0.5  # the vote of a waveform's own name, beside those of the campaign's rows
+_FLAW_NOTES: dict[Flaw, str] = {
+    "coarse": "The interferer leaves the link less than one step of the recorder's converter, so "
+    "there is no margin. Record with more bits.",
+    "unbroken": "The capture shows too few pauses between packets, which is where interference is "
+    "measured, so there is no margin. An interferer may fill the pauses.",
+    "sparse": "The capture lacks packets that the link usually sends. Those that it shows may be "
+    "the near end's alone, so there is no margin.",
+    "shared": "The packets overlap, or are far stronger than in the clean captures, so some may "
+    "come from another sender of the link's waveform. There is no margin.",
+}
 
 
 class PacketModel:
@@ -61,6 +70,8 @@ class PacketModel:
         return [self._judge(*row) for row in zip(measured, telemetry, strict=True)]
 
     def _judge(self, seen: Measurement, telemetry: Telemetry) -> Evidence:
+        if seen.is_idle:
+            return Evidence(CLEAN, {CLEAN: 1.0}).noted("The capture shows the near end alone.")
         if not seen.shows_link:
             kind = seen.signals[0].waveform.kind if seen.signals else UNKNOWN
             interferers = [self._interferer(signal, None) for signal in seen.signals]
@@ -74,6 +85,9 @@ class PacketModel:
             lock_db = self._card.lock_loss_snr_db
         response = respond(self._card.receiver, seen, lock_db)
         if not is_interfered(seen, response):
+            if seen.flaw in ("unbroken", "shared"):
+                notes = (_FLAW_NOTES[seen.flaw],)
+                return Evidence(UNKNOWN, {UNKNOWN: 1.0}, notes=notes, may_break_link=True)
             clean = Evidence(CLEAN, {CLEAN: 1.0})
             return self._with_losses(clean, seen, response.losses_at(response.margin_db))
 
@@ -93,16 +107,10 @@ class PacketModel:
         *fewer, whole = _margins(outlook, response, telemetry)
         partial = [part for part in (*fewer, whole) if part]
         evidence = evidence._replace(partial_margins=partial)
-        if seen.is_coarse:
-            return evidence._replace(may_break_link=True, partial_margins=()).noted(
-                "The interferer leaves the link less than one step of the recorder's converter, so "
-                "there is no margin. Record with more bits."
-            )
-        if seen.lacks_packets:
-            return evidence._replace(may_break_link=True).noted(
-                "The capture shows far fewer packets than the link usually sends. They may be its "
-                "near end's alone, so there is no margin."
-            )
+        if seen.flaw:
+            partial = [] if seen.flaw == "coarse" else partial
+            evidence = evidence._replace(may_break_link=True, partial_margins=partial)
+            return evidence.noted(_FLAW_NOTES[seen.flaw])
         losses = outlook.sure_losses
         if partial:
             losses = np.maximum(losses, response.losses_at(min(part.db for part in partial)))
@@ -180,7 +188,8 @@ def is_interfered(seen: Measurement, response: Response) -> bool:
         return False
     if seen.signals[0].is_floor:
         return response.margin_db < _WEAK_LINK_MARGIN_DB
-    return seen.signals[0].power > _FAINT or response.margin_db < _WEAK_LINK_MARGIN_DB
+    is_faint = seen.signals[0].power <= FAINT and seen.flaw != "sparse"
+    return not is_faint or response.margin_db < _WEAK_LINK_MARGIN_DB
 
 
 def _margins(outlook: Outlook, response: Response, telemetry: Telemetry) -> list[Margin | None]:

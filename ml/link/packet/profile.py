@@ -9,6 +9,7 @@ from ml.spectrum.bursts import BINS
 Floats = NDArray[np.float64]
 
 PACKET_KINDS = ("fsk", "chirp", "ofdm")
+FAINT = 10**-2.5  # of the link's power: a weaker signal is of no note
 
 
 class LinkProfile(BaseModel):
@@ -22,8 +23,12 @@ class LinkProfile(BaseModel):
     packet_s: PositiveFloat
     short_packet_s: PositiveFloat  # such as an acknowledgement
     gap_s: PositiveFloat
+    # As the search finds them, which shortens a packet and lengthens a gap:
+    longest_packet_s: PositiveFloat | None = None
+    longest_gap_s: PositiveFloat | None = None
     duty_cycle: float = Field(gt=0, le=1)
-    near_share: float = Field(ge=0, le=1)  # of the packets' time, sent by a far stronger near end
+    near_share: float = Field(default=0, ge=0, le=1)  # of the packets' time, from a stronger end
+    near_snr_db: float = 0.0  # the lowest of that end, when clean
     symbol_s: PositiveFloat | None  # of a chirp, or of OFDM without its prefix
     prefix_share: float = Field(ge=0, le=1)  # of `symbol_s`, for OFDM
     has_training_prefix: bool  # between OFDM's two training symbols; 802.11 has none

@@ -6,14 +6,13 @@ import numpy as np
 
 from ml.capture import IqCapture
 from ml.link.packet.learn import LEAST_PACKETS, find_packets
-from ml.link.packet.profile import PACKET_KINDS
+from ml.link.packet.profile import FAINT, PACKET_KINDS
 from ml.link.types import CLEAN, Evidence, InterfererEstimate
 from ml.spectrum import Emitter, find_emitters, join_bursts
 from ml.spectrum.levels import normalised
 
 _CONTINUOUS_KINDS = ("bpsk", "psk", "fsk", "ofdm")
 _STEADY_SHARE = 0.95
-_FAINT = 10**-2.5  # of the link's power
 
 
 def survey(capture: IqCapture) -> tuple[Evidence | None, bool]:
@@ -47,7 +46,7 @@ def _of_packets(capture: IqCapture, emitters: list[Emitter]) -> Evidence | None:
             e.kind,
         )
         for e in emitters
-        if e.power * e.on_s > _FAINT * link.power * duration_s
+        if e.power * e.on_s > FAINT * link.power * duration_s
         and e is not link
         and not _is_part_of(link, e)
     ]

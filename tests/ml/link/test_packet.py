@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import resample_poly
 
 from ml.capture import IqCapture
 from ml.errors import InputError
@@ -21,7 +22,7 @@ from ml.link.policy import ALARMS, SEVERITY, WARNINGS
 from ml.link.reproduce import read_dataset
 from ml.link.types import Telemetry
 from ml.scan import scan
-from ml.simulate.link import clean_samples, interferer_samples
+from ml.simulate.link import Plan, clean_samples, interferer_samples, simulate_rows
 from ml.simulate.packet_modems import Chirp
 from ml.simulate.packet_radios import RADIOS
 from ml.spectrum import as_recording
@@ -200,6 +201,78 @@ def test_a_far_stronger_near_end_does_not_raise_the_margin(quiet, tmp_path, name
         assert drowned.threat not in ("stable", "minor") and (drowned.margin_db or 0) < 0.5
 
 
+def rare_far_end(name, every):
+    radio = RADIOS[name]
+    return replace(radio, reply_every=every, reply_db=-25, snr_db=radio.snr_db + 25)
+
+
+@pytest.mark.parametrize(("name", "jsr_db"), [("sik", -3), ("expresslrs", 6), ("wifi", -9)])
+def test_a_far_end_that_seldom_sends_sets_the_margin(quiet, tmp_path, name, jsr_db):
+    radio, taught_even = rare_far_end(name, 12), quiet[name][1]
+    captures = [on_air(radio, seed).samples for seed in range(6)]
+    lock_db = taught_even.calibration.lock_loss_snr_db
+    dataset = own_dataset(
+        tmp_path / "data", captures, radio.sample_rate_hz, lock_loss_snr_db=lock_db
+    )
+    model = trained(dataset, tmp_path / "model")[1]
+    true_db = assess(taught_even, on_air(RADIOS[name], 2, jsr_db), Telemetry()).margin_db
+    margins_db = []
+    for seed in range(20, 26):
+        assert assess(model, on_air(radio, seed), Telemetry(quality_pct=100)).threat == "stable"
+        jammed, *broken = (
+            assess(model, on_air(radio, seed, jsr_db - 25 + db), Telemetry()) for db in (0, 10, 20)
+        )
+        margins_db += [] if jammed.margin_db is None else [jammed.margin_db]
+        assert not {answer.threat for answer in broken} & {"stable", "minor"}
+    assert len(margins_db) >= 3 and np.median(margins_db) == pytest.approx(true_db, abs=1)
+
+
+@pytest.mark.parametrize(("name", "jsr_db"), [("sik", -8), ("expresslrs", 1)])
+def test_the_turn_of_a_drowned_far_end_is_missed(quiet, name, jsr_db):
+    for seed in range(20, 24):
+        answer = assess(quiet[name][1], on_air(rare_far_end(name, 12), seed, jsr_db), Telemetry())
+        assert answer.threat not in ("stable", "minor") and (answer.margin_db or 0) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "jsr_db"), [("sik", 25), ("expresslrs", 15), ("wifi", 0), ("wifi", 15)]
+)
+def test_a_jammer_that_copies_the_link_seldom_passes_for_it(quiet, name, jsr_db):
+    radio, threats = RADIOS[name], []
+    copy = replace(radio, snr_db=99, period_s=1.07 * radio.period_s)
+    for seed in range(20, 28):
+        mixed = on_air(radio, seed).samples + 10 ** (jsr_db / 20) * on_air(copy, 50 + seed).samples
+        capture = IqCapture(mixed, radio.sample_rate_hz)
+        threats.append(assess(quiet[name][1], capture, Telemetry(quality_pct=100)).threat)
+    assert threats.count("stable") <= 3  # where the two happen to take turns
+
+
+@pytest.mark.parametrize("name", WAVEFORMS)
+def test_a_nearer_or_busier_link_and_longer_packets_stay_stable(quiet, name):
+    radio = RADIOS[name]
+    for changed in (
+        replace(radio, snr_db=radio.snr_db + 20),
+        replace(radio, period_s=1.1 * radio.packet_s, jitter=0.5),
+        replace(radio, payload_bytes=2 * radio.payload_bytes, period_s=2 * radio.period_s),
+    ):
+        for seed in 20, 22:
+            answer = assess(quiet[name][1], on_air(changed, seed), Telemetry(quality_pct=100))
+            assert answer.threat == "stable"
+
+
+@pytest.mark.parametrize("blocking_db", [28, 40, 45])
+def test_an_untaught_front_end_neither_clears_nor_condemns_a_strong_tone(quiet, blocking_db):
+    radio = replace(RADIOS["sik"], blocking_db=blocking_db)
+    for row in simulate_rows(Plan(2, 0, radio, ("cw",), (3,), seed=blocking_db)):
+        capture = IqCapture(row.samples, radio.sample_rate_hz)
+        told, alone = (assess(quiet["sik"][1], capture, t) for t in (row.telemetry, Telemetry()))
+        assert told.threat == alone.threat == "risky" and alone.margin_db is None
+        assert told.margin_db is None or told.margin_db == pytest.approx(3, abs=3)
+        for answer in told, alone:
+            loss_pct = np.mean([channel.packet_loss_pct for channel in answer.channels])
+            assert loss_pct == pytest.approx(100 - row.telemetry.quality_pct, abs=20)
+
+
 def test_slow_chirps_near_the_noise_teach_whole_packets():
     radio = replace(
         RADIOS["expresslrs"], modem=Chirp(500e3, 9), period_s=30e-3, snr_db=4, reply_every=None,
@@ -339,6 +412,18 @@ def test_half_a_real_recording_teaches_the_rest(reference_data, tmp_path, name, 
         assert (
             assess(model, IqCapture(mixed.astype("c8"), rate_hz), Telemetry()).interference == kind
         )
+
+
+def test_a_real_sweep_that_fills_the_pauses_gives_no_all_clear(reference_data, tmp_path):
+    link = recorded(reference_data, "wifi.dat", "i2")
+    dataset = own_dataset(tmp_path / "data", [link], 20e6, lock_loss_snr_db=2.5)
+    _, model = trained(dataset, tmp_path / "model")
+    sweep = resample_poly(recorded(reference_data, "swept-jammer.bin", "i1")[:100_000], 2, 1)
+    for start in range(0, 120_000, 10_000):
+        other = shifted(sweep[start:][: len(link)], 0.2)
+        mixed = IqCapture((link + other * 0.8 * link.std() / other.std()).astype("c8"), 20e6)
+        answer = assess(model, mixed, Telemetry(quality_pct=100))
+        assert answer.interference != "none" and answer.threat != "stable"
 
 
 def test_starter_on_real_recordings(reference_data, starter):
