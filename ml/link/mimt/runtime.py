@@ -30,7 +30,6 @@ from ml.onnx import open_session
 NETWORK_FILE = "network.onnx"
 
 _ROWS_PER_RUN = 8  # more fall out of the processor's cache, and cost more each
-_OPINION_SPREAD_DB = 4.0
 
 
 class MimtModel:
@@ -79,7 +78,8 @@ class MimtModel:
 
         Above the SNR of the campaign's widest margin, the network has never seen an interferer,
         and its margin may fall as the SNR rises. So a better SNR counts as that one. The all-clear
-        must also hold at that SNR, and with no bit errors.
+        must also hold at that SNR, and with no bit errors. A better SNR may be stale, though, so
+        unless the capture clears the link by itself, it must hold at a quiet link's SNR too.
         """
         margins, lock_db, snr_db = self.card.margins, self.card.lock_loss_snr_db, now.snr_db
         if not evidence.margin or evidence.margin.basis != "network":
@@ -88,15 +88,24 @@ class MimtModel:
         top_db, threat = lock_db + margins.levels_db[-1], self._threat(evidence, now)
         if threat != "stable" and (threat != "unknown" or snr_db <= top_db):
             return evidence
-        choices = dict.fromkeys(product((min(snr_db, top_db), top_db), (now.ber, 0.0)))
+        snrs_db = [min(snr_db, top_db), top_db]
+        if not self._own_all_clear(evidence):
+            bar = next(bar for bar in self.card.painter.bars if bar.reading == "snr_db")
+            snrs_db.append((now.baseline_snr_db if bar.own_baseline else None) or bar.quiet)
+        choices = dict.fromkeys(product(snrs_db, (now.ber, 0.0)))
         probes = [now._replace(snr_db=db, ber=ber) for db, ber in choices]
         found = self._ask(None if window is None else np.array([window] * len(probes)), probes)
         if all(self._threat(probe, now) == "stable" for probe in found):
             margin = found[0].margin if threat == "unknown" else None
             return evidence._replace(margin=margin or evidence.margin)
         return evidence._replace(is_doubtful=True).noted(
-            "The network's margin is not steady around these readings, so it gives no all-clear."
+            "The network gives this capture no all-clear with better readings, so these get none."
         )
+
+    def _own_all_clear(self, evidence: Evidence) -> Margin | None:
+        """The capture's own margin, if it is stable whichever kind the interferer is."""
+        own = (part for part in evidence.partial_margins if part.basis == "levels")
+        return next((part for part in own if part.low_db >= self.calibration.cuts_db[0]), None)
 
     def _threat(self, evidence: Evidence, telemetry: Telemetry) -> Threat:
         return decide(evidence, telemetry, self.calibration).threat
@@ -130,8 +139,9 @@ class MimtModel:
             if snr_db is None:
                 may_break |= not could_be_clean
             elif lock_db is not None and not could_be_clean:
-                db = round(snr_db - lock_db, 2)
-                margins.append(Margin(db, db - _OPINION_SPREAD_DB, db + _OPINION_SPREAD_DB))
+                spread_db = LOCK_LOSS_SPREAD_DB * np.array([0, -1, 1])
+                db, low_db, high_db = (snr_db - lock_db + spread_db).round(2).tolist()
+                margins.append(Margin(db, low_db, high_db))
         found = Evidence(UNKNOWN, {}, partial_margins=margins, may_break_link=may_break)
         return found._replace(shows_link=shows_link), could_be_clean
 
@@ -154,9 +164,8 @@ class MimtModel:
         if kind == CLEAN:
             if could_be_clean:
                 return evidence
-            # The capture's own margin stands, as it would beside a worse reading.
-            own = unnamed.partial_margins if unnamed.shows_link else ()
-            return unnamed._replace(margin=next(iter(own), None)).noted(
+            own = self._own_all_clear(unnamed) if unnamed.shows_link else None
+            return unnamed._replace(margin=own).noted(
                 "The model finds no interference, but the capture is unlike any clean one of "
                 "its campaign. Check that the telemetry is from the moment of the capture."
             )

@@ -125,6 +125,13 @@ def test_a_worse_reading_never_turns_doubt_into_an_all_clear(model, captures, na
         assert ("unknown", "stable") not in combinations(found, 2), found
 
 
+def test_stale_telemetry_does_not_clear_a_tone_near_lock_loss(models, dataset):
+    campaign = load_campaign(dataset)
+    rows = np.flatnonzero((campaign.labels.interference == "cw") & (campaign.labels.margin_db < 2))
+    stale = [(campaign.capture(row), HEALTHY) for row in rows]
+    assert "stable" not in threats(models["mimt-cnn"], stale)
+
+
 @settings(max_examples=100)
 @given(data=st.data(), readings=telemetry())
 def test_a_further_reading_never_lowers_a_warning(model, captures, data, readings):
