@@ -121,7 +121,7 @@ class Evidence(NamedTuple):
     is_doubtful: bool = False  # no all-clear, as for a reading far outside the model's campaign
     shows_link: bool = True  # false for a window in which the wanted signal cannot be seen
     other_interferers: tuple[InterfererEstimate, ...] = ()  # weaker than `interferer`
-    packet_loss_pct: float | None = None  # expected from the capture and the lowest margin
+    packet_loss_pct: float | None = None  # expected from the capture and its margins
     channels: tuple[ChannelLoss, ...] = ()
 
     def with_interferers(self, found: Sequence[InterfererEstimate]) -> "Evidence":

@@ -140,7 +140,8 @@ def with_taught_front_end(
         Estimate(margin_db + bias_db - gain * float(surprise_db), variance**0.5)
         for surprise_db in _surprises_db(seen, response.added_noise, telemetry)
     ]
-    return Outlook([alone, *read], margin_db - Z_90 * alone.sigma_db, response.losses_at(margin_db))
+    losses = response.losses_at(*alone)
+    return Outlook([alone, *read], margin_db - Z_90 * alone.sigma_db, losses)
 
 
 def with_any_front_end(
@@ -166,7 +167,7 @@ def with_any_front_end(
         estimates.append(Estimate(margin_db + moved_db, (rest + variance) ** 0.5))
     lowest_db = margin_db - hypot(ends.gains_db[POOR], Z_90 * rest**0.5)
     best_db = ends.best.margin_db + margin_db - response.margin_db
-    return Outlook(estimates, lowest_db, ends.best.losses_at(best_db))
+    return Outlook(estimates, lowest_db, ends.best.losses_at(best_db, on_channel.sigma_db))
 
 
 def with_loss(estimate: Estimate, response: Response, loss: float) -> Estimate:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import product
+from itertools import compress, product
 from math import log10
 from operator import attrgetter
 
@@ -104,16 +104,17 @@ class PacketModel:
                 "or `rssi_dbm`, with its baseline, tells them apart."
             )
         outlook = self._outlook(margin_db, seen, response, lock_db, telemetry)
-        *fewer, whole = _margins(outlook, response, telemetry)
-        partial = [part for part in (*fewer, whole) if part]
+        estimates = _estimates(outlook, response, telemetry)
+        margins = list(map(_as_margin, estimates))
+        partial, whole = [part for part in margins if part], margins[-1]
         evidence = evidence._replace(partial_margins=partial)
         if seen.flaw:
             partial = [] if seen.flaw == "coarse" else partial
             evidence = evidence._replace(may_break_link=True, partial_margins=partial)
             return evidence.noted(_FLAW_NOTES[seen.flaw])
         losses = outlook.sure_losses
-        if partial:
-            losses = np.maximum(losses, response.losses_at(min(part.db for part in partial)))
+        for estimate in compress(estimates, margins):
+            losses = np.maximum(losses, response.losses_at(*estimate))
         evidence = self._with_losses(evidence, seen, losses)
         evidence = evidence._replace(may_break_link=outlook.lowest_db < 0)
         if whole is None:
@@ -192,11 +193,11 @@ def is_interfered(seen: Measurement, response: Response) -> bool:
     return not is_faint or response.margin_db < _WEAK_LINK_MARGIN_DB
 
 
-def _margins(outlook: Outlook, response: Response, telemetry: Telemetry) -> list[Margin | None]:
+def _estimates(outlook: Outlook, response: Response, telemetry: Telemetry) -> list[Estimate]:
     """For each choice among the readings. The last uses the most."""
     losses = dict.fromkeys([None, telemetry.added_loss])
     return [
-        _as_margin(estimate if loss is None else margin.with_loss(estimate, response, loss))
+        estimate if loss is None else margin.with_loss(estimate, response, loss)
         for estimate, loss in product(outlook.estimates, losses)
     ]
 

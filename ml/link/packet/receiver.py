@@ -8,7 +8,7 @@ strong signal elsewhere: what its filter passes, reciprocal mixing, and the prod
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from ml.link.packet.detectors import CODE_SNRS_DB
 from ml.link.packet.measure import DRIVES_DB, Measurement
@@ -16,6 +16,7 @@ from ml.link.packet.profile import Floats
 
 GROWTH_DB = np.arange(-20, 30.1, 0.5)
 _NOW = int(np.searchsorted(GROWTH_DB, 0))
+_LEAST_SIGMA_DB = 0.2  # which blends two steps of GROWTH_DB
 _GROWTH = 10 ** (GROWTH_DB / 10)
 # How far each kind's envelope varies, against noise's.
 _ENVELOPE = {"cw": 0, "sweep": 0, "chirp": 0, "fsk": 0, "fm": 0, "bpsk": 0.2, "psk": 0.1}
@@ -56,10 +57,11 @@ class Response(NamedTuple):
     added_noise: Floats
     added_front_end_share: float
 
-    def losses_at(self, margin_db: float) -> Floats:
-        """Each channel's loss, if the margin is in truth `margin_db`."""
-        growth_db = self.margin_db - margin_db
-        return np.array([np.interp(growth_db, GROWTH_DB, losses) for losses in self.losses.T])
+    def losses_at(self, margin_db: float, sigma_db: float = 0.0) -> Floats:
+        """Each channel's expected loss, if the margin is in truth `margin_db`, give or take."""
+        edges_db = (GROWTH_DB[1:] + GROWTH_DB[:-1]) / 2 - (self.margin_db - margin_db)
+        below = ndtr(edges_db / max(sigma_db, _LEAST_SIGMA_DB))
+        return np.diff(below, prepend=0, append=1) @ self.losses
 
 
 def _between(rows: Floats, place: float) -> Floats:
