@@ -71,7 +71,8 @@ def learn_profile(captures: Iterable[IqCapture]) -> LinkProfile | None:
         width_hz = min(width_hz + 0.45 * max(width_hz - 2.4 * rms_width_hz, 0), rate_hz)
     elif kind == "chirp":
         slope = symbols.chirp_slope(clearest.capture, clearest.emitters[0], rough_slope)
-        chips = 2 ** round(np.log2(width_hz**2 / abs(slope)) - 0.2)
+        # A short chirp's skirts widen its 99% band, but hardly the RMS width of its flat spectrum.
+        chips = 2 ** round(np.log2(min(width_hz**2, 12 * rms_width_hz**2) / abs(slope)))
         symbol_s, width_hz = (chips / abs(slope)) ** 0.5, (chips * abs(slope)) ** 0.5
     elif kind == "ofdm":
         rough = float(np.median([emitter.waveform.period_s or 0 for emitter in leading]))

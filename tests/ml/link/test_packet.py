@@ -273,6 +273,15 @@ def test_an_untaught_front_end_neither_clears_nor_condemns_a_strong_tone(quiet, 
             assert loss_pct == pytest.approx(100 - row.telemetry.quality_pct, abs=20)
 
 
+def test_the_shortest_chirps_teach_their_own_sweep():
+    radio = replace(
+        RADIOS["expresslrs"], modem=Chirp(812.5e3, 5), sample_rate_hz=4e6, spacing_hz=1.1e6,
+        period_s=2e-3, snr_db=28, capture_samples=2**17,
+    )  # fmt: skip
+    link = learn_profile([on_air(radio, seed) for seed in (0, 1)])
+    assert link.bandwidth_hz == pytest.approx(812.5e3, rel=0.05)
+
+
 def test_slow_chirps_near_the_noise_teach_whole_packets():
     radio = replace(
         RADIOS["expresslrs"], modem=Chirp(500e3, 9), period_s=30e-3, snr_db=4, reply_every=None,
