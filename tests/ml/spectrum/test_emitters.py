@@ -27,7 +27,7 @@ def test_an_emitter_has_its_kind_band_and_power(kind):
     found = find_emitters(capture_of(samples))[0]
     assert found.kind == kind
     assert found.centre_hz == pytest.approx(0.2 * RATE_HZ, abs=0.01 * RATE_HZ)
-    assert found.bandwidth_hz == pytest.approx(0 if kind == "cw" else 1.5e5, abs=0.04 * RATE_HZ)
+    assert found.bandwidth_hz == pytest.approx(0 if kind == "cw" else 1.5e5, abs=0.03 * RATE_HZ)
     assert decibels(found.power * found.on_s * RATE_HZ / COUNT / 9) == pytest.approx(0, abs=1)
 
 
