@@ -1,5 +1,7 @@
 """Simulated packet radios, small enough for tests."""
 
+import zipfile
+
 from ml.family import ReadOptions, files_in, no_progress
 from ml.link.campaign import load_campaign
 from ml.link.family import LINK
@@ -23,6 +25,17 @@ def packet_dataset(folder, radio, **plan):
 
 def packet_campaign(folder, radio, **plan):
     return load_campaign(packet_dataset(folder, radio, **plan))
+
+
+def own_dataset(folder, captures, rate_hz, **columns):
+    folder.mkdir()
+    table = [",".join(["file,interference,datatype,sample_rate_hz", *columns])]
+    with zipfile.ZipFile(folder / "own.zip", "w") as archive:
+        for i, samples in enumerate(captures):
+            archive.writestr(f"{i}.cf32", samples.astype("<c8").tobytes())
+            table.append(",".join(map(str, [f"{i}.cf32,none,cf32_le", rate_hz, *columns.values()])))
+        archive.writestr("labels.csv", "\n".join(table))
+    return read_dataset(folder / "own.zip", ReadOptions(), folder, no_progress)
 
 
 def trained(dataset, folder, architecture=None):

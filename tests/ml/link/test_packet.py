@@ -1,6 +1,5 @@
-"""The `packet` model, and `starter` on packet links: simulated radios, and real recordings."""
+"""The `packet` model, and `starter` on simulated packet radios."""
 
-import zipfile
 from dataclasses import replace
 from itertools import combinations, pairwise
 
@@ -8,25 +7,23 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import resample_poly
 
 from ml.capture import IqCapture
 from ml.errors import InputError
-from ml.family import ReadOptions, files_in, no_progress
+from ml.family import files_in
 from ml.link import STARTER_FOLDER
 from ml.link.assess import assess, assess_many
 from ml.link.evaluation import evaluate
 from ml.link.family import LINK
 from ml.link.packet.learn import learn_profile
 from ml.link.policy import ALARMS, SEVERITY, WARNINGS
-from ml.link.reproduce import read_dataset
 from ml.link.types import Telemetry
 from ml.scan import scan
 from ml.simulate.link import Plan, clean_samples, interferer_samples, simulate_rows
 from ml.simulate.packet_modems import Chirp
 from ml.simulate.packet_radios import RADIOS
 from ml.spectrum import as_recording
-from tests.support.packets import packet_campaign, packet_dataset, trained
+from tests.support.packets import own_dataset, packet_campaign, packet_dataset, trained
 from tests.support.signals import noise, shifted, waveform
 
 WAVEFORMS = {"sik": "fsk", "expresslrs": "chirp", "wifi": "ofdm"}
@@ -58,17 +55,6 @@ def taught(tmp_path_factory):
 def rows_of(campaign, *, clean):
     rows = np.flatnonzero((campaign.labels.interference == "none") == clean)
     return [(campaign.capture(row), campaign.telemetry(row)) for row in rows]
-
-
-def own_dataset(folder, captures, rate_hz, **columns):
-    folder.mkdir()
-    table = [",".join(["file,interference,datatype,sample_rate_hz", *columns])]
-    with zipfile.ZipFile(folder / "own.zip", "w") as archive:
-        for i, samples in enumerate(captures):
-            archive.writestr(f"{i}.cf32", samples.astype("<c8").tobytes())
-            table.append(",".join(map(str, [f"{i}.cf32,none,cf32_le", rate_hz, *columns.values()])))
-        archive.writestr("labels.csv", "\n".join(table))
-    return read_dataset(folder / "own.zip", ReadOptions(), folder, no_progress)
 
 
 @pytest.mark.parametrize("name", WAVEFORMS)
@@ -397,52 +383,3 @@ def test_a_continuous_link_gets_no_packet_model(tmp_path):
     jammed = IqCapture(clean_samples() + interferer_samples("wgn", jsr_db=-8), 20e6)
     assert version.architecture == "fusion"
     assert assess(model, jammed, Telemetry(snr_db=8)).margin_db == 6.5
-
-
-def recorded(reference_data, name, dtype):
-    return np.fromfile(reference_data / "iq" / name, dtype).astype("f4").view("c8")
-
-
-@pytest.mark.parametrize(
-    ("name", "dtype", "rate_hz"), [("wifi.dat", "i2", 20e6), ("fsk-packets.complex16s", "i1", 1e6)]
-)
-def test_half_a_real_recording_teaches_the_rest(reference_data, tmp_path, name, dtype, rate_hz):
-    first, rest = np.array_split(recorded(reference_data, name, dtype), 2)
-    dataset = own_dataset(tmp_path / "data", [first], rate_hz, lock_loss_snr_db=5)
-    _, model = trained(dataset, tmp_path / "model")
-    others = {
-        "none": np.zeros(1),
-        "cw": recorded(reference_data, "tone.bin", "i2"),
-        "sweep": recorded(reference_data, "swept-jammer.bin", "i1"),
-    }
-    for kind, other in others.items():
-        other = np.resize(other, len(rest))
-        mixed = rest + other * 0.4 * rest.std() / (other.std() or 1)
-        assert (
-            assess(model, IqCapture(mixed.astype("c8"), rate_hz), Telemetry()).interference == kind
-        )
-
-
-def test_a_real_sweep_that_fills_the_pauses_gives_no_all_clear(reference_data, tmp_path):
-    link = recorded(reference_data, "wifi.dat", "i2")
-    dataset = own_dataset(tmp_path / "data", [link], 20e6, lock_loss_snr_db=2.5)
-    _, model = trained(dataset, tmp_path / "model")
-    sweep = resample_poly(recorded(reference_data, "swept-jammer.bin", "i1")[:100_000], 2, 1)
-    for start in range(0, 120_000, 10_000):
-        other = shifted(sweep[start:][: len(link)], 0.2)
-        mixed = IqCapture((link + other * 0.8 * link.std() / other.std()).astype("c8"), 20e6)
-        answer = assess(model, mixed, Telemetry(quality_pct=100))
-        assert answer.interference != "none" and answer.threat != "stable"
-
-
-def test_starter_on_real_recordings(reference_data, starter):
-    healthy = Telemetry(snr_db=20, baseline_snr_db=21, lock_loss_snr_db=3)
-    busy, video, wifi = (
-        assess(starter, IqCapture(recorded(reference_data, name, dtype), rate_hz), healthy)
-        for name, dtype, rate_hz in (
-            ("busy-2g4.cf32", "f4", 50e6),
-            ("fpv-video.cf32", "f4", 10e6),
-            ("wifi.dat", "i2", 20e6),
-        )
-    )
-    assert (busy.margin_db, video.interference, wifi.threat) == (None, "fm", "stable")
