@@ -52,10 +52,7 @@ class _Packets(NamedTuple):
     idle: Reals  # (channels,)
     rise: float  # the packets' mean
     windows: list[int]  # for each channel, the slots that a packet takes to show
-
-    @property
-    def spans(self) -> Indices:
-        return runs(self.sending.max(0))
+    spans: Indices  # (packets, 2): the slots in which any channel is sending
 
 
 class LinkFinder:
@@ -85,7 +82,6 @@ class LinkFinder:
         power = slot_powers(channels)
         power += np.float32(1e-7 * power.mean() + 1e-30)
         found, near, is_sparse = self._far_end(channels, power)
-        colliding = self._collisions(found)
         share, spans = self._profile.near_share, found.spans
         is_near = not near.any() and share > (0 if is_sparse else _MOSTLY_NEAR)
         # Pulses and sweeps may pass for the shortest packets, but the link sends longer ones too.
@@ -104,8 +100,17 @@ class LinkFinder:
             occupied[c, max(start - reach, 0) : stop + reach] = True
         silent = self._neighbours.astype(np.float32) @ occupied == 0
         powers = _link_powers(power, found.rises, packets if is_link else packets[:0], silent)
-        traffic = is_near, lacks_packets, is_sparse, colliding
-        return Activity(found.sending, occupied, silent, near, powers, *traffic)
+        return Activity(
+            sending=found.sending,
+            occupied=occupied,
+            silent=silent,
+            near=near,
+            powers=powers,
+            is_near=is_near,
+            lacks_packets=lacks_packets,
+            is_sparse=is_sparse,
+            colliding=self._collisions(found),
+        )
 
     def _has_hole(self, found: _Packets, power: Reals) -> bool:
         """Whether a pause is longer than any of the link's, and too quiet to hide its packets."""
@@ -236,7 +241,7 @@ class LinkFinder:
         if not is_true.all():
             sending = self._peaks(channels, power, rises * is_true[:, None])
         rise = float(rises[sending].mean()) if sending.any() else 0.0
-        return _Packets(sending, rises, idle, rise, windows)
+        return _Packets(sending, rises, idle, rise, windows, runs(sending.max(0)))
 
     def _peaks(self, channels: Samples, power: Reals, rises: Reals) -> Mask:
         """Where a channel rises for long enough, and more than the neighbours that hear it too."""
