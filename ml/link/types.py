@@ -102,6 +102,14 @@ class Margin(NamedTuple):
         """For a partial margin, whose interval nobody reads."""
         return cls(db, db, db, basis=basis)
 
+    @classmethod
+    def around(
+        cls, db: float, spread_db: float, basis: MarginBasis, *, is_lower_bound: bool = False
+    ) -> "Margin":
+        """With `spread_db` to each side, rounded to 0.01 dB."""
+        low_db, high_db = round(db - spread_db, 2), round(db + spread_db, 2)
+        return cls(round(db, 2), low_db, high_db, is_lower_bound, basis)
+
 
 class Evidence(NamedTuple):
     """What a model makes of one window and its telemetry. `ml.link.policy` decides the threat.

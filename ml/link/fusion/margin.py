@@ -79,9 +79,8 @@ class Margins:
                 own_db = usable.regressions[i].spread(found.local_squared_error, found.local_count)
                 doubt_db = self._doubt_db(margin_db, usable.sources[i], telemetry)
                 spread_db = widen * hypot(own_db, BETWEEN_LEVELS_DB, doubt_db)
-                held_db = self._held_db(margin_db)
-                low_db, high_db = round(held_db - spread_db, 2), round(held_db + spread_db, 2)
-                best = Margin(held_db, low_db, high_db, margin_db >= scales.top_db, basis)
+                held_db, at_top = self._held_db(margin_db), margin_db >= scales.top_db
+                best = Margin.around(held_db, spread_db, basis, is_lower_bound=at_top)
         return Estimates(
             best, [Margin.exactly(self._held_db(db), basis) for basis, db in lowest_db.items()]
         )

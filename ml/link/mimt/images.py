@@ -26,6 +26,10 @@ class Analysis(NamedTuple):
     samples: Samples  # (..., window), standardised
     power: NDArray[np.float32]  # (..., frequency, time)
 
+    def repeated(self, rows: int) -> "Analysis":
+        """One window's, as that many rows."""
+        return Analysis(np.array([self.samples] * rows), np.array([self.power] * rows))
+
 
 class Painter(BaseModel):
     """Everything that the pictures depend on. It is stored with the model."""

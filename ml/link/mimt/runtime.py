@@ -1,7 +1,8 @@
 """Serves a trained MIMT-CNN through ONNX Runtime."""
 
 from collections.abc import Sequence
-from itertools import product, repeat
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,13 @@ from ml.onnx import open_session
 NETWORK_FILE = "network.onnx"
 
 _ROWS_PER_RUN = 8  # more fall out of the processor's cache, and cost more each
+
+
+class _CrossCheck(NamedTuple):
+    """What a capture shows without the network, whatever the readings."""
+
+    evidence: Evidence
+    could_be_clean: bool
 
 
 class MimtModel:
@@ -68,12 +76,16 @@ class MimtModel:
             )
 
     def _run(self, windows: Samples | None, telemetry: Sequence[Telemetry]) -> list[Evidence]:
-        return [
-            self._steadied(evidence, None if windows is None else windows[i], telemetry[i])
-            for i, evidence in enumerate(self._ask(windows, telemetry))
-        ]
+        painter = self.card.painter
+        analysis = painter.analyse(windows) if windows is not None and self.sample_rate_hz else None
+        each = list(map(Analysis, *analysis)) if analysis else [None] * len(telemetry)
+        checks = list(map(self._cross_check, each))
+        found = self._ask(analysis, checks, telemetry)
+        return list(map(self._steadied, found, each, checks, telemetry))
 
-    def _steadied(self, evidence: Evidence, window: Samples | None, now: Telemetry) -> Evidence:
+    def _steadied(
+        self, evidence: Evidence, window: Analysis | None, check: _CrossCheck, now: Telemetry
+    ) -> Evidence:
         """Keeps the all-clear from coming as a reading gets worse.
 
         Above the SNR of the campaign's widest margin, the network has never seen an interferer,
@@ -94,7 +106,8 @@ class MimtModel:
             snrs_db.append((now.baseline_snr_db if bar.own_baseline else None) or bar.quiet)
         choices = dict.fromkeys(product(snrs_db, (now.ber, 0.0)))
         probes = [now._replace(snr_db=db, ber=ber) for db, ber in choices]
-        found = self._ask(None if window is None else np.array([window] * len(probes)), probes)
+        copies = window.repeated(len(probes)) if window else None
+        found = self._ask(copies, [check] * len(probes), probes)
         if all(self._threat(probe, now) == "stable" for probe in found):
             margin = found[0].margin if threat == "unknown" else None
             return evidence._replace(margin=margin or evidence.margin)
@@ -110,48 +123,48 @@ class MimtModel:
     def _threat(self, evidence: Evidence, telemetry: Telemetry) -> Threat:
         return decide(evidence, telemetry, self.calibration).threat
 
-    def _ask(self, windows: Samples | None, telemetry: Sequence[Telemetry]) -> list[Evidence]:
-        painter = self.card.painter
-        analysis = painter.analyse(windows) if windows is not None and self.sample_rate_hz else None
-        logits, margins_db = self._session.run(None, painter.paint(analysis, telemetry))
+    def _ask(
+        self, analysis: Analysis | None, checks: list[_CrossCheck], telemetry: Sequence[Telemetry]
+    ) -> list[Evidence]:
+        logits, margins_db = self._session.run(None, self.card.painter.paint(analysis, telemetry))
         odds = np.exp(logits - logits.max(1, keepdims=True), dtype=float)
         probabilities = (odds / odds.sum(1, keepdims=True)).tolist()
-        each = map(Analysis, *analysis) if analysis else repeat(None)
-        return list(map(self._evidence, probabilities, margins_db.tolist(), each, telemetry))
+        return list(map(self._evidence, probabilities, margins_db.tolist(), checks, telemetry))
 
-    def _cross_check(self, window: Analysis | None, telemetry: Telemetry) -> tuple[Evidence, bool]:
-        """What the inputs show without the network, and whether the capture could be clean."""
-        lock_db, snr_db = self.card.lock_loss_snr_db, telemetry.snr_db
-        may_break = False
-        if self._basis == "network" and lock_db is not None and snr_db is not None:
-            may_break = snr_db - lock_db < LOCK_LOSS_SPREAD_DB
+    def _cross_check(self, window: Analysis | None) -> _CrossCheck:
         if window is None or (footprint := self.card.footprint) is None:
-            return Evidence(UNKNOWN, {}, may_break_link=may_break), True
+            return _CrossCheck(Evidence(UNKNOWN, {}), could_be_clean=True)
         signature, margins = signature_of(window), []
         could_be_clean, shows_link = (
             footprint.could_be_clean(signature),
             footprint.shows_link(signature),
         )
-        may_break |= footprint.is_drowned(signature) or not shows_link
+        may_break = footprint.is_drowned(signature) or not shows_link
         if self._opinion:
             is_clean, snr_db = self._opinion.of(window.samples)
             could_be_clean &= is_clean
             if snr_db is None:
                 may_break |= not could_be_clean
-            elif lock_db is not None and not could_be_clean:
-                spread_db = LOCK_LOSS_SPREAD_DB * np.array([0, -1, 1])
-                db, low_db, high_db = (snr_db - lock_db + spread_db).round(2).tolist()
-                margins.append(Margin(db, low_db, high_db))
+            elif (lock_db := self.card.lock_loss_snr_db) is not None and not could_be_clean:
+                margins.append(Margin.around(snr_db - lock_db, LOCK_LOSS_SPREAD_DB, "levels"))
         found = Evidence(UNKNOWN, {}, partial_margins=margins, may_break_link=may_break)
-        return found._replace(shows_link=shows_link), could_be_clean
+        return _CrossCheck(found._replace(shows_link=shows_link), could_be_clean)
+
+    def _is_near_lock_loss(self, telemetry: Telemetry) -> bool:
+        lock_db, snr_db = self.card.lock_loss_snr_db, telemetry.snr_db
+        if self._basis != "network" or lock_db is None or snr_db is None:
+            return False
+        return snr_db - lock_db < LOCK_LOSS_SPREAD_DB
 
     def _evidence(
-        self, shares: list[float], margin_db: float, window: Analysis | None, telemetry: Telemetry
+        self, shares: list[float], margin_db: float, check: _CrossCheck, telemetry: Telemetry
     ) -> Evidence:
         card = self.card
         probabilities = dict(zip(card.classes, shares, strict=True))
         kind = max(probabilities, key=probabilities.__getitem__)
-        unnamed, could_be_clean = self._cross_check(window, telemetry)
+        unnamed, could_be_clean = check
+        if self._is_near_lock_loss(telemetry):
+            unnamed = unnamed._replace(may_break_link=True)
         margin = card.margins.at(margin_db, self._basis) if card.margins and kind != CLEAN else None
         if margin and unnamed.shows_link:
             unnamed = unnamed._replace(partial_margins=[*unnamed.partial_margins, margin])

@@ -207,8 +207,7 @@ def _as_margin(estimate: Estimate) -> Margin | None:
     if 2 * spread_db >= _WIDEST_DB:
         return None
     db = min(estimate.db, _TOP_MARGIN_DB)
-    low_db, high_db = round(db - spread_db, 2), round(db + spread_db, 2)
-    return Margin(round(db, 2), low_db, high_db, estimate.db > _TOP_MARGIN_DB, "receiver")
+    return Margin.around(db, spread_db, "receiver", is_lower_bound=estimate.db > _TOP_MARGIN_DB)
 
 
 def _has_faded(telemetry: Telemetry) -> bool:
